@@ -1,0 +1,1 @@
+library_sources += files('draws.c', 'error.c', 'shape.c')

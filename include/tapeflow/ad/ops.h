@@ -1,0 +1,116 @@
+/* Tensor ops. Each computes at once and has derivatives of every order, in both modes. Shapes
+ * broadcast as in NumPy, and a negative axis counts from the end. Misuse fails the tape. */
+#ifndef TAPEFLOW_AD_OPS_H
+#define TAPEFLOW_AD_OPS_H
+
+#include <tapeflow/ad/tape.h>
+
+TAPEFLOW_BEGIN_API
+
+/* ---- Arithmetic, element by element ---- */
+
+ad_tensor ad_add(ad_tensor a, ad_tensor b);                  /* a + b */
+ad_tensor ad_sub(ad_tensor a, ad_tensor b);                  /* a - b */
+ad_tensor ad_mul(ad_tensor a, ad_tensor b);                  /* a b */
+ad_tensor ad_div(ad_tensor a, ad_tensor b);                  /* a / b */
+ad_tensor ad_mul_add(ad_tensor a, ad_tensor b, ad_tensor c); /* a b + c, in one pass */
+ad_tensor ad_neg(ad_tensor x);                               /* -x */
+ad_tensor ad_scale(ad_tensor x, double factor);              /* factor x */
+ad_tensor ad_shift(ad_tensor x, double offset);              /* x + offset */
+ad_tensor ad_square(ad_tensor x);                            /* x x */
+
+/* ---- Choices. At a tie the derivative follows the first argument. NaN spreads. ---- */
+
+ad_tensor ad_greater(ad_tensor a, ad_tensor b);                    /* 1 where a > b, else 0 */
+ad_tensor ad_where(ad_tensor condition, ad_tensor a, ad_tensor b); /* a where nonzero, else b */
+ad_tensor ad_maximum(ad_tensor a, ad_tensor b);                    /* the larger */
+ad_tensor ad_minimum(ad_tensor a, ad_tensor b);                    /* the smaller */
+ad_tensor ad_clamp(ad_tensor x, double low, double high);          /* the nearest in [low, high] */
+
+/* ---- Functions, element by element ---- */
+
+ad_tensor ad_exp(ad_tensor x);                  /* e^x */
+ad_tensor ad_log(ad_tensor x);                  /* natural logarithm */
+ad_tensor ad_sqrt(ad_tensor x);                 /* square root */
+ad_tensor ad_pow(ad_tensor x, double exponent); /* x^exponent */
+ad_tensor ad_sin(ad_tensor x);                  /* of radians */
+ad_tensor ad_cos(ad_tensor x);                  /* of radians */
+ad_tensor ad_abs(ad_tensor x);                  /* |x|, with slope 0 at 0 */
+ad_tensor ad_tanh(ad_tensor x);                 /* hyperbolic tangent */
+ad_tensor ad_sigmoid(ad_tensor x);              /* 1 / (1 + e^-x) */
+ad_tensor ad_softplus(ad_tensor x);             /* log(1 + e^x) */
+ad_tensor ad_silu(ad_tensor x);                 /* x sigmoid(x) */
+ad_tensor ad_gelu(ad_tensor x);                 /* x Phi(x), with the exact normal CDF */
+ad_tensor ad_elu(ad_tensor x);                  /* x if positive, else e^x - 1 */
+ad_tensor ad_selu(ad_tensor x);                 /* the self-normalising scaled ELU */
+ad_tensor ad_relu(ad_tensor x);                 /* max(x, 0), with slope 0 at 0 */
+
+/* ---- Products ---- */
+
+/* [..., m, k] times [..., k, n] gives [..., m, n]. The leading axes broadcast. */
+ad_tensor ad_matmul(ad_tensor a, ad_tensor b);
+
+/* As ad_matmul(), with the last two axes of either factor swapped first at no cost. */
+ad_tensor ad_matmul_transposed(ad_tensor a, bool transpose_a, ad_tensor b, bool transpose_b);
+
+/* x [..., in] times the transpose of weight [out, in], plus bias [out] unless it is absent. */
+ad_tensor ad_linear(ad_tensor x, ad_tensor weight, ad_tensor bias);
+
+/* ---- Reductions. The axis stays, with size 1, so that the result broadcasts against x. ---- */
+
+ad_tensor ad_sum(ad_tensor x, int axis);
+ad_tensor ad_mean(ad_tensor x, int axis);
+ad_tensor ad_max(ad_tensor x, int axis);       /* ties share the derivative equally */
+ad_tensor ad_min(ad_tensor x, int axis);       /* likewise */
+ad_tensor ad_logsumexp(ad_tensor x, int axis); /* log of the sum of e^x, without overflow */
+
+/* Reduce over every axis along which `shape` would be broadcast to give x's shape. */
+ad_tensor ad_sum_to(ad_tensor x, ad_shape shape);
+ad_tensor ad_mean_to(ad_tensor x, ad_shape shape);
+
+/* Reduce to a scalar. */
+ad_tensor ad_sum_all(ad_tensor x);
+ad_tensor ad_mean_all(ad_tensor x);
+
+/* ---- Normalisation over the last axis, with no learned scale or shift ---- */
+
+ad_tensor ad_layer_norm(ad_tensor x, double epsilon); /* (x - mean) / sqrt(variance + epsilon) */
+ad_tensor ad_rms_norm(ad_tensor x, double epsilon);   /* x / sqrt(mean(x x) + epsilon) */
+ad_tensor ad_softmax(ad_tensor x);                    /* e^x / sum(e^x) */
+
+/* ---- Layout ---- */
+
+/* The same elements in another shape, with no copy. One dimension may be -1, to be inferred. */
+ad_tensor ad_reshape(ad_tensor x, ad_shape shape);
+
+/* [rows, ...] as [rows, everything else]. */
+ad_tensor ad_flatten(ad_tensor x);
+
+/* Repeats x to fill the shape. */
+ad_tensor ad_broadcast(ad_tensor x, ad_shape shape);
+
+/* Swaps two axes. */
+ad_tensor ad_transpose(ad_tensor x, int axis_a, int axis_b);
+
+/* Axis i of the result is axis order[i] of x. `order` has one entry per axis. */
+ad_tensor ad_permute(ad_tensor x, const int *order);
+
+/* `count` positions along an axis, from `first`. */
+ad_tensor ad_slice(ad_tensor x, int axis, int64_t first, int64_t count);
+
+/* Adds zeros before and after, along an axis. */
+ad_tensor ad_pad(ad_tensor x, int axis, int64_t before, int64_t after);
+
+/* Joins along an axis. The other dimensions must agree. If one is absent, returns the other. */
+ad_tensor ad_concat(ad_tensor a, ad_tensor b, int axis);
+
+/* Picks positions along an axis, like NumPy's take: the axis is replaced by those of `indices`,
+ * which holds whole numbers. One out of range fails the tape. */
+ad_tensor ad_gather(ad_tensor x, int axis, ad_tensor indices);
+
+/* The value of x, which every derivative treats as a constant. */
+ad_tensor ad_stop_gradient(ad_tensor x);
+
+TAPEFLOW_END_API
+
+#endif

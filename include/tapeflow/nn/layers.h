@@ -1,0 +1,65 @@
+/* Layers. Each finds its parameters under `name`, with PyTorch's names, shapes and first values.
+ * Features are on the last axis. */
+#ifndef TAPEFLOW_NN_LAYERS_H
+#define TAPEFLOW_NN_LAYERS_H
+
+#include <tapeflow/nn/params.h>
+
+TAPEFLOW_BEGIN_API
+
+/* x [..., in] to [..., outputs], with `weight` [outputs, in] and `bias`. */
+ad_tensor nn_linear(nn_scope *net, const char *name, ad_tensor x, int64_t outputs);
+
+/* The same, starting at zero: for the last layer of a network or of a residual branch. */
+ad_tensor nn_zero_linear(nn_scope *net, const char *name, ad_tensor x, int64_t outputs);
+
+/* ad_layer_norm() with epsilon 1e-5, then a learned `weight` and `bias`. */
+ad_tensor nn_layer_norm(nn_scope *net, const char *name, ad_tensor x);
+
+/* ad_rms_norm() with epsilon 1e-5, then a learned `weight`. */
+ad_tensor nn_rms_norm(nn_scope *net, const char *name, ad_tensor x);
+
+/* Rows of a learned table `weight` [count, features]: indices [...] to [..., features]. */
+ad_tensor nn_embedding(nn_scope *net, const char *name, ad_tensor indices, int64_t count,
+                       int64_t features);
+
+/* In training, zeroes each element with this probability and scales the rest to keep the mean.
+ * Otherwise x. The name keys the draws. */
+ad_tensor nn_dropout(nn_scope *net, const char *name, ad_tensor x, double probability);
+
+/* x (1 + scale) + shift, where one linear layer that starts at zero makes both from `context`
+ * [rows, k]. x is [rows, ..., features]. */
+ad_tensor nn_film(nn_scope *net, const char *name, ad_tensor x, ad_tensor context);
+
+/* nn_film() of ad_layer_norm(x). */
+ad_tensor nn_adaptive_layer_norm(nn_scope *net, const char *name, ad_tensor x, ad_tensor context);
+
+/* t [rows, 1] to [rows, features]: sines, then cosines, of angular frequencies spaced
+ * geometrically from 1 to 30, which suit t in [0, 1]. `features` is even. */
+ad_tensor nn_time_features(ad_tensor t, int64_t features);
+
+/* x [..., in] to [..., features]: sines, then cosines, of frozen normal projections `frequencies`
+ * [features / 2, in], whose standard deviation is `scale`. `features` is even. */
+ad_tensor nn_fourier_features(nn_scope *net, const char *name, ad_tensor x, int64_t features,
+                              double scale);
+
+typedef enum {
+    NN_SILU,
+    NN_GELU,
+    NN_TANH,
+    NN_SOFTPLUS,
+    NN_ELU,
+    NN_SELU,
+    NN_RELU,
+    NN_ACTIVATION_COUNT
+} nn_activation;
+
+/* "silu", "gelu" and so on; NULL if there is no such activation. */
+const char *nn_activation_name(nn_activation activation);
+
+/* Applies the activation. */
+ad_tensor nn_activate(nn_activation activation, ad_tensor x);
+
+TAPEFLOW_END_API
+
+#endif

@@ -1,0 +1,41 @@
+project('tapeflow', 'c',
+  version: '0.1.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
+  '-Wvla', '-Wno-missing-field-initializers', language: 'c')
+
+public_includes = include_directories('include')
+includes = [public_includes, include_directories('.')]
+libm = cc.find_library('m')
+openmp = dependency('openmp')
+
+# Each layer adds to these.
+library_sources = []
+library_parts = []
+library_dependencies = [libm, openmp]
+subdir('ad')
+subdir('nn')
+subdir('flows')
+
+libtapeflow = both_libraries('tapeflow', library_sources,
+  include_directories: includes,
+  dependencies: library_dependencies,
+  link_whole: library_parts,
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  install: true,
+)
+tapeflow = declare_dependency(
+  link_with: libtapeflow.get_shared_lib(),
+  include_directories: public_includes,
+  dependencies: libm,
+)
+
+subdir('tools')
+subdir('examples')
+subdir('benchmarks')
+subdir('tests')

@@ -1,0 +1,23 @@
+cmocka = dependency('cmocka')
+
+# Each folder names its programs here: 'ad/ops' is built from ad/test_ops.c.
+unit_tests = []
+subdir('ad')
+subdir('nn')
+subdir('flows')
+
+support = static_library('support', 'support/expect.c',
+  include_directories: includes, dependencies: cmocka)
+unit_test_dependency = declare_dependency(
+  include_directories: includes,
+  link_with: [support, libtapeflow.get_static_lib()],
+  dependencies: [cmocka, library_dependencies],
+)
+foreach name : unit_tests
+  parts = name.split('/')
+  program = executable(name.underscorify(), parts[0] / 'test_' + parts[1] + '.c',
+    dependencies: unit_test_dependency)
+  test(parts[1], program, suite: parts[0], timeout: 900, env: {'OMP_WAIT_POLICY': 'passive'})
+endforeach
+
+subdir('tools')
