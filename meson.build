@@ -6,7 +6,8 @@ project('tapeflow', 'c',
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
-  '-Wvla', '-Wno-missing-field-initializers', language: 'c')
+  '-Wvla', '-Wno-missing-field-initializers',
+  '-DTAPEFLOW_VERSION="@0@"'.format(meson.project_version()), language: 'c')
 
 public_includes = include_directories('include')
 includes = [public_includes, include_directories('.')]
@@ -35,7 +36,19 @@ tapeflow = declare_dependency(
   dependencies: libm,
 )
 
+meson.override_dependency('tapeflow', tapeflow)
+
+install_subdir('include/tapeflow', install_dir: get_option('includedir'))
+import('pkgconfig').generate(libtapeflow,
+  description: 'Learns a flow from one distribution to another',
+  libraries: libm,
+)
+
 subdir('tools')
-subdir('examples')
-subdir('benchmarks')
-subdir('tests')
+if not meson.is_subproject()
+  subdir('examples')
+  subdir('benchmarks')
+  if dependency('cmocka', required: get_option('tests')).found()
+    subdir('tests')
+  endif
+endif
