@@ -1,0 +1,113 @@
+/* Using a trained flow: samples, transport of given points, and log-densities. A row's result
+ * depends on neither its neighbours nor the threads, beyond rounding. */
+#ifndef TAPEFLOW_FLOWS_SAMPLER_H
+#define TAPEFLOW_FLOWS_SAMPLER_H
+
+#include <tapeflow/flows/feed.h>
+#include <tapeflow/flows/spec.h>
+
+TAPEFLOW_BEGIN_API
+
+typedef enum {
+    /* Heun for an SDE; jumps where they are valid; else midpoint if `steps` is set, or dopri5. */
+    FLOW_SOLVER_AUTO,
+    FLOW_EULER,
+    FLOW_MIDPOINT,
+    FLOW_HEUN,
+    FLOW_RK4,
+    FLOW_DOPRI5, /* each row has its own step size */
+    FLOW_JUMP,   /* by MeanFlow's average velocity: forwards, unguided, and with no density */
+} flow_solver;
+extern const char *const flow_solver_names[];
+
+typedef struct {
+    flow_solver solver;
+    /* Equal steps; for dopri5 only the intervals of a trajectory. 0 is 1 jump, or else 100, and
+     * more for a strong diffusion. */
+    int steps;
+    double rtol, atol; /* of dopri5 */
+    int max_steps;     /* that dopri5 may try for one row */
+    double from, to;   /* times in [0, 1]; from 1 to 0 goes backwards */
+    double guidance;   /* v = unconditional + guidance (conditional - unconditional) */
+    /* Above 0, solves dX = (v + e s) dt + sqrt(2 e) dW, where e(t) is this times the denominator of
+     * the score s. Every strength gives the same laws. It needs fixed steps. */
+    double diffusion;
+    int probes;        /* for a density: 0 is the exact divergence, else Hutchinson's estimate */
+    uint64_t seed;     /* of the starting points, the diffusion and the probes */
+    int64_t warm_rows; /* see flow_sampler_create() */
+    nn_compute compute;
+} flow_sample_options;
+
+/* From 0 to 1, with guidance 1, tolerances of 1e-4 and max_steps 10000. */
+flow_sample_options flow_sample_defaults(void);
+
+typedef struct flow_sampler flow_sampler;
+
+/* A sampler for `params`, which must outlive it. NULL options are the defaults. One thread uses it
+ * at a time; any number may share the parameters. With one thread, fixed steps and `warm_rows`
+ * set, flow_sample() and flow_move() of that many rows never allocate, lock or start a thread. */
+flow_sampler *flow_sampler_create(const flow_spec *spec, const nn_params *params,
+                                  const flow_sample_options *options, ad_error *error);
+
+/* NULL is allowed. */
+void flow_sampler_free(flow_sampler *sampler);
+
+/* The options in force, with `solver` and `steps` resolved. */
+flow_sample_options flow_sampler_settings(const flow_sampler *sampler);
+
+/* How many times, in all, the network has been evaluated on a row for this sampler's calls. */
+int64_t flow_sampler_evaluations(const flow_sampler *sampler);
+
+/* Rows `first` onwards of a job. Draws are keyed by the row's number, so a job that is done in
+ * chunks gives the same rows. With condition dropout, a label of `classes`, or NULL for both
+ * conditions and labels, asks for the unconditional flow. */
+typedef struct {
+    int64_t first, count;
+    double *x;                /* [count][d] */
+    const double *conditions; /* [count][conditions] */
+    const int *labels;        /* [count] */
+    double *trajectory;       /* NULL, or receives [steps + 1][count][d], at equal intervals */
+} flow_points;
+
+/* Fills x with samples: draws from the law at t = 0, moved to the time `to`. */
+bool flow_sample(flow_sampler *sampler, const flow_points *points, ad_error *error);
+
+/* Moves x in place from the time `from` to the time `to`. */
+bool flow_move(flow_sampler *sampler, const flow_points *points, ad_error *error);
+
+/* As flow_sample(), but x holds draws of the source. Unlike flow_move(), it first adds the noise
+ * that some paths have at t = 0. */
+bool flow_sample_from(flow_sampler *sampler, const flow_points *points, ad_error *error);
+
+/* The velocity at time t, guided: velocity[count][d]. */
+bool flow_velocity(flow_sampler *sampler, double t, const flow_points *points, double *velocity,
+                   ad_error *error);
+
+/* Estimates the root-mean-square error per coordinate with which the ODE moves x, by solving again
+ * more finely. A few dozen rows are enough. If x is NULL they are drawn. x is left as it is. */
+bool flow_solver_error(flow_sampler *sampler, const flow_points *points, double *estimate,
+                       ad_error *error);
+
+/* The unguided log-density of each row of x at t = 1, or -infinity, whatever `from` and `to` are.
+ * Probes are keyed by a row's values, not its number. `standard_error` [count] may be NULL; it is 0
+ * for the exact divergence, and NaN for one probe. x is left as it is. */
+bool flow_log_density(flow_sampler *sampler, const flow_points *points, double *log_density,
+                      double *standard_error, ad_error *error);
+
+/* Feeds for a spec with FLOW_PAIRED and the same source, whose flow will be straighter. */
+typedef struct {
+    flow_feed source, target;
+} flow_pairs;
+
+/* Reflow: `count` draws of the source, each with the sample that the teacher makes of it. `feeds`
+ * are those of the teacher's training. They supply conditions, labels and a source of data, and
+ * may be NULL if there are none. */
+flow_pairs *flow_reflow(flow_sampler *teacher, const flow_pairs *feeds, int64_t count,
+                        ad_error *error);
+
+/* Frees the result of flow_reflow(). NULL is allowed. */
+void flow_pairs_free(flow_pairs *pairs);
+
+TAPEFLOW_END_API
+
+#endif
