@@ -3,6 +3,7 @@
 #define TAPEFLOW_NN_H
 
 #include <tapeflow/ad.h>
+#include <tapeflow/nn/file.h>
 #include <tapeflow/nn/layers.h>
 #include <tapeflow/nn/network.h>
 #include <tapeflow/nn/params.h>

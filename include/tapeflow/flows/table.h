@@ -1,0 +1,65 @@
+/* Users' data in memory: a table of named columns, or a stack of images. */
+#ifndef TAPEFLOW_FLOWS_TABLE_H
+#define TAPEFLOW_FLOWS_TABLE_H
+
+#include <tapeflow/ad/random.h>
+
+TAPEFLOW_BEGIN_API
+
+/* A table never changes, so any number of threads may use it. */
+typedef struct flow_table flow_table;
+
+/* How a model's coordinates stand for a table's cells. See codec.h. */
+typedef struct flow_codec flow_codec;
+
+/* The values of an option that can be repeated. */
+typedef struct {
+    const char *const *items;
+    int count;
+} flow_strings;
+
+typedef enum { FLOW_HEADER_AUTO, FLOW_HEADER_YES, FLOW_HEADER_NO } flow_header;
+
+/* All zeros, or a NULL pointer to them, reads a file as it is. A list of columns is separated by
+ * commas and holds names, 1-based numbers and ranges such as x1:x10. */
+typedef struct {
+    const char *columns;    /* the list to use; NULL is all */
+    const char *condition;  /* the list that a model is given, and does not generate */
+    const char *keep;       /* the list whose text a flow_writer will copy */
+    flow_strings where;     /* COLUMN=VALUE: keeps the rows that match, and drops the column */
+    flow_strings types;     /* LIST=real|integer|category|date|date-dmy|date-mdy|ignore */
+    const char *labels;     /* a file with one class per row: the condition `label` */
+    const char *encoding;   /* a name that iconv knows; NULL is UTF-8 */
+    flow_header header;     /* whether the first row names the columns */
+    char decimal;           /* '.' or ','; 0 takes it from the file */
+    bool drop_missing;      /* leave out the rows that have an empty cell */
+    const flow_codec *like; /* for a second file: read columns as this codec's, and skip others */
+    int64_t builtin_rows;   /* the size of a built-in set; 0 is 100,000 */
+    uint64_t builtin_seed;
+} flow_read_options;
+
+/* Reads delimited text, .npy or IDX, gzipped or not, told apart by content. `name` is a path, "-"
+ * for standard input, or a built-in set. An error names the file, line, column and cause. */
+flow_table *flow_table_read(const char *name, const flow_read_options *options, ad_error *error);
+
+/* Whether `name` is moons, 8gaussians, checkerboard, spirals or scurve. */
+bool flow_table_is_builtin(const char *name);
+
+/* Copies an array of shape [rows], [rows, columns], [rows, h, w] or [rows, c, h, w]. NaN is an
+ * empty cell. `names` has one per column, or is NULL for x1, x2... */
+flow_table *flow_table_from_array(ad_dtype dtype, const void *values, ad_shape shape,
+                                  const char *const *names, const flow_read_options *options,
+                                  ad_error *error);
+
+/* NULL is allowed. */
+void flow_table_free(flow_table *table);
+
+/* The number of rows or images, which is at least 1. */
+int64_t flow_table_rows(const flow_table *table);
+
+/* What the reader skipped or assumed, as lines that each end in a newline. It may be "". */
+const char *flow_table_notes(const flow_table *table);
+
+TAPEFLOW_END_API
+
+#endif
