@@ -1,1 +1,64 @@
-library_sources += files('draws.c', 'error.c', 'shape.c')
+sleef = dependency('sleef')
+dnnl = cc.find_library('dnnl', has_headers: 'dnnl.h')
+cc.has_header('Random123/philox.h', required: true)
+library_dependencies += [sleef, dnnl]
+
+library_sources += files(
+  'apply.c',
+  'arena.c',
+  'check.c',
+  'check_ops.c',
+  'draws.c',
+  'error.c',
+  'forward_sweep.c',
+  'jacobian.c',
+  'multiply.c',
+  'op_cases.c',
+  'reverse_sweep.c',
+  'shape.c',
+  'sweep.c',
+  'tape.c',
+  'tensor.c',
+  'walk.c',
+  'kernels/select.c',
+  'ops/arithmetic.c',
+  'ops/functions.c',
+  'ops/gather.c',
+  'ops/layout.c',
+  'ops/normalize.c',
+  'ops/product.c',
+  'ops/random.c',
+  'ops/reduce.c',
+)
+
+kernel_templates = files(
+  'kernels/descent_tmpl.c',
+  'kernels/function_tmpl.c',
+  'kernels/gemm_tmpl.c',
+  'kernels/random_tmpl.c',
+  'kernels/rows_tmpl.c',
+  'kernels/table_tmpl.c',
+  'kernels/tile_tmpl.c',
+)
+
+tiers = {'scalar': []}
+if host_machine.cpu_family() == 'x86_64'
+  tiers += {'avx2': ['-mavx2', '-mfma'], 'avx512': ['-mavx512f', '-mavx512dq', '-mfma']}
+elif host_machine.cpu_family() == 'aarch64'
+  tiers += {'neon': []}
+endif
+
+foreach tier, tier_flags : tiers
+  foreach bits : ['32', '64']
+    variant = tier + '_f' + bits
+    library_parts += static_library(variant, kernel_templates,
+      c_args: tier_flags + ['-ffp-contract=fast', '-fno-math-errno', '-DKERNEL_' + tier.to_upper(),
+                            '-DKERNEL_BITS=' + bits, '-DKERNEL_VARIANT=' + variant],
+      override_options: 'optimization=3',
+      include_directories: includes,
+      dependencies: sleef,
+      gnu_symbol_visibility: 'hidden',
+      pic: true,
+    )
+  endforeach
+endforeach

@@ -40,7 +40,8 @@ typedef struct {
     ad_shape (*shape)(const ad_call *call);
 
     /* Computes the output, in call->dtype, from ad_data() of the inputs. It calls no ops. Memory
-     * that it takes with ad_tape_alloc() is given back when it returns. */
+     * that it takes with ad_tape_alloc() is given back when it returns. NULL makes the output a
+     * view of the first input's elements. */
     void (*forward)(const ad_call *call, void *output);
 
     /* (d output / d input)^T cotangent, in the input's shape. */

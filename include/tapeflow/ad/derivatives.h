@@ -12,7 +12,8 @@ TAPEFLOW_BEGIN_API
 bool ad_backward(ad_tensor loss);
 
 /* The calls below work for any tensors on the tape, and are recorded like ops, so their results
- * can be differentiated again. Where y does not depend on an input, the derivative is zero. */
+ * can be differentiated again. Where y does not depend on an input, the derivative is zero.
+ * The inputs count as independent variables, even if one was computed from another. */
 
 /* The gradient of the sum of y, in the shape of x. */
 ad_tensor ad_grad(ad_tensor y, ad_tensor x);

@@ -1,0 +1,142 @@
+/* Functions of one variable, each with its slope from the same pass. */
+#include "ad/kernels/simd.h"
+
+typedef struct {
+    vec value, slope;
+} point;
+
+/* Most functions need one exponential. This is its argument. */
+INLINE vec exponent_for(ad_function_id id, vec x)
+{
+    switch (id) {
+    case AD_SIGMOID:
+    case AD_SILU:
+        return -x;
+    case AD_SOFTPLUS:
+        return -vec_abs(x);
+    case AD_GELU:
+        return (real)-0.5 * x * x;
+    default:
+        return x;
+    }
+}
+
+INLINE bool needs_exponential(ad_function_id id)
+{
+    return id == AD_EXP || id == AD_SIGMOID || id == AD_SOFTPLUS || id == AD_SILU ||
+           id == AD_GELU || id == AD_ELU || id == AD_SELU;
+}
+
+/* The normal CDF, given e = exp(-x x / 2). */
+INLINE vec normal_cdf(vec x, vec e)
+{
+#if KERNEL_BITS == 32
+    /* Abramowitz and Stegun 26.2.17, good to 7.5e-8, reuses e and is far quicker than erf. */
+    vec t = 1 / (1 + 0.2316419F * vec_abs(x));
+    vec series = 1.781477937F + t * (-1.821255978F + t * 1.330274429F);
+    vec tail = 0.3989422804F * e * t * (0.319381530F + t * (-0.356563782F + t * series));
+    return choose(x > 0, 1 - tail, tail);
+#else
+    (void)e;
+    return 0.5 * MATH1(erfc, u15, x * -M_SQRT1_2);
+#endif
+}
+
+INLINE point exponential_unit(vec x, vec e, real above, real below)
+{
+    return (point){choose(x > 0, above * x, below * e - below),
+                   choose(x > 0, splat(above), below * e)};
+}
+
+INLINE point from_exponential(ad_function_id id, vec x, vec e)
+{
+    vec sigmoid = 1 / (1 + e);
+    switch (id) {
+    case AD_SIGMOID:
+        return (point){sigmoid, sigmoid * (1 - sigmoid)};
+    case AD_SILU:
+        return (point){x * sigmoid, sigmoid + x * sigmoid * (1 - sigmoid)};
+    case AD_SOFTPLUS:
+        return (point){vec_max(x, splat(0)) + MATH1(log1p, u10, e),
+                       choose(x > 0, sigmoid, e * sigmoid)};
+    case AD_GELU: {
+        vec cdf = normal_cdf(x, e);
+        return (point){x * cdf, cdf + x * e * (real)(M_2_SQRTPI * M_SQRT1_2 / 2)};
+    }
+    case AD_ELU:
+        return exponential_unit(x, e, 1, 1);
+    case AD_SELU:
+        return exponential_unit(x, e, (real)1.0507009873554805, (real)1.7580993408473766);
+    default:
+        return (point){e, e};
+    }
+}
+
+INLINE point direct(ad_function_id id, vec x, real exponent, bool with_slope)
+{
+    vec y;
+    switch (id) {
+    case AD_LOG:
+        return (point){MATH1(log, u35, x), 1 / x};
+    case AD_SQRT:
+        y = vec_sqrt(x);
+        return (point){y, (real)0.5 / y};
+    case AD_SQUARE:
+        return (point){x * x, x + x};
+    case AD_POW:
+        y = MATH2(pow, u10, x, splat(exponent));
+        with_slope = with_slope && exponent != 0;
+        return (point){y, with_slope ? exponent * MATH2(pow, u10, x, splat(exponent - 1)) : y - 1};
+    case AD_SIN:
+        return (point){MATH1(sin, u35, x), with_slope ? MATH1(cos, u35, x) : x};
+    case AD_COS:
+        return (point){MATH1(cos, u35, x), with_slope ? -MATH1(sin, u35, x) : x};
+    case AD_ABS:
+        return (point){vec_abs(x), choose(x > 0, splat(1), choose(x < 0, splat(-1), splat(0)))};
+    case AD_TANH:
+        y = MATH1(tanh, u35, x);
+        return (point){y, 1 - y * y};
+    default:
+        return (point){vec_max(x, splat(0)), choose(x > 0, splat(1), splat(0))};
+    }
+}
+
+/* The calls to SLEEF get a loop of their own, as each one spills every vector register. */
+INLINE void evaluate(ad_function_id id, int64_t count, const real *x, real *y, real *slope,
+                     real exponent)
+{
+    enum { BLOCK = 64 };
+    vec e[BLOCK];
+    for (int64_t first = 0; first < count; first += BLOCK * LANES) {
+        int64_t size = lesser(BLOCK * LANES, count - first);
+        const real *in = x + first;
+        if (needs_exponential(id))
+            EACH_VECTOR(i, n, size, e[i / LANES] = vec_exp(exponent_for(id, load_upto(in + i, n))));
+        EACH_VECTOR(i, n, size, {
+            vec at = load_upto(in + i, n);
+            point result = needs_exponential(id) ? from_exponential(id, at, e[i / LANES])
+                                                 : direct(id, at, exponent, slope != NULL);
+            store_upto(y + first + i, result.value, n);
+            if (slope)
+                store_upto(slope + first + i, result.slope, n);
+        });
+    }
+}
+
+#define EACH_FUNCTION(X)                                                                           \
+    X(AD_EXP)                                                                                      \
+    X(AD_LOG) X(AD_SQRT) X(AD_SQUARE) X(AD_POW) X(AD_SIN) X(AD_COS) X(AD_ABS) X(AD_TANH)           \
+        X(AD_SIGMOID) X(AD_SOFTPLUS) X(AD_SILU) X(AD_GELU) X(AD_ELU) X(AD_SELU) X(AD_RELU)
+
+#define DEFINE(id)                                                                                 \
+    static void run_##id(int64_t count, const void *x, void *y, void *slope, double exponent)      \
+    {                                                                                              \
+        if (slope)                                                                                 \
+            evaluate(id, count, x, y, slope, (real)exponent);                                      \
+        else                                                                                       \
+            evaluate(id, count, x, y, NULL, (real)exponent);                                       \
+    }
+EACH_FUNCTION(DEFINE)
+
+#define ENTRY(id) [id] = run_##id,
+const ad_function_kernels VARIANT(ad_function_kernels) = {{EACH_FUNCTION(ENTRY)}};

@@ -1,0 +1,190 @@
+/* Matrix products. A tile of c lives in registers, a strip of a in L1, and a block of b in L2. */
+#include "ad/kernels/transpose.h"
+
+enum {
+    TILE_ROWS = 6,
+    TILE_VECTORS = VECTOR_REGISTERS / 8,
+    PANEL = TILE_VECTORS * LANES,
+    BLOCK_DEPTH = 256,
+    BLOCK_COLS = 1024 / sizeof(real),
+    BLOCK_ROWS = 8 * TILE_ROWS,
+    IN_PLACE_COUNT = 32768 / sizeof(real), /* a matrix this small is not worth packing */
+};
+
+/* The product for one strip of rows of c, over one block of b. */
+typedef struct {
+    int64_t depth, cols;
+    const real *a, *b, *bias;
+    real *c;
+    int64_t a_row_step, a_col_step, b_row_step, b_panel_step, c_row_step;
+    bool accumulate;
+} strip;
+
+INLINE void multiply_tile(const strip *s, const real *b, int64_t col, int rows, int vectors)
+{
+    vec sum[TILE_ROWS][TILE_VECTORS];
+    int64_t cols = s->cols - col, a_row_step = s->a_row_step, c_row_step = s->c_row_step;
+    real *c = s->c + col;
+#pragma GCC unroll 4
+    for (int v = 0; v < vectors; v++) {
+        vec start = s->bias ? load_upto(s->bias + col + v * LANES, cols - v * LANES) : splat(0);
+#pragma GCC unroll 6
+        for (int r = 0; r < rows; r++) {
+            sum[r][v] = start;
+            __builtin_prefetch(c + r * c_row_step + v * LANES, 1);
+        }
+    }
+    const real *a = s->a;
+#pragma GCC unroll 2
+    for (int64_t k = s->depth; k > 0; k--, a += s->a_col_step, b += s->b_row_step) {
+#pragma GCC unroll 6
+        for (int r = 0; r < rows; r++)
+#pragma GCC unroll 4
+            for (int v = 0; v < vectors; v++)
+                sum[r][v] += a[r * a_row_step] * load(b + v * LANES);
+    }
+    bool accumulate = s->accumulate;
+#pragma GCC unroll 6
+    for (int r = 0; r < rows; r++)
+#pragma GCC unroll 4
+        for (int v = 0; v < vectors; v++) {
+            real *to = c + r * c_row_step + v * LANES;
+            int64_t n = v + 1 < vectors ? LANES : cols - v * LANES;
+            store_upto(to, accumulate ? sum[r][v] + load_upto(to, n) : sum[r][v], n);
+        }
+}
+
+INLINE void multiply_strip(const strip *s, int rows)
+{
+    const real *b = s->b;
+    int64_t col = 0;
+    for (; s->cols - col > PANEL - LANES; col += PANEL, b += s->b_panel_step)
+        multiply_tile(s, b, col, rows, TILE_VECTORS);
+    if (TILE_VECTORS > 2 && s->cols - col > LANES) {
+        multiply_tile(s, b, col, rows, 2);
+        col += 2 * LANES;
+        b += 2 * LANES;
+    }
+    if (col < s->cols)
+        multiply_tile(s, b, col, rows, 1);
+}
+
+#define STRIP_KERNEL(rows)                                                                         \
+    static void strip_of_##rows(const strip *s)                                                    \
+    {                                                                                              \
+        multiply_strip(s, rows);                                                                   \
+    }
+STRIP_KERNEL(1)
+STRIP_KERNEL(2)
+STRIP_KERNEL(3)
+STRIP_KERNEL(4)
+STRIP_KERNEL(5)
+STRIP_KERNEL(6)
+
+static void multiply_strips(strip s, int64_t rows)
+{
+    static void (*const kernels[])(const strip *) = {strip_of_1, strip_of_2, strip_of_3,
+                                                     strip_of_4, strip_of_5, strip_of_6};
+    while (rows > 0) {
+        /* Two middling strips keep the pipeline fuller than a whole one and a sliver. */
+        int64_t take = rows > TILE_ROWS && rows < 10 ? (rows + 1) / 2 : lesser(rows, TILE_ROWS);
+        kernels[take - 1](&s);
+        rows -= take;
+        s.a += take * s.a_row_step;
+        s.c += take * s.c_row_step;
+    }
+}
+
+static ad_matrix from_element(ad_matrix matrix, int64_t row, int64_t col)
+{
+    matrix.data = (const real *)matrix.data + row * matrix.row_step + col * matrix.col_step;
+    return matrix;
+}
+
+/* Lays b out as panels [k][PANEL], padded with zeros. */
+static void pack(ad_matrix b, int64_t k, int64_t n, void *packed)
+{
+    const real *from = b.data;
+    real *to = packed;
+    int64_t whole = n / PANEL * PANEL;
+    if (whole < n)
+        memset(to + whole * k, 0, k * PANEL * sizeof(real));
+    if (b.col_step != 1) {
+        for (int64_t col = 0; col < n; col += PANEL)
+            transpose_strip(to + col * k, PANEL, from + col * b.col_step, b.col_step, k,
+                            lesser(PANEL, n - col));
+        return;
+    }
+    enum { ROWS_AT_ONCE = 8 }; /* reads few enough streams to prefetch, and writes long runs */
+    for (int64_t first = 0; first < k; first += ROWS_AT_ONCE) {
+        int64_t end = lesser(first + ROWS_AT_ONCE, k);
+        for (int64_t col = 0; col < n; col += LANES)
+            for (int64_t row = first; row < end; row++)
+                store(to + col / PANEL * PANEL * k + row * PANEL + col % PANEL,
+                      load_upto(from + row * b.row_step + col, n - col));
+    }
+}
+
+/* Points the strip at a block of b: where it lies if that is as quick, else packed. */
+static void find_block(const ad_gemm *gemm, int64_t first_k, int64_t first_col, real *scratch,
+                       strip *s)
+{
+    ad_matrix b = from_element(gemm->b, first_k, first_col);
+    s->b_row_step = PANEL;
+    if (gemm->packed_b) {
+        s->b = (const real *)gemm->packed_b + first_col * gemm->k + first_k * PANEL;
+        s->b_panel_step = gemm->k * PANEL;
+    } else if (b.col_step == 1 && s->cols % LANES == 0 &&
+               (s->depth * b.row_step <= IN_PLACE_COUNT || gemm->m <= TILE_ROWS)) {
+        s->b = b.data;
+        s->b_row_step = b.row_step;
+        s->b_panel_step = PANEL;
+    } else {
+        pack(b, s->depth, s->cols, scratch);
+        s->b = scratch;
+        s->b_panel_step = s->depth * PANEL;
+    }
+}
+
+/* A large transposed a is copied a few strips at a time, since its long steps defeat the cache. */
+static void multiply_block(strip s, ad_matrix a, int64_t rows, real *scratch)
+{
+    s.a = a.data;
+    s.a_row_step = a.row_step;
+    s.a_col_step = a.col_step;
+    if (a.col_step <= BLOCK_ROWS || s.depth * a.col_step <= IN_PLACE_COUNT || s.cols <= PANEL) {
+        multiply_strips(s, rows);
+        return;
+    }
+    s.a = scratch;
+    s.a_col_step = BLOCK_ROWS;
+    for (int64_t first = 0; first < rows; first += BLOCK_ROWS, s.c += BLOCK_ROWS * s.c_row_step) {
+        int64_t count = lesser(BLOCK_ROWS, rows - first);
+        for (int64_t k = 0; k < s.depth; k++) {
+            const real *from = from_element(a, first, k).data;
+            EACH_VECTOR(i, n, count, store(scratch + k * BLOCK_ROWS + i, load_upto(from + i, n)));
+        }
+        multiply_strips(s, count);
+    }
+}
+
+static void multiply(const ad_gemm *gemm, void *scratch)
+{
+    real *a_scratch = scratch, *b_scratch = a_scratch + BLOCK_DEPTH * BLOCK_ROWS;
+    int64_t blocks = (gemm->k + BLOCK_DEPTH - 1) / BLOCK_DEPTH;
+    int64_t depth = (gemm->k + blocks - 1) / blocks;
+    for (int64_t col = 0; col < gemm->n; col += BLOCK_COLS)
+        for (int64_t k = 0; k < gemm->k; k += depth) {
+            strip s = {.depth = lesser(depth, gemm->k - k),
+                       .cols = lesser(BLOCK_COLS, gemm->n - col),
+                       .bias = gemm->bias && k == 0 ? (const real *)gemm->bias + col : NULL,
+                       .c = (real *)gemm->c + col,
+                       .c_row_step = gemm->c_row_step,
+                       .accumulate = gemm->accumulate || k > 0};
+            find_block(gemm, k, col, b_scratch, &s);
+            multiply_block(s, from_element(gemm->a, 0, k), gemm->m, a_scratch);
+        }
+}
+
+const ad_gemm_kernels VARIANT(ad_gemm_kernels) = {PANEL, BLOCK_DEPTH *(BLOCK_ROWS + BLOCK_COLS),
+                                                  pack, multiply};

@@ -1,0 +1,135 @@
+/* The inner loops. Each *_tmpl.c here is compiled once per element type and instruction set, and
+ * a tape holds the table for its own pair. Kernels are serial, and count in elements. */
+#ifndef AD_KERNELS_KERNELS_H
+#define AD_KERNELS_KERNELS_H
+
+#include <tapeflow/ad/random.h>
+
+enum { AD_TILE_OPERANDS = 4 };
+
+/* Two axes of an output (operand 0) and its inputs. A step of 0 repeats an input, or reduces into
+ * the output. Only AD_COPY takes column steps other than 0 and 1. */
+typedef struct {
+    int64_t rows, cols;
+    void *data[AD_TILE_OPERANDS];
+    int64_t row_step[AD_TILE_OPERANDS], col_step[AD_TILE_OPERANDS];
+} ad_tile;
+
+typedef enum {
+    AD_COPY,
+    AD_ADD,
+    AD_SUB,
+    AD_MUL,
+    AD_DIV,
+    AD_MUL_ADD,
+    AD_GREATER,
+    AD_WHERE,
+    AD_MAXIMUM,
+    AD_MINIMUM,
+    AD_REDUCE_SUM, /* reductions combine the input with what the output holds */
+    AD_REDUCE_MAX,
+    AD_TILE_OP_COUNT
+} ad_tile_op;
+
+typedef struct {
+    void (*run[AD_TILE_OP_COUNT])(const ad_tile *tile);
+} ad_tile_kernels;
+
+typedef enum {
+    AD_EXP,
+    AD_LOG,
+    AD_SQRT,
+    AD_SQUARE,
+    AD_POW,
+    AD_SIN,
+    AD_COS,
+    AD_ABS,
+    AD_TANH,
+    AD_SIGMOID,
+    AD_SOFTPLUS,
+    AD_SILU,
+    AD_GELU,
+    AD_ELU,
+    AD_SELU,
+    AD_RELU,
+    AD_FUNCTION_COUNT
+} ad_function_id;
+
+/* y = f(x), and slope = f'(x) unless that is NULL. */
+typedef struct {
+    void (*run[AD_FUNCTION_COUNT])(int64_t count, const void *x, void *y, void *slope,
+                                   double exponent);
+} ad_function_kernels;
+
+/* Whole rows of dense matrices. `x` and `out` may be the same. */
+typedef struct {
+    int64_t rows, cols;
+    const void *x, *vector;
+    void *out;
+    double epsilon;
+    bool centre;
+} ad_rows;
+
+typedef struct {
+    void (*normalize)(const ad_rows *rows);
+    void (*normalize_product)(const ad_rows *rows); /* the Jacobian at x, times vector */
+    void (*softmax)(const ad_rows *rows);
+    void (*softmax_product)(const ad_rows *rows); /* likewise, where x is the softmax's output */
+} ad_row_kernels;
+
+typedef struct {
+    const void *data;
+    int64_t row_step, col_step; /* one of them is 1 */
+} ad_matrix;
+
+/* c [m, n] = a [m, k] b [k, n], plus bias [n] unless that is NULL, plus c if `accumulate`. */
+typedef struct {
+    int64_t m, n, k;
+    ad_matrix a, b;
+    const void *packed_b; /* what `pack` made of b, or NULL */
+    const void *bias;
+    void *c;
+    int64_t c_row_step;
+    bool accumulate;
+} ad_gemm;
+
+typedef struct {
+    int64_t panel;         /* columns of b that are packed together; n is padded to a multiple */
+    int64_t scratch_count; /* elements that `multiply` needs */
+    void (*pack)(ad_matrix b, int64_t k, int64_t n, void *packed);
+    void (*multiply)(const ad_gemm *gemm, void *scratch);
+} ad_gemm_kernels;
+
+/* Draws `first` to `first + count` of a stream. */
+typedef struct {
+    void (*uniform)(ad_stream stream, uint64_t first, int64_t count, void *out);
+    void (*normal)(ad_stream stream, uint64_t first, int64_t count, void *out);
+} ad_random_kernels;
+
+/* One step of descent on a run of values: Adam if there are moments, else plain. */
+typedef struct {
+    void *values, *first_moment, *second_moment, *average;
+    const void *gradient;
+    double gradient_scale, step_size, shrink, average_decay;
+    double beta1, beta2, epsilon;
+} ad_descent;
+
+typedef struct {
+    /* Adds `part`, unless it is NULL, to `total`, and returns the total's sum of squares. */
+    double (*gather)(void *total, const void *part, int64_t first, int64_t end);
+    void (*descend)(const ad_descent *descent, int64_t first, int64_t end);
+} ad_descent_kernels;
+
+typedef struct {
+    const ad_tile_kernels *tile;
+    const ad_function_kernels *function;
+    const ad_row_kernels *rows;
+    const ad_gemm_kernels *gemm;
+    const ad_random_kernels *random;
+    const ad_descent_kernels *descent;
+} ad_kernels;
+
+/* The table for the tier, which AUTO resolves in place. */
+const ad_kernels *ad_kernels_select(ad_tier *tier, ad_dtype dtype, ad_error *error);
+
+#endif

@@ -1,0 +1,65 @@
+#include "ad/multiply.h"
+#include "ad/walk.h"
+
+typedef struct {
+    const ad_tape *tape;
+    ad_gemm gemm;
+    void *scratch;
+    bool by_rows;
+} shared_product;
+
+static void multiply_part(int64_t first, int64_t end, int thread, void *context)
+{
+    const shared_product *job = context;
+    const ad_tape *tape = job->tape;
+    const ad_gemm_kernels *kernels = tape->kernels->gemm;
+    ad_gemm part = job->gemm;
+    if (job->by_rows) {
+        part.m = end - first;
+        part.a.data = ad_advance(tape, part.a.data, first * part.a.row_step);
+        part.c = ad_advance(tape, part.c, first * part.c_row_step);
+    } else {
+        int64_t col = first * kernels->panel;
+        part.n = (end * kernels->panel < part.n ? end * kernels->panel : part.n) - col;
+        part.b.data = ad_advance(tape, part.b.data, col * part.b.col_step);
+        part.packed_b = part.packed_b ? ad_advance(tape, part.packed_b, col * part.k) : NULL;
+        part.bias = part.bias ? ad_advance(tape, part.bias, col) : NULL;
+        part.c = ad_advance(tape, part.c, col);
+    }
+    kernels->multiply(&part, ad_advance(tape, job->scratch, thread * kernels->scratch_count));
+}
+
+/* A weight that is used once is best packed block by block, in cache. Its second use packs it for
+ * good. */
+static const void *packed_weight(ad_tape *tape, const ad_gemm *gemm, ad_node *parameter,
+                                 int64_t panels)
+{
+    static const char orientations[2] = {0};
+    bool used_before;
+    ad_layout *layout =
+        ad_find_layout(parameter, &orientations[gemm->b.col_step == 1], &used_before);
+    if (!layout || !used_before || layout->data)
+        return layout ? layout->data : NULL;
+    const ad_gemm_kernels *kernels = tape->kernels->gemm;
+    layout->data = ad_layout_alloc(tape, panels * kernels->panel * gemm->k * tape->element_size);
+    if (layout->data)
+        kernels->pack(gemm->b, gemm->k, gemm->n, layout->data);
+    return layout->data;
+}
+
+void *ad_gemm_scratch(ad_tape *tape, int threads)
+{
+    return ad_tape_alloc(tape, threads * tape->kernels->gemm->scratch_count * tape->element_size);
+}
+
+void ad_multiply(ad_tape *tape, ad_gemm gemm, ad_node *parameter)
+{
+    int64_t panel = tape->kernels->gemm->panel, panels = (gemm.n + panel - 1) / panel;
+    if (parameter && gemm.n > 1 && gemm.k > 1)
+        gemm.packed_b = packed_weight(tape, &gemm, parameter, panels);
+    int threads = ad_threads_for(tape, gemm.m * gemm.n * gemm.k / 8);
+    /* Threads that split the rows each read all of b, and those that split the columns all of a. */
+    shared_product job = {tape, gemm, ad_gemm_scratch(tape, threads), gemm.m > gemm.n};
+    if (job.scratch)
+        ad_parallel(threads, job.by_rows ? gemm.m : panels, multiply_part, &job);
+}

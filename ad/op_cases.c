@@ -1,0 +1,131 @@
+#include "ad/op_cases.h"
+
+#define UNARY(name, expression)                                                                    \
+    static ad_tensor name(ad_tensor x)                                                             \
+    {                                                                                              \
+        return (expression);                                                                       \
+    }
+#define BINARY(name, expression)                                                                   \
+    static ad_tensor name(ad_tensor a, ad_tensor b)                                                \
+    {                                                                                              \
+        return (expression);                                                                       \
+    }
+
+/* Whole numbers below `bound`, with repeats. */
+static ad_tensor some_indices(ad_tape *tape, int64_t bound)
+{
+    double indices[6];
+    for (int i = 0; i < 6; i++)
+        indices[i] = (double)(i * i % bound);
+    return ad_from_doubles(tape, AD_SHAPE(2, 3), indices);
+}
+
+/* Two more features keep a normalised row from being constant. */
+UNARY(widened, ad_concat(x, ad_cos(ad_pad(x, -1, 0, 1)), -1))
+UNARY(positive, ad_shift(ad_square(x), 0.5))
+UNARY(logarithm, ad_log(positive(x)))
+UNARY(root, ad_sqrt(positive(x)))
+UNARY(power, ad_add(ad_pow(positive(x), -1.3), ad_pow(x, 3)))
+UNARY(affine, ad_shift(ad_scale(ad_neg(x), 1.5), 2))
+UNARY(rectified, ad_add(ad_relu(x), ad_relu(ad_scale(x, -0.3))))
+UNARY(clamped, ad_add(ad_clamp(x, -0.5, 0.7), x))
+UNARY(sums, ad_mul(ad_sum(x, 1), ad_sum_all(x)))
+UNARY(means, ad_mul(ad_mean(x, -1), ad_mean_all(x)))
+UNARY(outer_sum, ad_sum_to(x, AD_SHAPE(ad_dim(x, 1), 1)))
+UNARY(largest_element, ad_add(ad_max(x, 0), ad_max(x, -1)))
+UNARY(smallest_element, ad_min(x, 1))
+UNARY(log_sum, ad_logsumexp(x, 1))
+UNARY(layer_norm, ad_layer_norm(widened(x), 1e-3))
+UNARY(rms_norm, ad_rms_norm(widened(x), 1e-3))
+UNARY(softmax, ad_softmax(widened(x)))
+UNARY(reshaped, ad_flatten(ad_reshape(x, AD_SHAPE(ad_dim(x, 2), 1, -1))))
+UNARY(repeated, ad_broadcast(x, AD_SHAPE(2, ad_dim(x, 0), 3, ad_dim(x, 2))))
+UNARY(transposed, ad_transpose(x, -1, 1))
+UNARY(permuted, ad_permute(x, (int[]){2, 0, 1}))
+UNARY(sliced, ad_mul(ad_slice(x, -1, ad_dim(x, -1) / 2, 1), ad_slice(x, 1, ad_dim(x, 1) - 1, 1)))
+UNARY(padded, ad_pad(x, 1, 2, 1))
+UNARY(gathered, ad_gather(x, 1, some_indices(x.tape, ad_dim(x, 1))))
+UNARY(stopped, ad_mul(x, ad_stop_gradient(ad_exp(x))))
+BINARY(quotient, ad_div(a, positive(b)))
+BINARY(chosen, ad_where(ad_greater(a, b), ad_sin(a), b))
+BINARY(joined, ad_concat(a, b, 1))
+BINARY(left_transposed, ad_matmul_transposed(a, true, b, false))
+BINARY(both_transposed, ad_matmul_transposed(a, true, b, true))
+
+static const ad_op_case cases[] = {
+    {"add", {"abc", "b1"}, .binary = ad_add},
+    {"sub", {"a1c", "bc"}, .binary = ad_sub},
+    {"mul", {"1b1", "abc"}, .binary = ad_mul},
+    {"div", {"ab1", "c"}, .binary = quotient},
+    {"mul_add", {"abc", "a1c", ""}, .ternary = ad_mul_add},
+    {"neg, scale, shift", {"ab"}, affine},
+    {"square", {"abc"}, ad_square},
+    {"greater, where", {"abc", "b1"}, .binary = chosen},
+    {"maximum", {"abc", "c"}, .binary = ad_maximum},
+    {"minimum", {"a1", "ab"}, .binary = ad_minimum},
+    {"clamp", {"abc"}, clamped},
+    {"exp", {"abc"}, ad_exp},
+    {"log", {"abc"}, logarithm},
+    {"sqrt", {"abc"}, root},
+    {"pow", {"abc"}, power},
+    {"sin", {"abc"}, ad_sin},
+    {"cos", {"abc"}, ad_cos},
+    {"abs", {"abc"}, ad_abs},
+    {"tanh", {"abc"}, ad_tanh},
+    {"sigmoid", {"abc"}, ad_sigmoid},
+    {"softplus", {"abc"}, ad_softplus},
+    {"silu", {"abc"}, ad_silu},
+    {"gelu", {"abc"}, ad_gelu},
+    {"elu", {"abc"}, ad_elu},
+    {"selu", {"abc"}, ad_selu},
+    {"relu", {"abc"}, rectified},
+    {"matmul", {"abk", "kn"}, .binary = ad_matmul},
+    {"batched matmul", {"a1mk", "3kn"}, .binary = ad_matmul},
+    {"matmul, a transposed", {"km", "kn"}, .binary = left_transposed},
+    {"matmul, both transposed", {"akm", "nk"}, .binary = both_transposed},
+    {"linear", {"abk", "nk", "n"}, .ternary = ad_linear},
+    {"sum", {"abc"}, sums},
+    {"sum_to", {"abc"}, outer_sum},
+    {"mean", {"abc"}, means},
+    {"max", {"abc"}, largest_element},
+    {"min", {"abc"}, smallest_element},
+    {"logsumexp", {"abc"}, log_sum},
+    {"layer_norm", {"abc"}, layer_norm},
+    {"rms_norm", {"abc"}, rms_norm},
+    {"softmax", {"abc"}, softmax},
+    {"reshape", {"abc"}, reshaped},
+    {"broadcast", {"a1c"}, repeated},
+    {"transpose", {"abc"}, transposed},
+    {"permute", {"abc"}, permuted},
+    {"slice", {"abc"}, sliced},
+    {"pad", {"abc"}, padded},
+    {"concat", {"abc", "adc"}, .binary = joined},
+    {"gather", {"abc"}, gathered},
+    {"stop_gradient", {"ab"}, stopped},
+};
+
+const ad_op_case *ad_op_case_at(int index)
+{
+    return index < (int)(sizeof cases / sizeof *cases) ? &cases[index] : NULL;
+}
+
+int ad_op_case_shapes(const ad_op_case *op, ad_stream stream, int64_t largest, ad_shape *shapes)
+{
+    int count = 0;
+    for (; count < AD_CASE_INPUTS && op->shapes[count]; count++) {
+        ad_shape *shape = &shapes[count];
+        shape->rank = 0;
+        for (const char *axis = op->shapes[count]; *axis; axis++)
+            shape->dims[shape->rank++] =
+                *axis <= '9' ? *axis - '0' : 1 + (int64_t)ad_draw_below(stream, *axis, largest);
+    }
+    return count;
+}
+
+ad_tensor ad_op_case_apply(const ad_op_case *op, const ad_tensor *inputs)
+{
+    if (op->unary)
+        return op->unary(inputs[0]);
+    return op->binary ? op->binary(inputs[0], inputs[1])
+                      : op->ternary(inputs[0], inputs[1], inputs[2]);
+}

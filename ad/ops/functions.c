@@ -1,0 +1,154 @@
+/* Functions of one variable. The kernel gives f and f' together. f' is an op of its own, whose
+ * slope f'' is written with ops, so a saved f' never acts as a constant. */
+#include "ad/walk.h"
+#include <math.h>
+
+typedef struct {
+    ad_function_id id;
+    double exponent;
+} function;
+
+typedef struct {
+    const ad_call *call;
+    void *value, *slope;
+} evaluation;
+
+static void evaluate_range(int64_t first, int64_t end, int thread, void *context)
+{
+    (void)thread;
+    const evaluation *job = context;
+    const ad_tape *tape = job->call->tape;
+    const function *f = job->call->settings;
+    tape->kernels->function->run[f->id](
+        end - first, ad_advance(tape, ad_input(job->call, 0)->data, first),
+        ad_advance(tape, job->value, first),
+        job->slope ? ad_advance(tape, job->slope, first) : NULL, f->exponent);
+}
+
+static void evaluate(const ad_call *call, void *value, void *slope)
+{
+    int64_t size = ad_input(call, 0)->size;
+    ad_parallel(ad_threads_for(call->tape, 4 * size), size, evaluate_range,
+                &(evaluation){call, value, slope});
+}
+
+static void value_forward(const ad_call *call, void *output)
+{
+    const ad_node *node = ad_output_node(call);
+    evaluate(call, output,
+             node->watched ? ad_save(call, node->size * call->tape->element_size) : NULL);
+}
+
+static void slope_forward(const ad_call *call, void *output)
+{
+    void *value = ad_tape_alloc(call->tape, ad_input(call, 0)->size * call->tape->element_size);
+    if (value)
+        evaluate(call, value, output);
+}
+
+/* a + b x */
+static ad_tensor line(double a, double b, ad_tensor x)
+{
+    return ad_mul_add(x, ad_scalar(x.tape, b), ad_scalar(x.tape, a));
+}
+
+static ad_tensor silu_curvature(ad_tensor x)
+{
+    ad_tensor s = ad_sigmoid(x);
+    return ad_mul(ad_mul(s, line(1, -1, s)), ad_shift(ad_mul(x, line(1, -2, s)), 2));
+}
+
+static ad_tensor gelu_curvature(ad_tensor x)
+{
+    ad_tensor square = ad_square(x), density = ad_exp(line(-0.5 * log(2 * M_PI), -0.5, square));
+    return ad_mul(density, line(2, -1, square));
+}
+
+/* f'' from x, f and f'. */
+static ad_tensor curvature(const ad_call *call, int input)
+{
+    (void)input;
+    const function *f = call->settings;
+    ad_tensor x = call->inputs[0], y = call->inputs[1], slope = call->output;
+    double falling = f->exponent * (f->exponent - 1);
+    switch (f->id) {
+    case AD_EXP:
+        return slope;
+    case AD_LOG:
+        return ad_neg(ad_square(slope));
+    case AD_SQRT:
+        return ad_scale(ad_div(slope, x), -0.5);
+    case AD_SQUARE:
+        return ad_scalar(call->tape, 2);
+    case AD_POW:
+        return ad_scale(ad_pow(x, falling == 0 ? 0 : f->exponent - 2), falling);
+    case AD_SIN:
+    case AD_COS:
+        return ad_neg(y);
+    case AD_TANH:
+        return ad_scale(ad_mul(y, slope), -2);
+    case AD_SIGMOID:
+        return ad_mul(slope, line(1, -2, y));
+    case AD_SOFTPLUS:
+        return ad_mul(slope, line(1, -1, slope));
+    case AD_SILU:
+        return silu_curvature(x);
+    case AD_GELU:
+        return gelu_curvature(x);
+    case AD_ELU:
+    case AD_SELU:
+        return ad_mul(slope, ad_greater(ad_scalar(call->tape, 0), x));
+    default: /* straight pieces */
+        return ad_scalar(call->tape, 0);
+    }
+}
+
+static ad_tensor slope(const ad_call *call, int input)
+{
+    (void)input;
+    static const ad_op op = {"slope", AD_POINTWISE, .constant_inputs = 2, .forward = slope_forward,
+                             .slope = curvature};
+    ad_node *value = ad_output_node(call);
+    ad_tensor inputs[] = {call->inputs[0], call->output};
+    if (!value->saved)
+        return ad_apply(&op, 2, inputs, call->settings, sizeof(function));
+    ad_node *node = ad_record(&op, 2, inputs, call->settings, sizeof(function));
+    if (node) {
+        node->data = value->saved;
+        node->owner = value;
+    }
+    return ad_handle(call->tape, node);
+}
+
+#define FUNCTION_OP(name)                                                                          \
+    {                                                                                              \
+        name, AD_POINTWISE, .forward = value_forward, .slope = slope                               \
+    }
+
+#define FUNCTION(name, id)                                                                         \
+    ad_tensor ad_##name(ad_tensor x)                                                               \
+    {                                                                                              \
+        static const ad_op op = FUNCTION_OP(#name);                                                \
+        return ad_apply(&op, 1, &x, &(function){id, 0}, sizeof(function));                         \
+    }
+FUNCTION(exp, AD_EXP)
+FUNCTION(log, AD_LOG)
+FUNCTION(sqrt, AD_SQRT)
+FUNCTION(square, AD_SQUARE)
+FUNCTION(sin, AD_SIN)
+FUNCTION(cos, AD_COS)
+FUNCTION(abs, AD_ABS)
+FUNCTION(tanh, AD_TANH)
+FUNCTION(sigmoid, AD_SIGMOID)
+FUNCTION(softplus, AD_SOFTPLUS)
+FUNCTION(silu, AD_SILU)
+FUNCTION(gelu, AD_GELU)
+FUNCTION(elu, AD_ELU)
+FUNCTION(selu, AD_SELU)
+FUNCTION(relu, AD_RELU)
+
+ad_tensor ad_pow(ad_tensor x, double exponent)
+{
+    static const ad_op op = FUNCTION_OP("pow");
+    return ad_apply(&op, 1, &x, &(function){AD_POW, exponent}, sizeof(function));
+}

@@ -1,0 +1,100 @@
+/* Picking positions along an axis, and its transpose, which adds them back. */
+#include "ad/walk.h"
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    int axis;
+    ad_shape table; /* of the tensor that is picked from */
+} picking;
+
+static ad_shape gather_shape(const ad_call *call)
+{
+    const picking *pick = call->settings;
+    const ad_shape *indices = &ad_input(call, 1)->shape;
+    if (pick->table.rank - 1 + indices->rank > AD_MAX_RANK)
+        return ad_reject(call, "the result would have more than %d axes", AD_MAX_RANK);
+    ad_shape shape = {0};
+    for (int axis = 0; axis < pick->table.rank; axis++) {
+        const int64_t *dims = axis == pick->axis ? indices->dims : &pick->table.dims[axis];
+        for (int i = 0; i < (axis == pick->axis ? indices->rank : 1); i++)
+            shape.dims[shape.rank++] = dims[i];
+    }
+    return shape;
+}
+
+static ad_shape scatter_shape(const ad_call *call)
+{
+    return ((const picking *)call->settings)->table;
+}
+
+static void move(const ad_call *call, void *table, void *picked, bool scatter)
+{
+    const picking *pick = call->settings;
+    const ad_tape *tape = call->tape;
+    const ad_node *indices = ad_input(call, 1);
+    int64_t outer = 1, size = pick->table.dims[pick->axis], inner = 1;
+    for (int axis = 0; axis < pick->table.rank; axis++) {
+        outer *= axis < pick->axis ? pick->table.dims[axis] : 1;
+        inner *= axis > pick->axis ? pick->table.dims[axis] : 1;
+    }
+    for (int64_t i = 0; i < indices->size; i++) {
+        double index = ad_load(call->dtype, indices->data, i);
+        if (!(index >= 0 && index < (double)size) || index != (double)(int64_t)index) {
+            ad_reject(call, "index %g is not a whole number from 0 to %" PRId64, index, size - 1);
+            return;
+        }
+        void *entry = ad_advance(tape, table, (int64_t)index * inner);
+        void *item = ad_advance(tape, picked, i * inner);
+        int64_t entry_step = size * inner, item_step = indices->size * inner;
+        ad_tile add = {
+            outer, inner, {entry, entry, item}, {entry_step, entry_step, item_step}, {1, 1, 1}};
+        ad_tile copy = {outer, inner, {item, entry}, {item_step, entry_step}, {1, 1}};
+        tape->kernels->tile->run[scatter ? AD_ADD : AD_COPY](scatter ? &add : &copy);
+    }
+}
+
+static void gather_forward(const ad_call *call, void *output)
+{
+    move(call, ad_input(call, 0)->data, output, false);
+}
+
+static void scatter_forward(const ad_call *call, void *output)
+{
+    if (!call->accumulate)
+        ad_fill(call->tape, output, ad_output_node(call)->size, 0);
+    move(call, output, ad_input(call, 0)->data, true);
+}
+
+static ad_tensor scatter_pull(const ad_call *call, int input, ad_tensor cotangent)
+{
+    (void)input;
+    return ad_gather(cotangent, ((const picking *)call->settings)->axis, call->inputs[1]);
+}
+
+static ad_tensor gather_pull(const ad_call *call, int input, ad_tensor cotangent)
+{
+    (void)input;
+    static const ad_op op = {"scatter",
+                             AD_LINEAR,
+                             .constant_inputs = 2,
+                             .accumulates = true,
+                             .shape = scatter_shape,
+                             .forward = scatter_forward,
+                             .pull = scatter_pull};
+    return ad_apply(&op, 2, (ad_tensor[]){cotangent, call->inputs[1]}, call->settings,
+                    sizeof(picking));
+}
+
+ad_tensor ad_gather(ad_tensor x, int axis, ad_tensor indices)
+{
+    static const ad_op op = {"gather",
+                             AD_LINEAR,
+                             .constant_inputs = 2,
+                             .shape = gather_shape,
+                             .forward = gather_forward,
+                             .pull = gather_pull};
+    picking pick = {ad_resolve_axis("gather", x, axis), ad_shape_of(x)};
+    return ad_apply(&op, 2, (ad_tensor[]){x, indices}, &pick, sizeof pick);
+}

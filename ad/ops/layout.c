@@ -1,0 +1,252 @@
+/* Ops that move elements, or only relabel them. */
+#include "ad/walk.h"
+#include <inttypes.h>
+
+/* ---- Views ---- */
+
+static ad_shape reshape_shape(const ad_call *call)
+{
+    ad_shape shape = *(const ad_shape *)call->settings;
+    int unknown = -1;
+    int64_t rest = ad_input(call, 0)->size;
+    for (int axis = 0; axis < shape.rank && axis < AD_MAX_RANK; axis++) {
+        if (shape.dims[axis] == -1 && unknown < 0)
+            unknown = axis;
+        else if (shape.dims[axis] < 1 || rest % shape.dims[axis])
+            return ad_reject(call, "the elements do not fit %s", ad_shape_format(shape).text);
+        else
+            rest /= shape.dims[axis];
+    }
+    if (unknown >= 0)
+        shape.dims[unknown] = rest;
+    return shape;
+}
+
+static ad_tensor view_pull(const ad_call *call, int input, ad_tensor cotangent)
+{
+    return ad_reshape(cotangent, ad_input(call, input)->shape);
+}
+
+ad_tensor ad_reshape(ad_tensor x, ad_shape shape)
+{
+    static const ad_op op = {"reshape", AD_LINEAR, .shape = reshape_shape, .pull = view_pull};
+    const ad_node *node = ad_node_of(x);
+    if (node && ad_shape_equal(node->shape, shape))
+        return x;
+    return ad_apply(&op, 1, &x, &shape, sizeof shape);
+}
+
+ad_tensor ad_flatten(ad_tensor x)
+{
+    return ad_reshape(x, AD_SHAPE(ad_dim(x, 0), -1));
+}
+
+ad_tensor ad_watch(ad_tensor x)
+{
+    static const ad_op op = {"watch", AD_LINEAR, .pull = view_pull};
+    ad_tensor watched = ad_apply(&op, 1, &x, NULL, 0);
+    ad_node *node = ad_node_of(watched);
+    if (node)
+        node->watched = true;
+    return watched;
+}
+
+ad_tensor ad_stop_gradient(ad_tensor x)
+{
+    static const ad_op op = {"stop_gradient", .constant_inputs = 1};
+    ad_tensor stopped = ad_apply(&op, 1, &x, NULL, 0);
+    ad_node *node = ad_node_of(stopped);
+    const ad_tape *held = node ? x.tape->held : NULL;
+    if (held && stopped.index < held->count) {
+        const ad_node *twin = held->nodes[stopped.index];
+        if (twin->op == &op && twin->size == node->size)
+            node->data = twin->data;
+    }
+    return stopped;
+}
+
+/* ---- Permuting axes ---- */
+
+static ad_shape permute_shape(const ad_call *call)
+{
+    const int *order = call->settings;
+    ad_shape from = ad_input(call, 0)->shape, shape = from;
+    unsigned seen = 0;
+    for (int axis = 0; axis < from.rank; axis++) {
+        if (order[axis] < 0 || order[axis] >= from.rank || seen >> order[axis] & 1)
+            return ad_reject(call, "the order must name each axis once");
+        seen |= 1U << order[axis];
+        shape.dims[axis] = from.dims[order[axis]];
+    }
+    return shape;
+}
+
+static void permute_forward(const ad_call *call, void *output)
+{
+    const int *order = call->settings;
+    const ad_node *x = ad_input(call, 0);
+    const ad_shape *shape = &ad_output_node(call)->shape;
+    ad_operand from = ad_dense(x->data, &x->shape, shape->rank);
+    ad_operand operands[] = {ad_dense(output, shape, shape->rank), from};
+    for (int axis = 0; axis < shape->rank; axis++)
+        operands[1].steps[axis] = from.steps[order[axis]];
+    ad_walk(call->tape, AD_COPY, shape, 2, operands);
+}
+
+static ad_tensor permute_pull(const ad_call *call, int input, ad_tensor cotangent)
+{
+    const int *order = call->settings;
+    int inverse[AD_MAX_RANK] = {0};
+    for (int axis = 0; axis < ad_input(call, input)->shape.rank; axis++)
+        inverse[order[axis]] = axis;
+    return ad_permute(cotangent, inverse);
+}
+
+ad_tensor ad_permute(ad_tensor x, const int *order)
+{
+    static const ad_op op = {"permute", AD_LINEAR, .shape = permute_shape,
+                             .forward = permute_forward, .pull = permute_pull};
+    return ad_apply(&op, 1, &x, order, ad_shape_of(x).rank * sizeof *order);
+}
+
+ad_tensor ad_transpose(ad_tensor x, int axis_a, int axis_b)
+{
+    int a = ad_resolve_axis("transpose", x, axis_a), b = ad_resolve_axis("transpose", x, axis_b);
+    int order[AD_MAX_RANK];
+    for (int axis = 0; axis < AD_MAX_RANK; axis++)
+        order[axis] = axis == a ? b : (axis == b ? a : axis);
+    return ad_permute(x, order);
+}
+
+/* ---- Ranges along one axis ---- */
+
+typedef struct {
+    int axis;
+    int64_t first, count; /* for a pad, where x starts and the padded size */
+} range;
+
+/* The part of a dense array from position `first` along the axis. */
+static ad_operand from_position(const ad_call *call, const void *data, const ad_shape *shape,
+                                int64_t first)
+{
+    int axis = ((const range *)call->settings)->axis;
+    ad_operand part = ad_dense(data, shape, shape->rank);
+    part.data = ad_advance(call->tape, data, first * part.steps[axis]);
+    return part;
+}
+
+/* Copies or adds an input into the output, from position `first`. */
+static void place(const ad_call *call, int input, void *output, int64_t first)
+{
+    const ad_node *x = ad_input(call, input);
+    ad_operand to = from_position(call, output, &ad_output_node(call)->shape, first);
+    ad_operand operands[] = {to, from_position(call, x->data, &x->shape, 0), to};
+    ad_walk(call->tape, call->accumulate ? AD_ADD : AD_COPY, &x->shape, 2 + call->accumulate,
+            operands);
+}
+
+static ad_shape resized_shape(const ad_call *call)
+{
+    const range *part = call->settings;
+    ad_shape shape = ad_input(call, 0)->shape;
+    shape.dims[part->axis] = part->count;
+    return shape;
+}
+
+static ad_shape slice_shape(const ad_call *call)
+{
+    const range *part = call->settings;
+    int64_t size = ad_input(call, 0)->shape.dims[part->axis];
+    if (part->first < 0 || part->count < 1 || part->count > size - part->first)
+        return ad_reject(call, "axis %d has no %" PRId64 " positions from %" PRId64, part->axis,
+                         part->count, part->first);
+    return resized_shape(call);
+}
+
+static void slice_forward(const ad_call *call, void *output)
+{
+    const ad_node *x = ad_input(call, 0);
+    const ad_shape *shape = &ad_output_node(call)->shape;
+    ad_operand operands[] = {
+        from_position(call, output, shape, 0),
+        from_position(call, x->data, &x->shape, ((const range *)call->settings)->first)};
+    ad_walk(call->tape, AD_COPY, shape, 2, operands);
+}
+
+static ad_tensor slice_pull(const ad_call *call, int input, ad_tensor cotangent)
+{
+    const range *part = call->settings;
+    int64_t size = ad_input(call, input)->shape.dims[part->axis];
+    return ad_pad(cotangent, part->axis, part->first, size - part->first - part->count);
+}
+
+ad_tensor ad_slice(ad_tensor x, int axis, int64_t first, int64_t count)
+{
+    static const ad_op op = {"slice", AD_LINEAR, .shape = slice_shape, .forward = slice_forward,
+                             .pull = slice_pull};
+    range part = {ad_resolve_axis("slice", x, axis), first, count};
+    return first == 0 && count == ad_dim(x, axis) ? x : ad_apply(&op, 1, &x, &part, sizeof part);
+}
+
+static void pad_forward(const ad_call *call, void *output)
+{
+    if (!call->accumulate)
+        ad_fill(call->tape, output, ad_output_node(call)->size, 0);
+    place(call, 0, output, ((const range *)call->settings)->first);
+}
+
+static ad_tensor pad_pull(const ad_call *call, int input, ad_tensor cotangent)
+{
+    const range *part = call->settings;
+    return ad_slice(cotangent, part->axis, part->first,
+                    ad_input(call, input)->shape.dims[part->axis]);
+}
+
+ad_tensor ad_pad(ad_tensor x, int axis, int64_t before, int64_t after)
+{
+    static const ad_op op = {"pad",
+                             AD_LINEAR,
+                             .accumulates = true,
+                             .shape = resized_shape,
+                             .forward = pad_forward,
+                             .pull = pad_pull};
+    if (before < 0 || after < 0 || before > INT32_MAX || after > INT32_MAX)
+        return ad_tape_fail(x.tape, "pad: cannot add %" PRId64 " and %" PRId64 " positions", before,
+                            after);
+    range part = {ad_resolve_axis("pad", x, axis), before, before + ad_dim(x, axis) + after};
+    return ad_apply(&op, 1, &x, &part, sizeof part);
+}
+
+static ad_shape concat_shape(const ad_call *call)
+{
+    int axis = ((const range *)call->settings)->axis;
+    ad_shape shape = ad_input(call, 0)->shape, other = ad_input(call, 1)->shape;
+    int64_t total = shape.dims[axis] + other.dims[axis];
+    shape.dims[axis] = other.dims[axis] = total;
+    if (!ad_shape_equal(shape, other))
+        return ad_reject(call, "the shapes may differ only along axis %d", axis);
+    return shape;
+}
+
+static void concat_forward(const ad_call *call, void *output)
+{
+    place(call, 0, output, 0);
+    place(call, 1, output, ((const range *)call->settings)->first);
+}
+
+static ad_tensor concat_pull(const ad_call *call, int input, ad_tensor cotangent)
+{
+    const range *second = call->settings;
+    return ad_slice(cotangent, second->axis, input ? second->first : 0,
+                    ad_input(call, input)->shape.dims[second->axis]);
+}
+
+ad_tensor ad_concat(ad_tensor a, ad_tensor b, int axis)
+{
+    static const ad_op op = {"concat", AD_LINEAR, .shape = concat_shape, .forward = concat_forward,
+                             .pull = concat_pull};
+    if (!ad_present(a) || !ad_present(b))
+        return ad_present(a) ? a : b;
+    range second = {ad_resolve_axis("concat", a, axis), ad_dim(a, axis)};
+    return ad_apply(&op, 2, (ad_tensor[]){a, b}, &second, sizeof second);
+}

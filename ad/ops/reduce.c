@@ -1,0 +1,171 @@
+/* Reductions, and broadcasting, which is the transpose of a sum. */
+#include "ad/walk.h"
+#include <float.h>
+#include <math.h>
+
+static bool broadcasts_to(const ad_shape *small, const ad_shape *large)
+{
+    ad_shape both = *small;
+    return small->rank >= 0 && small->rank <= large->rank && large->rank <= AD_MAX_RANK &&
+           ad_broadcast_shapes(&both, large) && ad_shape_equal(both, *large);
+}
+
+static ad_shape reduced_shape(const ad_call *call)
+{
+    const ad_shape *shape = call->settings;
+    if (!broadcasts_to(shape, &ad_input(call, 0)->shape))
+        return ad_reject(call, "cannot reduce to %s", ad_shape_format(*shape).text);
+    return *shape;
+}
+
+/* Runs the kernel over `whole`, which is the larger of the input's and the output's shapes. */
+static void walk(const ad_call *call, ad_tile_op kernel, const ad_shape *whole, void *output)
+{
+    const ad_node *x = ad_input(call, 0);
+    ad_operand operands[] = {ad_dense(output, &ad_output_node(call)->shape, whole->rank),
+                             ad_dense(x->data, &x->shape, whole->rank)};
+    ad_walk(call->tape, kernel, whole, 2, operands);
+}
+
+/* Skips the op where it would change nothing but the shape. */
+static ad_tensor resize(const ad_op *op, ad_tensor x, const ad_shape *shape)
+{
+    const ad_node *node = ad_node_of(x);
+    if (node && ad_shape_equal(node->shape, *shape))
+        return x;
+    return ad_apply(op, 1, &x, shape, sizeof *shape);
+}
+
+static void sum_forward(const ad_call *call, void *output)
+{
+    if (!call->accumulate)
+        ad_fill(call->tape, output, ad_output_node(call)->size, 0);
+    walk(call, AD_REDUCE_SUM, &ad_input(call, 0)->shape, output);
+}
+
+static ad_tensor sum_pull(const ad_call *call, int input, ad_tensor cotangent)
+{
+    return ad_broadcast(cotangent, ad_input(call, input)->shape);
+}
+
+ad_tensor ad_sum_to(ad_tensor x, ad_shape shape)
+{
+    static const ad_op op = {"sum",
+                             AD_LINEAR,
+                             .accumulates = true,
+                             .shape = reduced_shape,
+                             .forward = sum_forward,
+                             .pull = sum_pull};
+    return resize(&op, x, &shape);
+}
+
+static ad_shape broadcast_shape(const ad_call *call)
+{
+    const ad_shape *shape = call->settings;
+    if (!broadcasts_to(&ad_input(call, 0)->shape, shape))
+        return ad_reject(call, "cannot broadcast to %s", ad_shape_format(*shape).text);
+    return *shape;
+}
+
+static void broadcast_forward(const ad_call *call, void *output)
+{
+    walk(call, AD_COPY, &ad_output_node(call)->shape, output);
+}
+
+static ad_tensor broadcast_pull(const ad_call *call, int input, ad_tensor cotangent)
+{
+    return ad_sum_to(cotangent, ad_input(call, input)->shape);
+}
+
+ad_tensor ad_broadcast(ad_tensor x, ad_shape shape)
+{
+    static const ad_op op = {"broadcast", AD_LINEAR, .shape = broadcast_shape,
+                             .forward = broadcast_forward, .pull = broadcast_pull};
+    return resize(&op, x, &shape);
+}
+
+static ad_shape collapsed(const char *op, ad_tensor x, int axis)
+{
+    axis = ad_resolve_axis(op, x, axis);
+    ad_shape shape = ad_shape_of(x);
+    if (axis >= 0)
+        shape.dims[axis] = 1;
+    return shape;
+}
+
+ad_tensor ad_mean_to(ad_tensor x, ad_shape shape)
+{
+    ad_tensor sum = ad_sum_to(x, shape);
+    return ad_scale(sum, (double)ad_size(sum) / (double)ad_size(x));
+}
+
+ad_tensor ad_sum(ad_tensor x, int axis)
+{
+    return ad_sum_to(x, collapsed("sum", x, axis));
+}
+
+ad_tensor ad_mean(ad_tensor x, int axis)
+{
+    return ad_mean_to(x, collapsed("mean", x, axis));
+}
+
+ad_tensor ad_sum_all(ad_tensor x)
+{
+    return ad_sum_to(x, (ad_shape){0});
+}
+
+ad_tensor ad_mean_all(ad_tensor x)
+{
+    return ad_mean_to(x, (ad_shape){0});
+}
+
+static void max_forward(const ad_call *call, void *output)
+{
+    ad_fill(call->tape, output, ad_output_node(call)->size, -INFINITY);
+    walk(call, AD_REDUCE_MAX, &ad_input(call, 0)->shape, output);
+}
+
+/* 1 at each largest element, else 0. */
+static ad_tensor winners(const ad_call *call)
+{
+    return ad_sub(ad_scalar(call->tape, 1), ad_greater(call->output, call->inputs[0]));
+}
+
+static ad_tensor max_pull(const ad_call *call, int input, ad_tensor cotangent)
+{
+    (void)input;
+    ad_tensor won = winners(call);
+    return ad_mul(won, ad_div(cotangent, ad_sum_to(won, ad_output_node(call)->shape)));
+}
+
+static ad_tensor max_push(const ad_call *call, int input, ad_tensor tangent)
+{
+    (void)input;
+    ad_tensor won = winners(call);
+    ad_shape shape = ad_output_node(call)->shape;
+    return ad_div(ad_sum_to(ad_mul(won, tangent), shape), ad_sum_to(won, shape));
+}
+
+ad_tensor ad_max(ad_tensor x, int axis)
+{
+    static const ad_op op = {"max", .shape = reduced_shape, .forward = max_forward,
+                             .pull = max_pull, .push = max_push};
+    ad_shape shape = collapsed("max", x, axis);
+    return resize(&op, x, &shape);
+}
+
+ad_tensor ad_min(ad_tensor x, int axis)
+{
+    ad_resolve_axis("min", x, axis);
+    return ad_neg(ad_max(ad_neg(x), axis));
+}
+
+ad_tensor ad_logsumexp(ad_tensor x, int axis)
+{
+    if (ad_resolve_axis("logsumexp", x, axis) < 0)
+        return ad_handle(x.tape, NULL);
+    /* The shift cancels, so it needs no derivative. It is finite, so that infinities survive. */
+    double largest = x.tape->options.dtype == AD_F64 ? DBL_MAX : FLT_MAX;
+    ad_tensor shift = ad_stop_gradient(ad_clamp(ad_max(x, axis), -largest, largest));
+    return ad_add(ad_log(ad_sum(ad_exp(ad_sub(x, shift)), axis)), shift);
+}

@@ -1,0 +1,25 @@
+/* What the library's upper layers use of ad beyond its public API. */
+#ifndef AD_SUPPORT_H
+#define AD_SUPPORT_H
+
+#include "ad/arena.h"
+#include "ad/kernels/kernels.h"
+
+typedef void (*ad_range_task)(int64_t first, int64_t end, int thread, void *context);
+
+/* Splits [0, count) evenly into at most `threads` parts, and runs them in parallel. The parts are
+ * the same however many threads OpenMP grants. */
+void ad_parallel(int threads, int64_t count, ad_range_task task, void *context);
+
+/* How many of the tape's threads this much work is worth. A unit is about one addition. */
+int ad_threads_for(const ad_tape *tape, int64_t work);
+
+/* Copies an array into another of either type. */
+void ad_convert(ad_dtype to_type, void *to, ad_dtype from_type, const void *from, int64_t count);
+
+const ad_kernels *ad_tape_kernels(const ad_tape *tape);
+
+/* The elements of the tensors made since the mark. */
+int64_t ad_elements_since(const ad_tape *tape, ad_mark mark);
+
+#endif

@@ -1,0 +1,211 @@
+/* A tape's life, memory and error. */
+#include "ad/node.h"
+#include <omp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_ELEMENTS (INT64_C(1) << 40)
+
+ad_tape *ad_tape_create(const ad_tape_options *options, ad_error *error)
+{
+    ad_tape_options chosen = options ? *options : (ad_tape_options){0};
+    const ad_kernels *kernels = ad_kernels_select(&chosen.tier, chosen.dtype, error);
+    if (!kernels)
+        return NULL;
+    if (chosen.bfloat16) {
+        ad_fail(error, "bfloat16 products need float32 tensors and a processor that has them");
+        return NULL;
+    }
+    if (chosen.threads < 1)
+        chosen.threads = omp_in_parallel() ? 1 : omp_get_max_threads();
+    const char *trap = getenv("TAPEFLOW_TRAP_NAN");
+    chosen.trap_nan |= trap && strcmp(trap, "1") == 0;
+
+    ad_tape *tape = ad_allocate(sizeof *tape); /* aligned, so that threads share no cache line */
+    if (!tape) {
+        ad_fail(error, "out of memory for a tape");
+        return NULL;
+    }
+    *tape = (ad_tape){chosen, kernels, ad_dtype_size(chosen.dtype)};
+    return tape;
+}
+
+void ad_tape_free(ad_tape *tape)
+{
+    if (!tape)
+        return;
+    ad_arena_free(&tape->arena);
+    ad_arena_free(&tape->layout_arena);
+    free(tape->nodes);
+    free(tape);
+}
+
+void ad_tape_reset(ad_tape *tape)
+{
+    ad_tape_rewind(tape, (ad_mark){0, 0});
+    tape->failed = false;
+}
+
+ad_mark ad_tape_mark(const ad_tape *tape)
+{
+    return (ad_mark){tape->count, tape->arena.position};
+}
+
+void ad_tape_rewind(ad_tape *tape, ad_mark mark)
+{
+    if (mark.tensors > tape->count || mark.bytes > tape->arena.position) {
+        ad_tape_fail(tape, "a mark was used after its tape was reset or rewound past it");
+        return;
+    }
+    if (mark.tensors < tape->layout_extent) {
+        for (size_t i = 0; i < mark.tensors; i++)
+            tape->nodes[i]->layouts = NULL;
+        ad_arena_rewind(&tape->layout_arena, 0);
+        tape->layout_extent = 0;
+    }
+    tape->count = mark.tensors;
+    tape->recycler.spare_count = 0;
+    tape->recycler.deferred = NULL;
+    ad_arena_rewind(&tape->arena, mark.bytes);
+}
+
+ad_tape_options ad_tape_settings(const ad_tape *tape)
+{
+    return tape->options;
+}
+
+const ad_kernels *ad_tape_kernels(const ad_tape *tape)
+{
+    return tape->kernels;
+}
+
+int64_t ad_elements_since(const ad_tape *tape, ad_mark mark)
+{
+    int64_t elements = 0;
+    for (size_t i = mark.tensors; i < tape->count; i++)
+        elements += tape->nodes[i]->owner == tape->nodes[i] ? tape->nodes[i]->size : 0;
+    return elements;
+}
+
+bool ad_tape_ok(const ad_tape *tape, ad_error *error)
+{
+    return !tape->failed || ad_fail(error, "%s", tape->error.message);
+}
+
+ad_tensor ad_tape_fail(ad_tape *tape, const char *format, ...)
+{
+    if (tape && !tape->failed) {
+        va_list arguments;
+        va_start(arguments, format);
+        vsnprintf(tape->error.message, sizeof tape->error.message, format, arguments);
+        va_end(arguments);
+        tape->failed = true;
+    }
+    return ad_handle(tape, NULL);
+}
+
+static void *take(ad_tape *tape, ad_arena *arena, size_t bytes)
+{
+    void *memory = bytes / sizeof(double) <= MOST_ELEMENTS ? ad_arena_take(arena, bytes) : NULL;
+    if (!memory)
+        ad_tape_fail(tape, "out of memory: the tape needs %zu bytes more", bytes);
+    return memory;
+}
+
+void *ad_tape_alloc(ad_tape *tape, size_t bytes)
+{
+    return take(tape, &tape->arena, bytes);
+}
+
+void *ad_layout_alloc(ad_tape *tape, size_t bytes)
+{
+    return take(tape, &tape->layout_arena, bytes);
+}
+
+ad_layout *ad_find_layout(ad_node *parameter, const void *key, bool *found)
+{
+    *found = true;
+    for (ad_layout *layout = parameter->layouts; layout; layout = layout->next)
+        if (layout->key == key)
+            return layout;
+    *found = false;
+    ad_tape *tape = parameter->call.tape;
+    ad_layout *layout = ad_layout_alloc(tape, sizeof *layout);
+    if (!layout)
+        return NULL;
+    *layout = (ad_layout){parameter->layouts, key, NULL};
+    parameter->layouts = layout;
+    if (tape->layout_extent <= parameter->call.output.index)
+        tape->layout_extent = parameter->call.output.index + 1;
+    return layout;
+}
+
+/* The number of elements, or 0 if no tensor can have this shape. */
+static int64_t checked_size(const ad_shape *shape)
+{
+    int64_t size = shape->rank >= 0 && shape->rank <= AD_MAX_RANK;
+    for (int axis = 0; size && axis < shape->rank; axis++)
+        if (shape->dims[axis] < 1 || __builtin_mul_overflow(size, shape->dims[axis], &size))
+            return 0;
+    return size <= MOST_ELEMENTS ? size : 0;
+}
+
+static bool make_room(ad_tape *tape)
+{
+    if (tape->count < tape->capacity)
+        return true;
+    size_t capacity = tape->capacity ? 2 * tape->capacity : 1024;
+    ad_node **nodes =
+        capacity < UINT32_MAX ? realloc(tape->nodes, capacity * sizeof(void *)) : NULL;
+    if (!nodes) {
+        ad_tape_fail(tape, "out of memory: the tape has %zu tensors", tape->count);
+        return false;
+    }
+    tape->nodes = nodes;
+    tape->capacity = capacity;
+    return true;
+}
+
+ad_node *ad_push_node(ad_tape *tape, const ad_op *op, const ad_shape *shape)
+{
+    if (!tape || tape->failed)
+        return NULL;
+    int64_t size = checked_size(shape);
+    if (!size) {
+        ad_tape_fail(tape, "%s: no tensor can have the shape %s", op->name,
+                     ad_shape_format(*shape).text);
+        return NULL;
+    }
+    ad_node *node = make_room(tape) ? ad_tape_alloc(tape, sizeof *node) : NULL;
+    if (!node)
+        return NULL;
+    static const ad_node blank; /* copying this is quicker than the string store of memset */
+    *node = blank;
+    node->call.tape = tape;
+    node->call.dtype = tape->options.dtype;
+    node->call.output = (ad_tensor){tape, (uint32_t)tape->count, ++tape->last_serial};
+    node->op = op;
+    node->shape = *shape;
+    node->size = size;
+    node->owner = node;
+    tape->nodes[tape->count++] = node;
+    return node;
+}
+
+void ad_tape_print(const ad_tape *tape, FILE *stream)
+{
+    enum { SHOWN = 4 };
+    for (size_t i = 0; i < tape->count; i++) {
+        const ad_node *node = tape->nodes[i];
+        fprintf(stream, "%%%zu = %s(", i, node->op->name);
+        for (int input = 0; input < node->call.count; input++)
+            fprintf(stream, "%s%%%u", input ? ", " : "", node->call.inputs[input].index);
+        fprintf(stream, ") %s", ad_shape_format(node->shape).text);
+        for (int64_t j = 0; node->data && j < node->size && j < SHOWN; j++)
+            fprintf(stream, " %.6g", ad_load(node->call.dtype, node->data, j));
+        fputs(node->size > SHOWN ? " ...\n" : "\n", stream);
+    }
+    if (tape->failed)
+        fprintf(stream, "failed: %s\n", tape->error.message);
+}

@@ -1,0 +1,128 @@
+#include "ad/walk.h"
+#include <omp.h>
+
+int ad_threads_for(const ad_tape *tape, int64_t work)
+{
+    int64_t worthwhile = work / 32768;
+    return worthwhile >= tape->options.threads ? tape->options.threads
+                                               : (worthwhile > 1 ? (int)worthwhile : 1);
+}
+
+void ad_parallel(int threads, int64_t count, ad_range_task task, void *context)
+{
+    if (threads > count)
+        threads = (int)count;
+    if (threads <= 1) {
+        task(0, count, 0, context);
+        return;
+    }
+#pragma omp parallel for num_threads(threads) schedule(static)
+    for (int part = 0; part < threads; part++)
+        task(count * part / threads, count * (part + 1) / threads, part, context);
+}
+
+ad_operand ad_dense(const void *data, const ad_shape *own, int rank)
+{
+    ad_operand operand = {(void *)data};
+    int64_t step = 1;
+    for (int axis = own->rank - 1; axis >= 0; axis--) {
+        operand.steps[axis + rank - own->rank] = own->dims[axis] == 1 ? 0 : step;
+        step *= own->dims[axis];
+    }
+    return operand;
+}
+
+/* Axes are listed from the innermost, and merged wherever every operand allows it. */
+typedef struct {
+    const ad_tape *tape;
+    void (*kernel)(const ad_tile *tile);
+    int count, rank, split_axis;
+    int64_t dims[AD_MAX_RANK], steps[AD_MAX_RANK][AD_TILE_OPERANDS];
+    void *data[AD_TILE_OPERANDS];
+} plan;
+
+static void add_axis(plan *p, int64_t dim, int axis, const ad_operand *operands)
+{
+    bool merges = p->rank > 0;
+    for (int i = 0; merges && i < p->count; i++)
+        merges = operands[i].steps[axis] == p->steps[p->rank - 1][i] * p->dims[p->rank - 1];
+    if (merges) {
+        p->dims[p->rank - 1] *= dim;
+        return;
+    }
+    for (int i = 0; i < p->count; i++)
+        p->steps[p->rank][i] = operands[i].steps[axis];
+    p->dims[p->rank++] = dim;
+}
+
+static void walk_range(int64_t first, int64_t end, int thread, void *context)
+{
+    (void)thread;
+    const plan *p = context;
+    int64_t dims[AD_MAX_RANK] = {1, 1}, tiles = 1;
+    for (int axis = 0; axis < p->rank; axis++) {
+        dims[axis] = axis == p->split_axis ? end - first : p->dims[axis];
+        tiles *= axis >= 2 ? dims[axis] : 1;
+    }
+    ad_tile tile;
+    tile.cols = dims[0];
+    tile.rows = dims[1];
+    for (int64_t index = 0; index < tiles; index++) {
+        for (int i = 0; i < p->count; i++) {
+            int64_t offset = first * p->steps[p->split_axis][i], rest = index;
+            for (int axis = 2; axis < p->rank; rest /= dims[axis++])
+                offset += rest % dims[axis] * p->steps[axis][i];
+            tile.data[i] = ad_advance(p->tape, p->data[i], offset);
+            tile.col_step[i] = p->steps[0][i];
+            tile.row_step[i] = p->steps[1][i];
+        }
+        p->kernel(&tile);
+    }
+}
+
+void ad_walk(const ad_tape *tape, ad_tile_op op, const ad_shape *shape, int count,
+             const ad_operand *operands)
+{
+    plan p;
+    p.tape = tape;
+    p.kernel = tape->kernels->tile->run[op];
+    p.count = count;
+    p.rank = p.split_axis = 0;
+    p.dims[0] = 1;
+    for (int i = 0; i < count; i++) {
+        p.data[i] = operands[i].data;
+        p.steps[0][i] = p.steps[1][i] = 0;
+    }
+    int64_t size = 1;
+    for (int axis = shape->rank - 1; axis >= 0; size *= shape->dims[axis--])
+        if (shape->dims[axis] > 1) {
+            /* Only copies stride along a row. Others see such an axis as rows of one element. */
+            p.rank += p.rank == 0 && op != AD_COPY && operands[0].steps[axis] > 1;
+            add_axis(&p, shape->dims[axis], axis, operands);
+        }
+
+    /* Threads split the outermost axis along which they write to different places. */
+    int threads = 1;
+    for (int axis = 0; axis < p.rank; axis++)
+        if (p.steps[axis][0] != 0) {
+            p.split_axis = axis;
+            threads = ad_threads_for(tape, size);
+        }
+    ad_parallel(threads, p.dims[p.split_axis], walk_range, &p);
+}
+
+void ad_fill(const ad_tape *tape, void *to, int64_t count, double value)
+{
+    union {
+        float f32;
+        double f64;
+    } element;
+    ad_store(tape->options.dtype, &element, 0, value);
+    ad_walk(tape, AD_COPY, &AD_SHAPE(count), 2, (ad_operand[]){{to, {1}}, {&element, {0}}});
+}
+
+void ad_deposit(const ad_tape *tape, void *to, const void *from, int64_t count, bool accumulate)
+{
+    ad_operand operands[] = {{to, {1}}, {(void *)from, {1}}, {to, {1}}};
+    ad_walk(tape, accumulate ? AD_ADD : AD_COPY, &AD_SHAPE(count), 2 + accumulate, operands);
+}
