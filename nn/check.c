@@ -1,0 +1,125 @@
+/* Checks on a function of parameters and rows, and its gradient row by row. */
+#include "ad/support.h"
+#include "nn/store.h"
+#include <math.h>
+#include <stdlib.h>
+
+nn_params *nn_randomised_copy(const nn_params *params, ad_dtype dtype, uint64_t seed,
+                              ad_error *error)
+{
+    nn_params *copy = nn_params_clone(params, dtype, error);
+    if (copy)
+        nn_params_randomise(copy, seed);
+    return copy;
+}
+
+static ad_tensor evaluate(nn_scope *net, nn_rows function, void *user, nn_slice rows,
+                          int64_t *elements)
+{
+    ad_mark mark = ad_tape_mark(net->tape);
+    nn_set_training(net, 0, rows);
+    ad_tensor result = ad_flatten(nn_call_rows(function, net, rows, user));
+    *elements = ad_elements_since(net->tape, mark);
+    return result;
+}
+
+static double largest_magnitude(ad_tensor x)
+{
+    return ad_value(ad_max(ad_reshape(ad_abs(x), AD_SHAPE(-1)), 0), 0);
+}
+
+static void compare_slicings(nn_scope *net, nn_rows function, void *user, nn_slice rows,
+                             int64_t *row_elements)
+{
+    nn_slice head = {rows.step, rows.first, 1}, tail = {rows.step, rows.first + 1, rows.count - 1};
+    int64_t whole_elements, part_elements;
+    ad_tensor whole = evaluate(net, function, user, rows, &whole_elements);
+    ad_tensor first = evaluate(net, function, user, head, &part_elements);
+    ad_tensor rest = evaluate(net, function, user, tail, &part_elements);
+    if (row_elements)
+        *row_elements = whole_elements - part_elements;
+    if (ad_dim(first, 1) != ad_dim(whole, 1) ||
+        largest_magnitude(ad_sub(whole, ad_concat(first, rest, 0))) >
+            2e-4 * largest_magnitude(whole))
+        ad_tape_fail(net->tape,
+                     "the function mixes rows of the batch (or is not repeatable): a row's result "
+                     "changed with its neighbours, so slices of a batch would give wrong results");
+}
+
+bool nn_probe_rows(const nn_params *params, nn_rows function, void *user, nn_slice rows,
+                   int64_t *row_elements, ad_error *error)
+{
+    nn_params *copy = nn_randomised_copy(params, params->dtype, 0, error);
+    ad_tape_options options = {.dtype = params->dtype, .threads = 1};
+    ad_tape *tape = copy ? ad_tape_create(&options, error) : NULL;
+    nn_scope *net = tape ? nn_bind(copy, tape, NULL) : NULL;
+    if (net)
+        compare_slicings(net, function, user, rows, row_elements);
+    bool independent = tape && ad_tape_ok(tape, error);
+    ad_tape_free(tape);
+    nn_params_free(copy);
+    return independent;
+}
+
+typedef struct {
+    const nn_params *params;
+    nn_rows function;
+    void *user;
+} checked_function;
+
+/* The checker supplies the trainable parameters. */
+static ad_tensor with_parameters(const ad_tensor *inputs, void *user)
+{
+    const checked_function *checked = user;
+    nn_scope *net = nn_bind(checked->params, inputs[0].tape, NULL);
+    if (!net)
+        return inputs[0];
+    for (int i = 0; i < checked->params->count; i++)
+        if (!checked->params->entries[i].frozen)
+            ((ad_tensor *)net->tensors)[i] = *inputs++;
+    nn_slice rows = {0, 0, NN_PROBE_ROWS};
+    nn_set_training(net, 0, rows);
+    return nn_call_rows(checked->function, net, rows, checked->user);
+}
+
+bool nn_check(const nn_params *params, nn_rows function, void *user,
+              const ad_check_options *options, ad_error *error)
+{
+    nn_params *copy = nn_randomised_copy(params, AD_F64, options ? options->seed : 0, error);
+    if (!copy)
+        return false;
+    ad_check_input *inputs = calloc(copy->count + 1, sizeof *inputs);
+    int count = 0;
+    for (const nn_entry *entry = copy->entries; inputs && entry < copy->entries + copy->count;
+         entry++)
+        if (!entry->frozen)
+            inputs[count++] =
+                (ad_check_input){entry->name, entry->shape, (double *)copy->values + entry->offset};
+    checked_function checked = {copy, function, user};
+    bool passed = inputs ? ad_check(with_parameters, &checked, count, inputs, options, error)
+                         : ad_fail(error, "out of memory for a gradient check");
+    free(inputs);
+    nn_params_free(copy);
+    return passed;
+}
+
+bool nn_row_gradients(const nn_params *params, nn_rows function, void *user, nn_slice rows,
+                      double *gradients, ad_error *error)
+{
+    ad_tape *tape = ad_tape_create(&(ad_tape_options){.dtype = params->dtype}, error);
+    if (!tape)
+        return false;
+    ad_tensor gradient = ad_full(tape, AD_SHAPE(params->size), 0);
+    ad_mark mark = ad_tape_mark(tape);
+    for (int64_t row = 0; row < rows.count; row++) {
+        nn_scope *net = nn_bind(params, tape, (void *)ad_data(gradient));
+        nn_slice one = {rows.step, rows.first + row, 1};
+        if (!net || !ad_backward(nn_call_rows(function, net, one, user)))
+            break;
+        ad_to_doubles(gradient, gradients + row * params->size);
+        ad_tape_rewind(tape, mark);
+    }
+    bool done = ad_tape_ok(tape, error);
+    ad_tape_free(tape);
+    return done;
+}

@@ -1,0 +1,79 @@
+/* The ready-made fields for tables. They use only public calls, as a user's would. */
+#include <tapeflow/nn/network.h>
+
+enum { LABEL_FEATURES = 16 };
+
+static ad_tensor with_time_features(ad_tensor t, int features)
+{
+    return features > 0 ? ad_concat(t, nn_time_features(t, features), -1) : t;
+}
+
+ad_tensor nn_context(nn_scope *net, const nn_field_input *in)
+{
+    int features = in->settings->time_features;
+    ad_tensor context = with_time_features(in->t, features);
+    if (ad_present(in->end_time))
+        context = ad_concat(context, with_time_features(ad_sub(in->end_time, in->t), features), -1);
+    context = ad_concat(context, in->condition, -1);
+    if (ad_present(in->label))
+        context = ad_concat(
+            context, nn_embedding(net, "label", in->label, in->classes + 1, LABEL_FEATURES), -1);
+    return context;
+}
+
+static ad_tensor all_features(nn_scope *net, const nn_field_input *in)
+{
+    const nn_settings *settings = in->settings;
+    ad_tensor x = ad_flatten(in->x), features = x;
+    if (settings->fourier_features > 0)
+        features =
+            ad_concat(x,
+                      nn_fourier_features(net, "fourier", ad_concat(x, in->t, -1),
+                                          settings->fourier_features, settings->fourier_scale),
+                      -1);
+    return ad_concat(features, nn_context(net, in), -1);
+}
+
+static ad_tensor shaped_like_x(ad_tensor flat, const nn_field_input *in)
+{
+    ad_shape shape = ad_shape_of(in->x);
+    if (shape.rank > 0)
+        shape.dims[shape.rank - 1] *= in->outputs;
+    return ad_reshape(flat, shape);
+}
+
+static int64_t output_count(const nn_field_input *in)
+{
+    return ad_size(in->x) / ad_dim(in->x, 0) * in->outputs;
+}
+
+static ad_tensor hidden_layer(nn_scope *net, const char *name, ad_tensor h,
+                              const nn_settings *settings)
+{
+    h = nn_activate(settings->activation, nn_linear(net, name, h, settings->width));
+    return nn_dropout(net, name, h, settings->dropout);
+}
+
+ad_tensor nn_mlp(nn_scope *net, const nn_field_input *in)
+{
+    ad_tensor h = all_features(net, in);
+    for (int i = 0; i < in->settings->depth; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "layer%d", i);
+        h = hidden_layer(net, name, h, in->settings);
+    }
+    return shaped_like_x(nn_linear(net, "out", h, output_count(in)), in);
+}
+
+ad_tensor nn_resmlp(nn_scope *net, const nn_field_input *in)
+{
+    const nn_settings *settings = in->settings;
+    ad_tensor h = nn_linear(net, "in", all_features(net, in), settings->width);
+    for (int i = 0; i < settings->depth; i++) {
+        nn_scope *block = nn_child(net, "block%d", i);
+        ad_tensor branch = hidden_layer(block, "up", nn_layer_norm(block, "norm", h), settings);
+        h = ad_add(h, nn_linear(block, "down", branch, settings->width));
+    }
+    /* No norm here: the field must be free to grow with x. */
+    return shaped_like_x(nn_zero_linear(net, "out", h, output_count(in)), in);
+}

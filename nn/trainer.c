@@ -1,0 +1,279 @@
+/* A step has three threaded phases: each lane's gradient over its rows; then, over runs of the
+ * parameters, their sum in a fixed order; and the update. */
+#include "ad/support.h"
+#include "nn/lanes.h"
+#include "nn/store.h"
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tapeflow/nn/trainer.h>
+
+struct nn_trainer {
+    nn_params *params;
+    nn_train_options options;
+    nn_train_state state;
+    nn_workers *workers;
+    const ad_descent_kernels *kernels;
+    nn_slice rows; /* this rank's share of a batch */
+    int lanes;
+    bool probed;
+};
+
+static bool is_share(double value)
+{
+    return value >= 0 && value < 1;
+}
+
+static bool check_options(const nn_train_options *o, ad_error *error)
+{
+    if (o->batch < 1 || o->batch < o->team.size)
+        return ad_fail(error, "the batch needs at least one row for each process");
+    if (o->team.size > 1 && (!o->team.sum || o->team.rank < 0 || o->team.rank >= o->team.size))
+        return ad_fail(error, "a team needs a way to sum, and a rank below its size");
+    if (!(o->learning_rate >= 0 && o->clip >= 0 && o->weight_decay >= 0))
+        return ad_fail(error, "the learning rate, clip and weight decay cannot be negative");
+    if (!is_share(o->ema))
+        return ad_fail(error, "the moving average's decay must be at least 0 and below 1");
+    if (o->optimizer == NN_ADAMW && !(is_share(o->beta1) && is_share(o->beta2) && o->epsilon > 0))
+        return ad_fail(error, "AdamW needs betas in [0, 1) and a positive epsilon: start from "
+                              "nn_train_defaults()");
+    if ((o->schedule != NN_CONSTANT || o->step_sizes) && o->steps < 1)
+        return ad_fail(error, "a schedule needs the number of steps");
+    return true;
+}
+
+static nn_params *zeros_like(const nn_params *params, ad_error *error)
+{
+    nn_params *zeros = nn_params_clone(params, params->dtype, error);
+    if (zeros)
+        memset(zeros->values, 0, zeros->size * ad_dtype_size(zeros->dtype));
+    return zeros;
+}
+
+static bool allocate_state(nn_trainer *trainer, ad_error *error)
+{
+    const nn_params *params = trainer->params;
+    nn_train_state *state = &trainer->state;
+    if (trainer->options.optimizer == NN_ADAMW) {
+        state->first_moment = zeros_like(params, error);
+        state->second_moment = zeros_like(params, error);
+        if (!state->first_moment || !state->second_moment)
+            return false;
+    }
+    if (trainer->options.ema > 0) {
+        state->average = nn_params_clone(params, params->dtype, error);
+        if (!state->average)
+            return false;
+    }
+    /* One element more carries the loss, so that ranks need only one exchange. */
+    size_t bytes = (params->size + 1) * ad_dtype_size(params->dtype);
+    for (nn_lane *lane = trainer->workers->lanes; lane < trainer->workers->lanes + trainer->lanes;
+         lane++) {
+        lane->gradient = ad_allocate(bytes);
+        if (!lane->gradient)
+            return ad_fail(error, "out of memory for the gradients of %d threads", trainer->lanes);
+        memset(lane->gradient, 0, bytes);
+    }
+    return true;
+}
+
+nn_trainer *nn_trainer_create(nn_params *params, const nn_train_options *options, ad_error *error)
+{
+    if (!check_options(options, error))
+        return NULL;
+    nn_trainer *trainer = malloc(sizeof *trainer);
+    if (!trainer) {
+        ad_fail(error, "out of memory for a trainer");
+        return NULL;
+    }
+    nn_team team = options->team.size > 1 ? options->team : (nn_team){0, 1};
+    int64_t first = options->batch * team.rank / team.size;
+    *trainer = (nn_trainer){
+        params, *options, .workers = nn_workers_create(params, &options->compute, error),
+        .rows = {0, first, options->batch * (team.rank + 1) / team.size - first}};
+    if (trainer->workers) {
+        trainer->kernels = ad_tape_kernels(trainer->workers->shared_tape)->descent;
+        trainer->lanes = nn_lanes_for(trainer->workers, trainer->rows.count);
+        if (allocate_state(trainer, error))
+            return trainer;
+    }
+    nn_trainer_free(trainer);
+    return NULL;
+}
+
+void nn_trainer_free(nn_trainer *trainer)
+{
+    if (!trainer)
+        return;
+    for (int i = 0; i < trainer->lanes; i++)
+        free(trainer->workers->lanes[i].gradient);
+    nn_workers_free(trainer->workers);
+    nn_params_free(trainer->state.average);
+    nn_params_free(trainer->state.first_moment);
+    nn_params_free(trainer->state.second_moment);
+    free(trainer);
+}
+
+nn_train_state *nn_trainer_state(nn_trainer *trainer)
+{
+    return &trainer->state;
+}
+
+/* ---- The gradient ---- */
+
+typedef struct {
+    const nn_train_options *options;
+    nn_rows loss;
+    void *user;
+} objective;
+
+static void differentiate_slice(nn_scope *net, nn_slice rows, nn_lane *lane, void *user)
+{
+    const objective *goal = user;
+    nn_set_training(net, goal->options->seed, rows);
+    ad_tensor share = ad_scale(ad_sum_all(nn_call_rows(goal->loss, net, rows, goal->user)),
+                               1 / (double)goal->options->batch);
+    ad_backward(share);
+    lane->total += ad_value(share, 0);
+}
+
+/* Runs a task over the parameters, and returns the sum of what it leaves in each lane's total. */
+static double over_parameters(nn_trainer *trainer, ad_range_task task, void *context)
+{
+    nn_workers *workers = trainer->workers;
+    int64_t size = trainer->params->size;
+    int threads = ad_threads_for(workers->shared_tape, 4 * size);
+    for (int i = 0; i < threads; i++)
+        workers->lanes[i].total = 0;
+    ad_parallel(threads, size, task, context);
+    double total = 0;
+    for (int i = 0; i < threads; i++)
+        total += workers->lanes[i].total;
+    return total;
+}
+
+typedef struct {
+    const nn_trainer *trainer;
+    int lanes;
+} gathering;
+
+/* Adds the other lanes' gradients to the first's, and finds its sum of squares. */
+static void gather_range(int64_t first, int64_t end, int thread, void *context)
+{
+    const gathering *job = context;
+    nn_lane *lanes = job->trainer->workers->lanes;
+    for (int lane = job->lanes > 1; lane < job->lanes; lane++)
+        lanes[thread].total = job->trainer->kernels->gather(
+            lanes[0].gradient, lane ? lanes[lane].gradient : NULL, first, end);
+}
+
+static bool local_gradient(nn_trainer *trainer, nn_rows loss, void *user, ad_error *error)
+{
+    nn_slice rows = trainer->rows;
+    rows.step = trainer->state.step;
+    bool sliced = trainer->lanes > 1 || trainer->workers->slice_rows < trainer->options.batch ||
+                  rows.count < trainer->options.batch;
+    nn_slice few = {rows.step, rows.first, rows.count < NN_PROBE_ROWS ? rows.count : NN_PROBE_ROWS};
+    if (!trainer->probed && sliced && few.count > 1 &&
+        !nn_probe_rows(trainer->params, loss, user, few, NULL, error))
+        return false;
+    trainer->probed = true;
+    objective goal = {&trainer->options, loss, user};
+    return nn_run_lanes(trainer->workers, rows, differentiate_slice, &goal, error);
+}
+
+const void *nn_trainer_gradient(nn_trainer *trainer, nn_rows loss, void *user,
+                                nn_step_report *report, ad_error *error)
+{
+    const nn_params *params = trainer->params;
+    const nn_team *team = &trainer->options.team;
+    void *gradient = trainer->workers->lanes[0].gradient;
+    bool computed = local_gradient(trainer, loss, user, error);
+    double mean = computed ? 0 : NAN; /* a rank that failed still joins in, so that all stop */
+    for (int lane = 0; lane < trainer->lanes; lane++)
+        mean += trainer->workers->lanes[lane].total;
+    double squares = over_parameters(trainer, gather_range, &(gathering){trainer, trainer->lanes});
+    if (team->size > 1) {
+        ad_store(params->dtype, gradient, params->size, mean);
+        if (!team->sum(gradient, params->size + 1, params->dtype, team->user))
+            computed = ad_fail(error, "the processes could not sum their gradients");
+        mean = ad_load(params->dtype, gradient, params->size);
+        squares = over_parameters(trainer, gather_range, &(gathering){trainer, 1});
+    }
+    if (report && computed)
+        *report = (nn_step_report){mean, sqrt(squares),
+                                   nn_learning_rate(&trainer->options, trainer->state.step)};
+    return computed ? gradient : NULL;
+}
+
+/* ---- The update ---- */
+
+typedef struct {
+    const nn_trainer *trainer;
+    ad_descent descent;
+} update;
+
+static void update_range(int64_t first, int64_t end, int thread, void *context)
+{
+    (void)thread;
+    const update *job = context;
+    const nn_params *params = job->trainer->params;
+    for (const nn_entry *entry = params->entries; entry < params->entries + params->count;
+         entry++) {
+        int64_t from = entry->offset, to = from + ad_shape_size(entry->shape);
+        if (!entry->frozen && from < end && to > first)
+            job->trainer->kernels->descend(&job->descent, from > first ? from : first,
+                                           to < end ? to : end);
+    }
+}
+
+static ad_descent plan_descent(const nn_trainer *trainer, const void *gradient,
+                               const nn_step_report *report)
+{
+    const nn_train_options *o = &trainer->options;
+    const nn_train_state *state = &trainer->state;
+    double taken = (double)(state->step + 1), norm = report->gradient_norm;
+    ad_descent descent = {
+        .values = trainer->params->values,
+        .average = state->average ? state->average->values : NULL,
+        .gradient = gradient,
+        .gradient_scale = o->clip > 0 && norm > o->clip ? o->clip / norm : 1,
+        .step_size = report->learning_rate,
+        .shrink = 1,
+        /* The decay warms up, so that the average soon forgets the initial weights. */
+        .average_decay = fmin(o->ema, taken / (taken + 9)),
+    };
+    if (o->optimizer == NN_ADAMW) {
+        double spread_bias = sqrt(1 - pow(o->beta2, taken));
+        descent.first_moment = state->first_moment->values;
+        descent.second_moment = state->second_moment->values;
+        descent.beta1 = o->beta1;
+        descent.beta2 = o->beta2;
+        descent.epsilon = o->epsilon * spread_bias;
+        descent.step_size *= spread_bias / (1 - pow(o->beta1, taken));
+        descent.shrink = 1 - report->learning_rate * o->weight_decay;
+    }
+    return descent;
+}
+
+bool nn_trainer_step(nn_trainer *trainer, nn_rows loss, void *user, nn_step_report *report,
+                     ad_error *error)
+{
+    nn_step_report unread;
+    report = report ? report : &unread;
+    *report = (nn_step_report){0};
+    long long step = trainer->state.step;
+    if (trainer->options.step_sizes && step >= trainer->options.steps)
+        return ad_fail(error, "all %lld step sizes have been used", step);
+    const void *gradient = nn_trainer_gradient(trainer, loss, user, report, error);
+    if (!gradient)
+        return false;
+    if (!isfinite(report->loss) || !isfinite(report->gradient_norm))
+        return ad_fail(error,
+                       "training diverged at step %lld: the loss is %g and the gradient's norm %g",
+                       step + 1, report->loss, report->gradient_norm);
+    over_parameters(trainer, update_range,
+                    &(update){trainer, plan_descent(trainer, gradient, report)});
+    trainer->state.step++;
+    return true;
+}
