@@ -55,12 +55,12 @@ void flow_sampler_free(flow_sampler *sampler);
 /* The options in force, with `solver` and `steps` resolved. */
 flow_sample_options flow_sampler_settings(const flow_sampler *sampler);
 
-/* How many times, in all, the network has been evaluated on a row for this sampler's calls. */
+/* How many times, in all, the network has been evaluated on a row, apart from error estimates. */
 int64_t flow_sampler_evaluations(const flow_sampler *sampler);
 
 /* Rows `first` onwards of a job. Draws are keyed by the row's number, so a job that is done in
- * chunks gives the same rows. With condition dropout, a label of `classes`, or NULL for both
- * conditions and labels, asks for the unconditional flow. */
+ * chunks gives the same rows. With condition dropout, a label of flow_network()'s `classes` asks
+ * for the unconditional flow, and so does NULL for the labels or conditions that it needs. */
 typedef struct {
     int64_t first, count;
     double *x;                /* [count][d] */

@@ -40,6 +40,7 @@ typedef struct {
     bool meanflow; /* the output is the velocity averaged from t to an end time */
     /* The share of training rows that lose their label and conditions, as guidance needs. */
     double condition_dropout;
+    int kept_conditions; /* the last so many are never dropped, so guidance leaves them alone */
 } flow_spec;
 
 typedef enum {

@@ -27,7 +27,8 @@ typedef struct {
 
 /* A researcher's own parts. Each may be NULL, and is called from several threads at once. */
 typedef struct {
-    /* Makes the examples of any conditional path at all, in place of the feeds and the path. */
+    /* Makes the examples of any conditional path at all, in place of the feeds, the path and
+     * condition dropout. */
     flow_examples (*examples)(ad_tape *tape, nn_slice rows, void *user);
     /* Each row's loss [rows, ...], which is summed, in place of (prediction - u)^2. */
     ad_tensor (*loss)(ad_tensor prediction, const flow_examples *examples, void *user);
