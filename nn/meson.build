@@ -1,12 +1,21 @@
-library_sources += files('file.c')
 library_sources += files(
+  'archive_read.c',
+  'archive_write.c',
   'check.c',
+  'file.c',
   'layers.c',
   'mlp.c',
   'network.c',
   'params.c',
+  'plugin.c',
+  'safetensors.c',
   'schedule.c',
   'scope.c',
   'trainer.c',
   'workers.c',
 )
+library_dependencies += [
+  dependency('jansson'),
+  dependency('zlib'),
+  cc.find_library('dl', required: false),
+]

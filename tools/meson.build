@@ -1,0 +1,37 @@
+cairo = dependency('cairo', required: get_option('cairo'))
+
+shared_sources = files(
+  'command.c',
+  'inputs.c',
+  'manual.c',
+  'plot.c',
+  'progress.c',
+)
+if cairo.found()
+  shared_sources += files('axes.c', 'panels.c')
+endif
+tool_support = static_library('tool_support', shared_sources,
+  c_args: '-DTAPEFLOW_CAIRO=@0@'.format(cairo.found().to_int()),
+  include_directories: includes,
+  dependencies: [cairo, openmp],
+)
+
+# tapeflow-NAME is built from NAME.c, with these dependencies of its own.
+tool_dependencies = {
+}
+
+tools = []
+foreach name, dependencies : tool_dependencies
+  tool = executable('tapeflow-' + name, name + '.c',
+    include_directories: includes,
+    link_with: tool_support,
+    dependencies: [tapeflow, dependencies],
+    install: true,
+    install_rpath: get_option('prefix') / get_option('libdir'),
+  )
+  tools += tool
+  if meson.can_run_host_binaries()
+    custom_target(output: 'tapeflow-' + name + '.1', command: [tool, '--man'], capture: true,
+      install: true, install_dir: get_option('mandir') / 'man1')
+  endif
+endforeach

@@ -7,6 +7,8 @@
 #include <tapeflow/nn/layers.h>
 #include <tapeflow/nn/network.h>
 #include <tapeflow/nn/params.h>
+#include <tapeflow/nn/plugin.h>
+#include <tapeflow/nn/safetensors.h>
 #include <tapeflow/nn/trainer.h>
 #include <tapeflow/nn/workers.h>
 

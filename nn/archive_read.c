@@ -1,0 +1,227 @@
+#include "nn/archive.h"
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+typedef struct {
+    json_int_t begin, end;
+} extent;
+
+static bool extent_of(json_t *tensor, extent *bytes)
+{
+    return json_unpack(tensor, "{s:[II!]}", "data_offsets", &bytes->begin, &bytes->end) == 0 &&
+           bytes->begin >= 0 && bytes->begin <= bytes->end;
+}
+
+static int by_position(const void *first, const void *second)
+{
+    const extent *a = first, *b = second;
+    if (a->begin != b->begin)
+        return a->begin < b->begin ? -1 : 1;
+    return (a->end > b->end) - (a->end < b->end);
+}
+
+static bool tensors_cover_data(const nn_archive *archive, ad_error *error)
+{
+    extent *extents = calloc(json_object_size(archive->tensors) + 1, sizeof *extents);
+    if (!extents)
+        return ad_fail(error, "out of memory");
+    size_t count = 0;
+    bool gapless = true;
+    const char *name;
+    json_t *tensor;
+    json_object_foreach (archive->tensors, name, tensor)
+        gapless &= extent_of(tensor, &extents[count++]);
+    qsort(extents, count, sizeof *extents, by_position);
+    json_int_t end = 0;
+    for (size_t i = 0; i < count; i++) {
+        gapless &= extents[i].begin == end;
+        end = extents[i].end;
+    }
+    free(extents);
+    if (!gapless)
+        return ad_fail(error, "damaged: its tensors overlap or leave gaps");
+    if ((size_t)end != archive->data_bytes)
+        return ad_fail(error, "%s: it has %zu bytes of tensors, and its header describes %zu",
+                       (size_t)end > archive->data_bytes ? "truncated" : "damaged",
+                       archive->data_bytes, (size_t)end);
+    return true;
+}
+
+static bool read_bytes(FILE *file, void *bytes, size_t count, ad_error *error)
+{
+    if (!bytes)
+        return ad_fail(error, "out of memory");
+    return fread(bytes, 1, count, file) == count ||
+           ad_fail(error, "%s", ferror(file) ? strerror(errno) : "truncated, or not safetensors");
+}
+
+static bool parse_header(nn_archive *archive, const char *header, size_t length, ad_error *error)
+{
+    json_error_t why;
+    archive->tensors = json_loadb(header, length, JSON_REJECT_DUPLICATES, &why);
+    if (!json_is_object(archive->tensors))
+        return ad_fail(error, "damaged: its header is not a JSON object (%s)", why.text);
+    archive->metadata = json_incref(json_object_get(archive->tensors, "__metadata__"));
+    json_object_del(archive->tensors, "__metadata__");
+    return tensors_cover_data(archive, error);
+}
+
+static bool verify(nn_archive *archive, const char *header, size_t length, ad_error *error)
+{
+    archive->has_checksum = length > NN_ARCHIVE_SUMMED_FROM &&
+                            memcmp(header, NN_ARCHIVE_OPENING, NN_ARCHIVE_SUM_AT) == 0;
+    if (!archive->has_checksum)
+        return true;
+    uLong sum =
+        crc32_z(0, (const Bytef *)header + NN_ARCHIVE_SUMMED_FROM, length - NN_ARCHIVE_SUMMED_FROM);
+    char digits[20];
+    snprintf(digits, sizeof digits, "%08lx", crc32_z(sum, archive->data, archive->data_bytes));
+    return memcmp(digits, header + NN_ARCHIVE_SUM_AT, NN_ARCHIVE_SUM_DIGITS) == 0 ||
+           ad_fail(error, "damaged or altered: its checksum does not match");
+}
+
+static bool read_file(nn_archive *archive, FILE *file, ad_error *error)
+{
+    off_t size = fseeko(file, 0, SEEK_END) == 0 ? ftello(file) : -1;
+    if (size < 0 || fseeko(file, 0, SEEK_SET) != 0)
+        return ad_fail(error, "%s", strerror(errno));
+    uint64_t length = 0;
+    if (!read_bytes(file, &length, sizeof length, error))
+        return false;
+    if (length == 0 || length > NN_ARCHIVE_MAX_HEADER)
+        return ad_fail(error, "not a safetensors file, or its header is over the limit of %d MiB",
+                       NN_ARCHIVE_MAX_HEADER >> 20);
+    if (sizeof length + length > (uint64_t)size)
+        return ad_fail(error, "truncated: it ends inside its header");
+    archive->data_bytes = (size_t)size - sizeof length - length;
+
+    char *header = malloc(length);
+    bool ok =
+        read_bytes(file, header, length, error) && parse_header(archive, header, length, error);
+    if (ok) {
+        archive->data = malloc(archive->data_bytes + 1);
+        ok = read_bytes(file, archive->data, archive->data_bytes, error) &&
+             verify(archive, header, length, error);
+    }
+    free(header);
+    return ok;
+}
+
+bool nn_archive_open(nn_archive *archive, const char *path, ad_error *error)
+{
+    *archive = (nn_archive){0};
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return ad_fail(error, "%s", strerror(errno));
+    bool ok = read_file(archive, file, error);
+    fclose(file);
+    return ok;
+}
+
+void nn_archive_close(nn_archive *archive)
+{
+    json_decref(archive->tensors);
+    json_decref(archive->metadata);
+    free(archive->data);
+    *archive = (nn_archive){0};
+}
+
+/* ---- Tensors ---- */
+
+static double from_f64(const unsigned char *bytes)
+{
+    double value;
+    memcpy(&value, bytes, sizeof value);
+    return value;
+}
+
+static double from_f32(const unsigned char *bytes)
+{
+    float value;
+    memcpy(&value, bytes, sizeof value);
+    return value;
+}
+
+static double from_bf16(const unsigned char *bytes)
+{
+    return from_f32((const unsigned char[]){0, 0, bytes[0], bytes[1]});
+}
+
+static double from_f16(const unsigned char *bytes)
+{
+    int exponent = (bytes[1] >> 2) & 31, fraction = (bytes[1] & 3) << 8 | bytes[0];
+    double size = exponent == 31  ? (fraction ? NAN : INFINITY)
+                  : exponent == 0 ? ldexp(fraction, -24)
+                                  : ldexp(1024 + fraction, exponent - 25);
+    return bytes[1] & 128 ? -size : size;
+}
+
+typedef struct {
+    const char *name;
+    int size;
+    double (*decode)(const unsigned char *bytes);
+} element_type;
+
+static const element_type element_types[] = {
+    {"F32", 4, from_f32}, {"F64", 8, from_f64}, {"F16", 2, from_f16}, {"BF16", 2, from_bf16}, {0}};
+
+static bool has_shape(const json_t *dims, ad_shape shape)
+{
+    bool same = json_is_array(dims) && json_array_size(dims) == (size_t)shape.rank;
+    for (int axis = 0; same && axis < shape.rank; axis++)
+        same = json_integer_value(json_array_get(dims, axis)) == shape.dims[axis];
+    return same;
+}
+
+/* Checks one entry's tensor, and copies it too unless `params` is NULL. */
+static bool get_entry(const nn_archive *archive, const char *prefix, const nn_entry *entry,
+                      nn_params *params, ad_error *error)
+{
+    char name[NN_ARCHIVE_MAX_NAME];
+    snprintf(name, sizeof name, "%s%s", prefix, entry->name);
+    json_t *tensor = json_object_get(archive->tensors, name);
+    if (!tensor)
+        return ad_fail(error, "it has no tensor \"%s\"", name);
+    if (!has_shape(json_object_get(tensor, "shape"), entry->shape))
+        return ad_fail(error, "its tensor \"%s\" does not have the shape %s", name,
+                       ad_shape_format(entry->shape).text);
+    const char *dtype = json_string_value(json_object_get(tensor, "dtype"));
+    const element_type *type = element_types;
+    while (type->name && (!dtype || strcmp(type->name, dtype) != 0))
+        type++;
+    if (!type->name)
+        return ad_fail(error, "its tensor \"%s\" is not F64, F32, F16 or BF16", name);
+    extent bytes;
+    int64_t count = ad_shape_size(entry->shape);
+    if (!extent_of(tensor, &bytes) || bytes.end - bytes.begin != count * type->size)
+        return ad_fail(error, "damaged: the bytes of \"%s\" do not fit its shape", name);
+    if (!params)
+        return true;
+    ad_dtype stored = nn_params_dtype(params);
+    void *values = nn_params_values(params);
+    const unsigned char *from = archive->data + bytes.begin;
+    for (int64_t i = 0; i < count; i++)
+        ad_store(stored, values, entry->offset + i, type->decode(from + i * type->size));
+    return true;
+}
+
+bool nn_archive_get(const nn_archive *archive, const char *prefix, nn_params *params,
+                    ad_error *error)
+{
+    for (int i = 0; i < nn_params_count(params); i++)
+        if (!get_entry(archive, prefix, nn_params_entry(params, i), NULL, error))
+            return false;
+    size_t skip = strlen(prefix);
+    const char *name;
+    json_t *tensor;
+    json_object_foreach (archive->tensors, name, tensor)
+        if (strncmp(name, prefix, skip) == 0 && !strchr(name + skip, '/') &&
+            !nn_params_find(params, name + skip))
+            return ad_fail(error, "the network has no parameter for its tensor \"%s\"", name);
+    for (int i = 0; i < nn_params_count(params); i++)
+        get_entry(archive, prefix, nn_params_entry(params, i), params, NULL);
+    return true;
+}

@@ -1,0 +1,92 @@
+#include "nn/archive.h"
+#include <stdlib.h>
+#include <string.h>
+#include <tapeflow/nn/file.h>
+#include <zlib.h>
+
+static size_t bytes_of(const nn_params *params)
+{
+    return params ? (size_t)nn_params_size(params) * ad_dtype_size(nn_params_dtype(params)) : 0;
+}
+
+static bool describe_group(json_t *header, const nn_archive_group *group, json_int_t start)
+{
+    ad_dtype dtype = nn_params_dtype(group->params);
+    json_int_t size = (json_int_t)ad_dtype_size(dtype);
+    bool ok = true;
+    for (int i = 0; ok && i < nn_params_count(group->params); i++) {
+        const nn_entry *entry = nn_params_entry(group->params, i);
+        json_t *dims = json_array();
+        for (int axis = 0; axis < entry->shape.rank; axis++)
+            ok &= json_array_append_new(dims, json_integer(entry->shape.dims[axis])) == 0;
+        json_int_t begin = start + entry->offset * size;
+        json_t *tensor =
+            json_pack("{s:s, s:o, s:[II]}", "dtype", dtype == AD_F64 ? "F64" : "F32", "shape", dims,
+                      "data_offsets", begin, begin + ad_shape_size(entry->shape) * size);
+        char name[NN_ARCHIVE_MAX_NAME];
+        snprintf(name, sizeof name, "%s%s", group->prefix, entry->name);
+        ok &= json_object_set_new(header, name, tensor) == 0;
+    }
+    return ok;
+}
+
+/* The header's text, padded with spaces to a multiple of 8 bytes. */
+static char *make_header(json_t *metadata, int count, const nn_archive_group *groups,
+                         uint64_t *length)
+{
+    json_t *header = json_pack("{s:{s:s}}", "__metadata__", "crc32", "00000000");
+    bool ok = header && (!metadata || json_object_update(json_object_get(header, "__metadata__"),
+                                                         metadata) == 0);
+    size_t start = 0;
+    for (int i = 0; ok && i < count; start += bytes_of(groups[i++].params))
+        ok = !groups[i].params || describe_group(header, &groups[i], (json_int_t)start);
+    size_t used = ok ? json_dumpb(header, NULL, 0, JSON_COMPACT) : 0;
+    *length = (used + 7) / 8 * 8;
+    char *text = used ? malloc(*length) : NULL;
+    if (text)
+        memset(text, ' ', *length);
+    if (text && json_dumpb(header, text, used, JSON_COMPACT) != used) {
+        free(text);
+        text = NULL;
+    }
+    json_decref(header);
+    return text;
+}
+
+static void set_checksum(char *header, size_t length, int count, const nn_archive_group *groups)
+{
+    uLong sum =
+        crc32_z(0, (Bytef *)header + NN_ARCHIVE_SUMMED_FROM, length - NN_ARCHIVE_SUMMED_FROM);
+    for (int i = 0; i < count; i++)
+        if (groups[i].params)
+            sum = crc32_z(sum, nn_params_values(groups[i].params), bytes_of(groups[i].params));
+    char digits[20];
+    snprintf(digits, sizeof digits, "%08lx", sum);
+    memcpy(header + NN_ARCHIVE_SUM_AT, digits, NN_ARCHIVE_SUM_DIGITS);
+}
+
+bool nn_archive_write(const char *path, json_t *metadata, int count, const nn_archive_group *groups,
+                      ad_error *error)
+{
+    uint64_t length;
+    char *header = make_header(metadata, count, groups, &length);
+    if (!header)
+        return ad_fail(error, "cannot write %s: out of memory", path);
+    nn_file *file = NULL;
+    if (length <= NN_ARCHIVE_MAX_HEADER)
+        file = nn_file_open(path, error);
+    else
+        ad_fail(error, "cannot write %s: its header is over the limit of %d MiB", path,
+                NN_ARCHIVE_MAX_HEADER >> 20);
+    if (file) {
+        FILE *stream = nn_file_stream(file);
+        set_checksum(header, length, count, groups);
+        fwrite(&length, sizeof length, 1, stream);
+        fwrite(header, 1, length, stream);
+        for (int i = 0; i < count; i++)
+            if (groups[i].params)
+                fwrite(nn_params_values(groups[i].params), 1, bytes_of(groups[i].params), stream);
+    }
+    free(header);
+    return file && nn_file_commit(file, error);
+}

@@ -1,0 +1,230 @@
+#include "tools/panels.h"
+#include "tools/axes.h"
+#include <math.h>
+#include <stdlib.h>
+
+enum { BINS = 40, MOST_HISTOGRAMS = 13 };
+
+typedef struct {
+    cairo_t *pen;
+    const plot_figure *figure;
+    int across, count;
+} page;
+
+static void next_panel(page *sheet)
+{
+    div_t place = div(sheet->count++, sheet->across);
+    cairo_restore(sheet->pen);
+    cairo_save(sheet->pen);
+    cairo_translate(sheet->pen, place.rem * AXES_PANEL, place.quot * AXES_PANEL);
+}
+
+static axis axis_of_sets(const plot_figure *figure, int column)
+{
+    axis range = axis_empty(figure->column[column]);
+    for (const plot_set *set = figure->sets; set < figure->sets + PLOT_SETS; set++)
+        if (set->rows)
+            axis_include(&range, set->values + column, set->rows, figure->columns);
+    return range;
+}
+
+static void draw_dot(const axes *panel, double x, double y, double radius)
+{
+    if (!isfinite(x) || !isfinite(y))
+        return;
+    cairo_arc(panel->pen, axes_x(panel, x), axes_y(panel, y), radius, 0, 2 * M_PI);
+    cairo_fill(panel->pen);
+}
+
+/* The first two columns that are numbers. False if there are fewer. */
+static bool choose_plane(const plot_figure *figure, int plane[2])
+{
+    int found = 0;
+    for (int column = 0; column < figure->columns && found < 2; column++)
+        if (!figure->column[column].category_count)
+            plane[found++] = column;
+    return found == 2;
+}
+
+static void draw_scatter(page *sheet, int index, const int plane[2])
+{
+    const plot_figure *figure = sheet->figure;
+    const plot_set *set = &figure->sets[index];
+    next_panel(sheet);
+    axes panel = axes_draw(sheet->pen, set->label, axis_padded(axis_of_sets(figure, plane[0])),
+                           axis_padded(axis_of_sets(figure, plane[1])));
+    axes_colour(sheet->pen, index, 0.45);
+    for (int64_t row = 0; row < set->rows && row < PLOT_MOST_ROWS; row++) {
+        const double *values = set->values + row * figure->columns;
+        draw_dot(&panel, values[plane[0]], values[plane[1]], set->rows > 500 ? 1.2 : 2.2);
+    }
+}
+
+static void draw_histograms(page *sheet, int column)
+{
+    const plot_figure *figure = sheet->figure;
+    axis x = axis_padded(axis_of_sets(figure, column)), y = {0, 1e-9};
+    int bins = x.column.category_count ? (int)fmin(x.column.category_count, BINS) : BINS;
+    double shares[PLOT_SETS][BINS] = {{0}}, width = (x.high - x.low) / bins;
+    for (int index = 0; index < PLOT_SETS; index++) {
+        const plot_set *set = &figure->sets[index];
+        for (int64_t row = 0; row < set->rows; row++) {
+            double bin = (set->values[row * figure->columns + column] - x.low) / width;
+            if (bin >= 0 && bin < bins)
+                shares[index][(int)bin] += 1.0 / (double)set->rows;
+        }
+        axis_include(&y, shares[index], bins, 1);
+    }
+    y.high *= 1.15;
+    next_panel(sheet);
+    axes panel = axes_draw(sheet->pen, "", x, y);
+    for (int index = 0; index < PLOT_SETS; index++) {
+        if (!figure->sets[index].rows)
+            continue;
+        axes_legend(&panel, index, figure->sets[index].label);
+        cairo_move_to(sheet->pen, axes_x(&panel, x.low), axes_y(&panel, 0));
+        for (int corner = 0; corner < 2 * bins; corner++) {
+            int bin = corner / 2, edge = bin + corner % 2;
+            cairo_line_to(sheet->pen, axes_x(&panel, x.low + edge * width),
+                          axes_y(&panel, shares[index][bin]));
+        }
+        cairo_line_to(sheet->pen, axes_x(&panel, x.high), axes_y(&panel, 0));
+        cairo_stroke_preserve(sheet->pen);
+        axes_colour(sheet->pen, index, 0.25);
+        cairo_fill(sheet->pen);
+    }
+}
+
+static void draw_tables(page *sheet)
+{
+    const plot_figure *figure = sheet->figure;
+    int plane[2];
+    bool has_plane = choose_plane(figure, plane);
+    for (int index = 0; has_plane && index < PLOT_SETS; index++)
+        if (figure->sets[index].rows)
+            draw_scatter(sheet, index, plane);
+    if (has_plane && figure->columns == 2)
+        return;
+    for (int column = 0; column < figure->columns && column < MOST_HISTOGRAMS; column++)
+        draw_histograms(sheet, column);
+}
+
+/* Without a plane, the first column is drawn against the time. */
+static void draw_paths(page *sheet)
+{
+    const plot_figure *figure = sheet->figure;
+    const plot_set *paths = &figure->paths;
+    int plane[2] = {0, 0};
+    bool has_plane = choose_plane(figure, plane);
+    axis x = {0, figure->times - 1, {"step"}}, y = axis_empty(figure->column[plane[has_plane]]);
+    int64_t points = figure->times * paths->rows, stride = paths->rows * figure->columns;
+    axis_include(&y, paths->values + plane[has_plane], points, figure->columns);
+    if (has_plane) {
+        x = axis_empty(figure->column[plane[0]]);
+        axis_include(&x, paths->values + plane[0], points, figure->columns);
+    }
+    next_panel(sheet);
+    axes panel = axes_draw(sheet->pen, paths->label, axis_padded(x), axis_padded(y));
+    for (int64_t row = 0; row < paths->rows && row < PLOT_MOST_PATHS; row++) {
+        double first[2] = {0}, last[2] = {0};
+        for (int time = 0; time < figure->times; time++) {
+            const double *values = paths->values + time * stride + row * figure->columns;
+            double *point = time ? last : first;
+            point[0] = has_plane ? values[plane[0]] : time;
+            point[1] = values[plane[has_plane]];
+            if (isfinite(point[0] + point[1]))
+                cairo_line_to(sheet->pen, axes_x(&panel, point[0]), axes_y(&panel, point[1]));
+        }
+        cairo_set_source_rgba(sheet->pen, 0.3, 0.3, 0.3, 0.3);
+        cairo_stroke(sheet->pen);
+        axes_colour(sheet->pen, 0, 0.8);
+        draw_dot(&panel, first[0], first[1], 1.6);
+        axes_colour(sheet->pen, 1, 0.8);
+        draw_dot(&panel, last[0], last[1], 1.6);
+    }
+}
+
+static void draw_losses(page *sheet)
+{
+    const plot_set *losses = sheet->figure->losses;
+    axis x = axis_empty((plot_column){"step"}), y = axis_empty((plot_column){"loss"});
+    for (const plot_set *set = losses; set < losses + PLOT_SETS; set++) {
+        if (!set->rows)
+            continue;
+        /* The first losses would flatten the rest of the curve. */
+        int64_t skipped = set->rows / 20;
+        axis_include(&x, set->values, set->rows, 2);
+        axis_include(&y, set->values + 2 * skipped + 1, set->rows - skipped, 2);
+    }
+    next_panel(sheet);
+    axes panel = axes_draw(sheet->pen, "loss", axis_padded(x), axis_padded(y));
+    cairo_set_line_width(sheet->pen, 1.3);
+    for (int index = 0; index < PLOT_SETS; index++) {
+        const plot_set *set = &losses[index];
+        if (set->rows)
+            axes_legend(&panel, index, set->label);
+        for (int64_t row = 0; row < set->rows; row++)
+            cairo_line_to(sheet->pen, axes_x(&panel, set->values[2 * row]),
+                          axes_y(&panel, fmin(set->values[2 * row + 1], 2 * y.high)));
+        cairo_stroke(sheet->pen);
+    }
+}
+
+static void paint_image(cairo_surface_t *grid, const plot_figure *figure, const double *image,
+                        int left, int top)
+{
+    unsigned char *lines = cairo_image_surface_get_data(grid);
+    for (int y = 0; lines && y < figure->height; y++) {
+        uint32_t *line = (uint32_t *)(lines + (top + y) * cairo_image_surface_get_stride(grid));
+        for (int x = 0; x < figure->width; x++, image += figure->channels) {
+            uint32_t pixel = 0;
+            for (int colour = 0; colour < 3; colour++) {
+                double level = image[figure->channels >= 3 ? colour : 0];
+                pixel = pixel << 8 | (uint32_t)lround(255 * fmin(fmax(level, 0), 1));
+            }
+            line[left + x] = pixel;
+        }
+    }
+}
+
+static void draw_images(page *sheet, const plot_set *set)
+{
+    const plot_figure *figure = sheet->figure;
+    int count = (int)fmin((double)set->rows, PLOT_MOST_IMAGES), side = (int)ceil(sqrt(count));
+    int width = side * (figure->width + 1) + 1;
+    int height = (count + side - 1) / side * (figure->height + 1) + 1;
+    cairo_surface_t *grid = cairo_image_surface_create(CAIRO_FORMAT_RGB24, width, height);
+    cairo_surface_flush(grid);
+    for (int i = 0; i < count; i++)
+        paint_image(grid, figure, set->values + (int64_t)i * figure->columns,
+                    1 + i % side * (figure->width + 1), 1 + i / side * (figure->height + 1));
+    cairo_surface_mark_dirty(grid);
+
+    next_panel(sheet);
+    axes_title(sheet->pen, set->label);
+    double zoom = (AXES_PANEL - 36) / fmax(width, height);
+    cairo_translate(sheet->pen, 26, 26);
+    cairo_scale(sheet->pen, zoom, zoom);
+    cairo_set_source_surface(sheet->pen, grid, 0, 0);
+    cairo_pattern_set_filter(cairo_get_source(sheet->pen),
+                             zoom >= 1 ? CAIRO_FILTER_NEAREST : CAIRO_FILTER_GOOD);
+    cairo_paint(sheet->pen);
+    cairo_surface_destroy(grid);
+}
+
+int panels_draw(cairo_t *pen, const plot_figure *figure, int across)
+{
+    page sheet = {pen, figure, across};
+    cairo_save(pen);
+    for (int index = 0; figure->height && index < PLOT_SETS; index++)
+        if (figure->sets[index].rows)
+            draw_images(&sheet, &figure->sets[index]);
+    if (!figure->height && (figure->sets[0].rows || figure->sets[1].rows))
+        draw_tables(&sheet);
+    if (!figure->height && figure->paths.rows)
+        draw_paths(&sheet);
+    if (figure->losses[0].rows)
+        draw_losses(&sheet);
+    cairo_restore(pen);
+    return sheet.count;
+}
