@@ -185,7 +185,7 @@ ad_tensor ad_apply(const ad_op *op, int count, const ad_tensor *inputs, const vo
     } else if (!op->forward) {
         node->data = first->data;
         node->owner = first->owner;
-    } else if (op->accumulates && tape->recycler.running) {
+    } else if (tape->recycler.running) {
         tape->recycler.deferred = node;
     } else {
         compute(node);

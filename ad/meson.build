@@ -13,6 +13,7 @@ library_sources += files(
   'forward_sweep.c',
   'jacobian.c',
   'multiply.c',
+  'onednn.c',
   'op_cases.c',
   'reverse_sweep.c',
   'shape.c',

@@ -1,5 +1,5 @@
 #include "ad/multiply.h"
-#include "ad/walk.h"
+#include "ad/onednn.h"
 
 typedef struct {
     const ad_tape *tape;
@@ -54,6 +54,10 @@ void *ad_gemm_scratch(ad_tape *tape, int threads)
 
 void ad_multiply(ad_tape *tape, ad_gemm gemm, ad_node *parameter)
 {
+    if (ad_onednn_wins(tape, &gemm)) {
+        ad_onednn_multiply(tape, &gemm, parameter);
+        return;
+    }
     int64_t panel = tape->kernels->gemm->panel, panels = (gemm.n + panel - 1) / panel;
     if (parameter && gemm.n > 1 && gemm.k > 1)
         gemm.packed_b = packed_weight(tape, &gemm, parameter, panels);

@@ -34,7 +34,7 @@ enum { AD_SPARE_BUFFERS = 16 };
 /* The state of ad_backward(), which reuses memory while it is hot and adds results in place. */
 typedef struct {
     bool running;
-    ad_node *deferred; /* an accumulating op that waits to learn where its result goes */
+    ad_node *deferred; /* the last op, which waits to learn where its result goes */
     int spare_count;
     struct {
         void *data;

@@ -1,4 +1,4 @@
-/* One example use of each op, which serves to check it, to compare tiers and to time it. */
+/* One example use of each op, which serves to check it and to compare types and tiers. */
 #ifndef AD_OP_CASES_H
 #define AD_OP_CASES_H
 

@@ -50,10 +50,10 @@ static void set_cotangent(ad_slot *slot, ad_tensor value, size_t start)
 static void deposit(ad_node *part, void *to, bool accumulate)
 {
     ad_tape *tape = part->call.tape;
-    if (tape->recycler.deferred == part) {
+    if (tape->recycler.deferred == part && (!accumulate || part->op->accumulates)) {
         tape->recycler.deferred = NULL;
         ad_run(part, to, accumulate);
-    } else {
+    } else if (ad_data(part->call.output)) {
         ad_deposit(tape, to, part->data, part->size, accumulate);
     }
 }

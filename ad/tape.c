@@ -1,5 +1,6 @@
 /* A tape's life, memory and error. */
 #include "ad/node.h"
+#include "ad/onednn.h"
 #include <omp.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -13,8 +14,8 @@ ad_tape *ad_tape_create(const ad_tape_options *options, ad_error *error)
     const ad_kernels *kernels = ad_kernels_select(&chosen.tier, chosen.dtype, error);
     if (!kernels)
         return NULL;
-    if (chosen.bfloat16) {
-        ad_fail(error, "bfloat16 products need float32 tensors and a processor that has them");
+    if (chosen.bfloat16 && (chosen.dtype != AD_F32 || !ad_onednn_has_bfloat16())) {
+        ad_fail(error, "bfloat16 products need float32 tensors and a processor with AVX-512");
         return NULL;
     }
     if (chosen.threads < 1)
@@ -35,6 +36,7 @@ void ad_tape_free(ad_tape *tape)
 {
     if (!tape)
         return;
+    ad_onednn_free(tape->onednn);
     ad_arena_free(&tape->arena);
     ad_arena_free(&tape->layout_arena);
     free(tape->nodes);

@@ -5,9 +5,9 @@ enum {
     TILE_ROWS = 6,
     TILE_VECTORS = VECTOR_REGISTERS / 8,
     PANEL = TILE_VECTORS * LANES,
-    BLOCK_DEPTH = 256,
+    BLOCK_DEPTH = 128,
     BLOCK_COLS = 1024 / sizeof(real),
-    BLOCK_ROWS = 8 * TILE_ROWS,
+    BLOCK_ROWS = 16 * TILE_ROWS,
     IN_PLACE_COUNT = 32768 / sizeof(real), /* a matrix this small is not worth packing */
 };
 
@@ -146,26 +146,28 @@ static void find_block(const ad_gemm *gemm, int64_t first_k, int64_t first_col, 
     }
 }
 
-/* A large transposed a is copied a few strips at a time, since its long steps defeat the cache. */
+/* A large transposed a is packed a few strips at a time, since its long steps defeat the cache. */
 static void multiply_block(strip s, ad_matrix a, int64_t rows, real *scratch)
 {
-    s.a = a.data;
+    bool in_place = a.col_step == 1 || s.depth * a.col_step <= IN_PLACE_COUNT || s.cols <= PANEL;
     s.a_row_step = a.row_step;
-    s.a_col_step = a.col_step;
-    if (a.col_step <= BLOCK_ROWS || s.depth * a.col_step <= IN_PLACE_COUNT || s.cols <= PANEL) {
-        multiply_strips(s, rows);
-        return;
-    }
-    s.a = scratch;
-    s.a_col_step = BLOCK_ROWS;
-    for (int64_t first = 0; first < rows; first += BLOCK_ROWS, s.c += BLOCK_ROWS * s.c_row_step) {
-        int64_t count = lesser(BLOCK_ROWS, rows - first);
-        for (int64_t k = 0; k < s.depth; k++) {
-            const real *from = from_element(a, first, k).data;
-            EACH_VECTOR(i, n, count, store(scratch + k * BLOCK_ROWS + i, load_upto(from + i, n)));
+    s.a_col_step = TILE_ROWS;
+    while (!in_place && rows >= TILE_ROWS) {
+        int64_t strips = lesser(BLOCK_ROWS, rows) / TILE_ROWS, size = s.depth * TILE_ROWS;
+        for (int64_t k = 0; k < s.depth; k++)
+            for (int64_t i = 0; i < strips; i++)
+                memcpy(scratch + i * size + k * TILE_ROWS, from_element(a, i * TILE_ROWS, k).data,
+                       TILE_ROWS * sizeof(real));
+        for (int64_t i = 0; i < strips; i++, s.c += TILE_ROWS * s.c_row_step) {
+            s.a = scratch + i * size;
+            strip_of_6(&s);
         }
-        multiply_strips(s, count);
+        a = from_element(a, strips * TILE_ROWS, 0);
+        rows -= strips * TILE_ROWS;
     }
+    s.a = a.data;
+    s.a_col_step = a.col_step;
+    multiply_strips(s, rows);
 }
 
 static void multiply(const ad_gemm *gemm, void *scratch)
@@ -186,5 +188,16 @@ static void multiply(const ad_gemm *gemm, void *scratch)
         }
 }
 
-const ad_gemm_kernels VARIANT(ad_gemm_kernels) = {PANEL, BLOCK_DEPTH *(BLOCK_ROWS + BLOCK_COLS),
-                                                  pack, multiply};
+/* The top half of a float32, rounded to the nearest, with ties to even. */
+static void to_bfloat16(int64_t count, const void *from, uint16_t *to)
+{
+    for (int64_t i = 0; i < count; i++) {
+        float value = (float)((const real *)from)[i];
+        uint32_t bits;
+        memcpy(&bits, &value, sizeof bits);
+        to[i] = (uint16_t)(isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+    }
+}
+
+enum { SCRATCH_COUNT = (BLOCK_ROWS + BLOCK_COLS) * BLOCK_DEPTH };
+const ad_gemm_kernels VARIANT(ad_gemm_kernels) = {PANEL, SCRATCH_COUNT, pack, multiply, to_bfloat16};

@@ -98,6 +98,7 @@ typedef struct {
     int64_t scratch_count; /* elements that `multiply` needs */
     void (*pack)(ad_matrix b, int64_t k, int64_t n, void *packed);
     void (*multiply)(const ad_gemm *gemm, void *scratch);
+    void (*to_bfloat16)(int64_t count, const void *from, uint16_t *to);
 } ad_gemm_kernels;
 
 /* Draws `first` to `first + count` of a stream. */
