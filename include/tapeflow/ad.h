@@ -9,5 +9,6 @@
 #include <tapeflow/ad/ops.h>
 #include <tapeflow/ad/random.h>
 #include <tapeflow/ad/tape.h>
+#include <tapeflow/ad/vision.h>
 
 #endif

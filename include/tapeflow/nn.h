@@ -10,6 +10,7 @@
 #include <tapeflow/nn/plugin.h>
 #include <tapeflow/nn/safetensors.h>
 #include <tapeflow/nn/trainer.h>
+#include <tapeflow/nn/vision.h>
 #include <tapeflow/nn/workers.h>
 
 #endif
