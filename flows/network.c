@@ -1,0 +1,51 @@
+/* How a flow calls its network. */
+#include "flows/spec.h"
+
+nn_network flow_network(const flow_spec *spec)
+{
+    nn_network network = spec->network;
+    network.outputs = spec->denoiser ? 2 : 1;
+    network.has_end_time = spec->meanflow;
+    if (spec->condition_dropout && !network.classes && network.conditions > spec->kept_conditions)
+        network.classes = 1;
+    return network;
+}
+
+nn_params *flow_init(const flow_spec *spec, ad_dtype dtype, uint64_t seed, ad_error *error)
+{
+    flow_definition flow;
+    return flow_define(&flow, spec, error) ? nn_network_init(&flow.network, dtype, seed, error)
+                                           : NULL;
+}
+
+nn_field_input flow_given_input(const flow_definition *flow, ad_tape *tape, flow_givens givens,
+                                int64_t count, const int64_t *rows)
+{
+    nn_field_input in = {0};
+    int width = flow->network.conditions, classes = flow->network.classes;
+    void *conditions = NULL, *labels = NULL;
+    if (width)
+        in.condition = ad_empty(tape, AD_SHAPE(count, width), &conditions);
+    if (classes)
+        in.label = ad_empty(tape, AD_SHAPE(count), &labels);
+    if (!conditions && !labels)
+        return in;
+    ad_dtype dtype = ad_tape_settings(tape).dtype;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t row = rows ? rows[i] : i;
+        int label = givens.dropped ? classes : givens.labels ? givens.labels[row] : 0;
+        if (labels)
+            ad_store(dtype, labels, i, label);
+        int zeros = classes && label == classes ? width - flow->spec.kept_conditions : 0;
+        for (int k = 0; conditions && k < width; k++)
+            ad_store(dtype, conditions, i * width + k,
+                     k >= zeros && givens.conditions ? givens.conditions[row * width + k] : 0);
+    }
+    return in;
+}
+
+ad_tensor flow_output(const flow_definition *flow, ad_tensor outputs, int index)
+{
+    int64_t width = flow->network.sample.dims[flow->network.sample.rank - 1];
+    return flow->network.outputs == 1 ? outputs : ad_slice(outputs, -1, index * width, width);
+}

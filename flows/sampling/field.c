@@ -1,0 +1,200 @@
+#include "flows/sampling/field.h"
+#include <math.h>
+#include <string.h>
+
+/* A weight beyond this marks a pole at an end, whether or not it is quite infinite. */
+#define POLE 100
+
+/* The drift is x times `point`, plus the network's outputs at `time` times theirs. */
+typedef struct {
+    double time, point, prediction, denoiser;
+} drift;
+
+/* With x = alpha x1 + sigma n, the velocity is alpha' E[x1] + sigma' E[n], and either expectation
+ * gives the other. */
+static drift velocity_from(const flow_spec *spec, double t)
+{
+    if (spec->prediction == FLOW_PREDICT_VELOCITY)
+        return (drift){t, 0, 1};
+    flow_noise_level level = flow_noise_level_at(&spec->path, t);
+    if (spec->prediction == FLOW_PREDICT_DATA) {
+        double shrinking = level.sigma_rate / level.sigma;
+        return (drift){t, shrinking, level.alpha_rate - shrinking * level.alpha};
+    }
+    double growing = level.alpha_rate / level.alpha;
+    return (drift){t, growing, level.sigma_rate - growing * level.sigma};
+}
+
+/* A pole multiplies the network's error. Keeping half a step away bounds what one step makes of it,
+ * and costs an error of second order in that step alone. */
+static double away_from_poles(const flow_field *field, double t)
+{
+    const flow_sample_options *options = field->options;
+    const flow_spec *spec = &field->flow->spec;
+    if (spec->prediction == FLOW_PREDICT_VELOCITY)
+        return t;
+    double margin = FLOW_END_MARGIN, end = t > 0.5;
+    if (options->solver != FLOW_DOPRI5)
+        margin = fmax(margin, fabs(options->to - options->from) / (2 * options->steps));
+    if (fabs(t - end) >= margin)
+        return t;
+    drift there = velocity_from(spec, end);
+    return fabs(there.point) + fabs(there.prediction) < POLE ? t : fabs(end - margin);
+}
+
+/* The score is (alpha v - alpha' x) divided by this. */
+static double score_denominator(flow_noise_level level)
+{
+    return level.sigma * (level.alpha_rate * level.sigma - level.alpha * level.sigma_rate);
+}
+
+double flow_field_diffusion(const flow_field *field, double t)
+{
+    const flow_spec *spec = &field->flow->spec;
+    double strength = field->options->diffusion;
+    if (field->flow->source_is_noise) {
+        flow_noise_level level = flow_noise_level_at(&spec->path, t);
+        return strength * (spec->denoiser ? level.sigma : fabs(score_denominator(level)));
+    }
+    if (!spec->path.own.gamma)
+        return strength * flow_path_near(&spec->path, t).gamma;
+    ad_tape *tape = nn_tape(field->net);
+    ad_mark mark = ad_tape_mark(tape);
+    double gamma =
+        ad_value(spec->path.own.gamma(ad_full(tape, AD_SHAPE(1, 1), t), spec->path.own.user), 0);
+    ad_tape_rewind(tape, mark);
+    return strength * gamma;
+}
+
+/* v + e s, where e has cancelled the score's denominator. Backwards in time it is v - e s. */
+static drift drift_at(const flow_field *field, double t)
+{
+    const flow_spec *spec = &field->flow->spec;
+    const flow_sample_options *options = field->options;
+    drift v = velocity_from(spec, away_from_poles(field, t));
+    if (options->diffusion == 0)
+        return v;
+    double strength = copysign(options->diffusion, options->to - options->from);
+    if (spec->denoiser)
+        return (drift){v.time, v.point, v.prediction, -strength};
+    flow_noise_level level = flow_noise_level_at(&spec->path, v.time);
+    if (score_denominator(level) < 0)
+        strength = -strength;
+    double gain = 1 + strength * level.alpha;
+    return (drift){v.time, gain * v.point - strength * level.alpha_rate, gain * v.prediction};
+}
+
+static ad_tensor call_network(flow_field *field, flow_states states, ad_tensor t, ad_tensor x,
+                              bool dropped)
+{
+    flow_givens givens = field->givens;
+    givens.dropped |= dropped;
+    nn_field_input in = flow_given_input(field->flow, t.tape, givens, states.count, states.rows);
+    in.t = t;
+    in.x = x;
+    if (field->flow->spec.meanflow)
+        in.end_time = ad_shift(t, field->leap);
+    field->evaluations += states.count;
+    return nn_network_apply(&field->flow->network, field->net, in);
+}
+
+static ad_tensor guided_outputs(flow_field *field, flow_states states, ad_tensor t, ad_tensor x)
+{
+    double guidance = field->options->guidance;
+    ad_tensor outputs = call_network(field, states, t, x, guidance == 0);
+    if (guidance == 0 || guidance == 1)
+        return outputs;
+    ad_tensor unconditional = call_network(field, states, t, x, true);
+    return ad_add(unconditional, ad_scale(ad_sub(outputs, unconditional), guidance));
+}
+
+/* Adds p^T (d prediction / dx) p to a column of `rate`, for a probe p, or the unit vector `sweep`.
+ */
+static void add_quadratic_form(const flow_field *field, flow_states states, ad_tensor prediction,
+                               ad_tensor x, int64_t sweep, double *rate)
+{
+    int64_t d = field->flow->d, width = flow_field_width(field);
+    ad_dtype dtype = ad_tape_settings(x.tape).dtype;
+    void *values;
+    ad_tensor probe = ad_empty(x.tape, ad_shape_of(x), &values);
+    if (!values)
+        return;
+    memset(values, 0, states.count * d * ad_dtype_size(dtype));
+    for (int64_t i = 0; i < states.count; i++) {
+        int64_t row = states.rows ? states.rows[i] : i;
+        if (!field->probes)
+            ad_store(dtype, values, i * d + sweep, 1);
+        for (int64_t k = 0; field->probes && k < d; k++)
+            ad_store(dtype, values, i * d + k,
+                     field->probes[(row * field->divergences + sweep) * d + k]);
+    }
+    const void *image = ad_data(ad_jvp(prediction, 1, &x, &probe));
+    for (int64_t i = 0; image && i < states.count; i++) {
+        if (!field->probes)
+            rate[i * width + d] += ad_load(dtype, image, i * d + sweep);
+        for (int64_t k = i * d; field->probes && k < (i + 1) * d; k++)
+            rate[i * width + d + sweep] += ad_load(dtype, image, k) * ad_load(dtype, values, k);
+    }
+}
+
+static void write_divergences(const flow_field *field, flow_states states, const drift *drifts,
+                              ad_tensor prediction, ad_tensor x, double *rate)
+{
+    int64_t d = field->flow->d, width = flow_field_width(field);
+    for (int64_t i = 0; i < states.count; i++)
+        for (int64_t k = d; k < width; k++)
+            rate[i * width + k] = 0;
+    ad_mark mark = ad_tape_mark(x.tape);
+    for (int64_t sweep = 0; sweep < (field->probes ? field->divergences : d); sweep++) {
+        add_quadratic_form(field, states, prediction, x, sweep, rate);
+        ad_tape_rewind(x.tape, mark);
+    }
+    for (int64_t i = 0; i < states.count; i++)
+        for (double *sum = rate + i * width + d; sum < rate + (i + 1) * width; sum++)
+            *sum = drifts[i].point * (double)d + drifts[i].prediction * *sum;
+}
+
+static void evaluate(flow_field *field, ad_tape *tape, flow_states states, double *rate)
+{
+    const flow_definition *flow = field->flow;
+    int64_t d = flow->d, width = flow_field_width(field);
+    ad_dtype dtype = ad_tape_settings(tape).dtype;
+    void *times, *points;
+    ad_tensor t = ad_empty(tape, AD_SHAPE(states.count, 1), &times);
+    ad_tensor x = ad_empty(tape, ad_shape_batch(states.count, flow->network.sample), &points);
+    drift *drifts = ad_tape_alloc(tape, states.count * sizeof *drifts);
+    if (!times || !points || !drifts)
+        return;
+    drift latest = drift_at(field, states.t[0]);
+    for (int64_t i = 0; i < states.count; i++) {
+        if (i && states.t[i] != states.t[i - 1])
+            latest = drift_at(field, states.t[i]);
+        drifts[i] = latest;
+        ad_store(dtype, times, i, latest.time);
+        for (int64_t k = 0; k < d; k++)
+            ad_store(dtype, points, i * d + k, states.state[i * width + k]);
+    }
+    if (field->divergences)
+        x = ad_watch(x);
+    ad_tensor outputs = guided_outputs(field, states, t, x);
+    ad_tensor prediction = flow_output(flow, outputs, 0);
+    const void *predicted = ad_data(prediction);
+    for (int64_t i = 0; predicted && i < states.count; i++)
+        for (int64_t k = 0; k < d; k++)
+            rate[i * width + k] = drifts[i].point * states.state[i * width + k] +
+                                  drifts[i].prediction * ad_load(dtype, predicted, i * d + k);
+    const void *noise = latest.denoiser ? ad_data(flow_output(flow, outputs, 1)) : NULL;
+    for (int64_t k = 0; noise && k < states.count * d; k++) /* an SDE has no divergences */
+        rate[k] += latest.denoiser * ad_load(dtype, noise, k);
+    if (field->divergences)
+        write_divergences(field, states, drifts, prediction, x, rate);
+}
+
+bool flow_field_rate(flow_field *field, flow_states states, double *rate)
+{
+    ad_tape *tape = nn_tape(field->net);
+    ad_mark mark = ad_tape_mark(tape);
+    evaluate(field, tape, states, rate);
+    ad_tape_rewind(tape, mark);
+    return ad_tape_ok(tape, NULL);
+}

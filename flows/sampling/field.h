@@ -1,0 +1,41 @@
+/* The right-hand side of the differential equation that some rows follow. */
+#ifndef FLOWS_SAMPLING_FIELD_H
+#define FLOWS_SAMPLING_FIELD_H
+
+#include "flows/spec.h"
+#include <tapeflow/flows/sampler.h>
+
+/* Bound to one thread's tape, for one slice of rows. A row's state is its point, followed by one
+ * running integral for each divergence. */
+typedef struct {
+    const flow_definition *flow;
+    const flow_sample_options *options;
+    nn_scope *net;
+    nn_slice rows; /* numbered as in the caller's job */
+    flow_givens givens;
+    int divergences;
+    const int8_t *probes; /* [rows][divergences][d]; NULL if the one divergence is exact */
+    double leap;          /* MeanFlow averages over this much time */
+    int64_t evaluations;
+} flow_field;
+
+/* The length of a row's state. */
+static inline int64_t flow_field_width(const flow_field *field)
+{
+    return field->flow->d + field->divergences;
+}
+
+/* Some of the slice's rows, packed, each at its own time. */
+typedef struct {
+    int64_t count;
+    const int64_t *rows; /* their places in the slice; NULL if they are the first `count` */
+    const double *t, *state;
+} flow_states;
+
+/* Writes each state's time derivative. It leaves nothing on the tape, which has failed on false. */
+bool flow_field_rate(flow_field *field, flow_states states, double *rate);
+
+/* e(t) of the SDE. */
+double flow_field_diffusion(const flow_field *field, double t);
+
+#endif

@@ -1,0 +1,118 @@
+/* The exact assignment, by shortest augmenting paths (Jonker and Volgenant) from an auction's
+ * prices. Throughout, a matched row's column is its cheapest at the present prices. */
+#include "flows/transport/plans.h"
+#include <float.h>
+#include <tapeflow/flows/transport.h>
+
+/* A column's tag replaces the last bits of its distance, so that one minimum finds the nearest
+ * column, and among equally near ones a free one, which ends the search. */
+enum { TAKEN = FLOW_MAX_TRANSPORT_ROWS, TAG_BITS = 2 * TAKEN - 1 };
+
+typedef struct {
+    int64_t column;
+    double distance, price;
+} visit;
+
+typedef struct {
+    const flow_costs *costs;
+    double *prices, *distances; /* a visited or padding column has FAR for both */
+    int64_t *tags, *came_from, *owners, *partner;
+    visit *visits;
+} search;
+
+#define FAR (DBL_MAX / 4)
+
+typedef union {
+    double number;
+    int64_t bits;
+} tagged;
+
+/* Offers every column a way through `row`, whose costs count from `base`. Returns the nearest. */
+FLOW_VECTORISED static int64_t relax(const search *s, const double *restrict costs, int64_t row,
+                                     double base)
+{
+    const double *restrict prices = s->prices;
+    const int64_t *restrict tags = s->tags;
+    double *restrict distances = s->distances;
+    int64_t *restrict came_from = s->came_from;
+    int64_t padded = s->costs->padded;
+    double nearest[FLOW_LANES];
+    for (int lane = 0; lane < FLOW_LANES; lane++)
+        nearest[lane] = DBL_MAX;
+    for (int64_t first = 0; first < padded; first += FLOW_LANES)
+#pragma GCC ivdep
+#pragma GCC unroll 4
+        for (int lane = 0; lane < FLOW_LANES; lane++) {
+            int64_t i = first + lane;
+            double through = costs[i] + prices[i] + base, before = distances[i];
+            int64_t shorter = -(int64_t)(through < before);
+            came_from[i] = (row & shorter) | (came_from[i] & ~shorter);
+            tagged key = {through < before ? through : before};
+            distances[i] = key.number;
+            key.bits = (key.bits & ~(int64_t)TAG_BITS) | tags[i];
+            nearest[lane] = key.number < nearest[lane] ? key.number : nearest[lane];
+        }
+    tagged least = {DBL_MAX};
+    for (int lane = 0; lane < FLOW_LANES; lane++)
+        least.number = nearest[lane] < least.number ? nearest[lane] : least.number;
+    return least.bits & (TAKEN - 1);
+}
+
+/* Matches one more row, moving others along the shortest path to a free column. */
+static void augment(const search *s, int64_t start)
+{
+    for (int64_t i = 0; i < s->costs->padded; i++)
+        s->distances[i] = FAR;
+    int64_t visited = 0, column = relax(s, flow_costs_row(s->costs, start), start, 0);
+    while (s->tags[column] & TAKEN) {
+        visit here = {column, s->distances[column], s->prices[column]};
+        s->visits[visited++] = here;
+        s->distances[column] = s->prices[column] = FAR;
+        int64_t row = s->owners[column];
+        const double *costs = flow_costs_row(s->costs, row);
+        column = relax(s, costs, row, here.distance - costs[column] - here.price);
+    }
+    for (const visit *v = s->visits; v < s->visits + visited; v++)
+        s->prices[v->column] = v->price + (s->distances[column] - v->distance);
+    s->tags[column] |= TAKEN;
+    for (int64_t row = -1; row != start;) {
+        row = s->owners[column] = s->came_from[column];
+        int64_t given_up = s->partner[row];
+        s->partner[row] = column;
+        column = given_up;
+    }
+}
+
+bool flow_assign(ad_tape *tape, flow_point_sets sets, int64_t *partner)
+{
+    flow_costs costs;
+    if (!flow_costs_make(&costs, tape, sets, true))
+        return false;
+    search s = {&costs, flow_auction_prices(tape, &costs), .partner = partner};
+    s.distances = flow_zeros(tape, costs.padded, sizeof *s.distances);
+    s.tags = flow_zeros(tape, costs.padded, sizeof *s.tags);
+    s.came_from = flow_zeros(tape, costs.padded, sizeof *s.came_from);
+    s.owners = flow_zeros(tape, costs.count, sizeof *s.owners);
+    s.visits = flow_zeros(tape, costs.count, sizeof *s.visits);
+    if (!s.prices || !s.distances || !s.tags || !s.came_from || !s.owners || !s.visits)
+        return false;
+    for (int64_t i = 0; i < costs.count; i++) {
+        s.tags[i] = i;
+        partner[i] = -1;
+    }
+    for (int64_t i = costs.count; i < costs.padded; i++)
+        s.prices[i] = FAR;
+    for (int64_t row = 0; row < costs.count; row++)
+        augment(&s, row);
+    return true;
+}
+
+bool flow_ot_pair(int64_t rows, int64_t d, const double *x0, const double *x1, int64_t *partner,
+                  ad_error *error)
+{
+    ad_tape *tape = flow_workspace(0, error);
+    if (!tape)
+        return false;
+    flow_assign(tape, (flow_point_sets){rows, d, x0, x1}, partner);
+    return flow_workspace_close(tape, error);
+}
