@@ -67,7 +67,7 @@ static bool check_objective(const flow_spec *spec, ad_error *error)
     return true;
 }
 
-static bool check_use(const flow_spec *spec, flow_use use, ad_error *error)
+static bool check_use(const flow_spec *spec, flow_purpose use, ad_error *error)
 {
     if (use == FLOW_FOR_DRAWING && spec->source == FLOW_SOURCE_DATA)
         return ad_fail(error, "the flow's source is a data set, so it needs points to start from");
@@ -84,7 +84,7 @@ static bool check_use(const flow_spec *spec, flow_use use, ad_error *error)
     return true;
 }
 
-bool flow_check(const flow_spec *spec, flow_use use, ad_error *error)
+bool flow_check(const flow_spec *spec, flow_purpose use, ad_error *error)
 {
     return check_network(spec, error) &&
            flow_path_check(&spec->path, ad_shape_size(spec->network.sample), error) &&

@@ -49,11 +49,11 @@ typedef enum {
     FLOW_FOR_GUIDANCE,
     FLOW_FOR_SDE,
     FLOW_FOR_DENSITY,
-} flow_use;
+} flow_purpose;
 
 /* Whether the flow is well-formed and mathematically valid for this use. If not, says why. Every
  * call that takes a spec makes this check itself. */
-bool flow_check(const flow_spec *spec, flow_use use, ad_error *error);
+bool flow_check(const flow_spec *spec, flow_purpose use, ad_error *error);
 
 /* The network as the flow calls it. If conditions can be dropped and there are no classes, it has
  * one class, so that "no class" marks the rows whose conditions have been zeroed. */
