@@ -18,7 +18,7 @@
 enum { A, B, C, SCRATCHPAD, OPERANDS, KEPT_PRODUCTS = 64 };
 
 typedef struct {
-    dnnl_dim_t dims[SCRATCHPAD][2], steps[SCRATCHPAD][2];
+    dnnl_dims_t dims[SCRATCHPAD], steps[SCRATCHPAD];
     int64_t accumulate;
 } signature;
 
@@ -41,7 +41,7 @@ bool ad_onednn_has_bfloat16(void)
 {
 #if defined(__x86_64__)
     dnnl_cpu_isa_t isa = dnnl_get_effective_cpu_isa();
-    return (isa & dnnl_cpu_isa_avx512_core) == dnnl_cpu_isa_avx512_core;
+    return (isa & dnnl_cpu_isa_avx512_core_bf16) == dnnl_cpu_isa_avx512_core_bf16;
 #else
     return false;
 #endif

@@ -15,7 +15,7 @@ ad_tape *ad_tape_create(const ad_tape_options *options, ad_error *error)
     if (!kernels)
         return NULL;
     if (chosen.bfloat16 && (chosen.dtype != AD_F32 || !ad_onednn_has_bfloat16())) {
-        ad_fail(error, "bfloat16 products need float32 tensors and a processor with AVX-512");
+        ad_fail(error, "bfloat16 products need float32 tensors and a processor with AVX512-BF16");
         return NULL;
     }
     if (chosen.threads < 1)

@@ -1,0 +1,15 @@
+executable('suite-runner',
+  files(
+    'suite/flows.c',
+    'suite/main.c',
+    'suite/measure.c',
+    'suite/ops.c',
+    'suite/peak.c',
+    'suite/peers.c',
+    'suite/report.c',
+    'suite/workloads.c',
+  ),
+  c_args: '-ffp-contract=fast',
+  include_directories: includes,
+  dependencies: [tapeflow, openmp, dependency('jansson')],
+)
