@@ -51,7 +51,8 @@ bool ad_onednn_has_bfloat16(void)
 bool ad_onednn_wins(const ad_tape *tape, const ad_gemm *gemm)
 {
     int64_t least = tape->options.bfloat16 ? 64 : 1024;
-    return tape->options.dtype == AD_F32 && gemm->m >= least && gemm->n >= least && gemm->k >= least;
+    return tape->options.dtype == AD_F32 && gemm->m >= least && gemm->n >= least &&
+           gemm->k >= least;
 }
 
 static void forget_product(product *p)
@@ -92,7 +93,8 @@ static bool start(ad_tape *tape)
 }
 
 static dnnl_status_t plan_product(dnnl_primitive_desc_t *plan, dnnl_engine_t engine,
-                                  const dnnl_memory_desc_t *of, const_dnnl_primitive_attr_t attributes)
+                                  const dnnl_memory_desc_t *of,
+                                  const_dnnl_primitive_attr_t attributes)
 {
 #if DNNL_VERSION_MAJOR >= 3
     return dnnl_matmul_primitive_desc_create(plan, engine, of[A], of[B], NULL, of[C], attributes);
@@ -109,7 +111,8 @@ static bool make_attributes(ad_tape *tape, bool accumulate, dnnl_primitive_attr_
     dnnl_post_ops_t after = NULL;
     bool made =
         succeeds(tape, dnnl_primitive_attr_create(attributes)) &&
-        succeeds(tape, dnnl_primitive_attr_set_scratchpad_mode(*attributes, dnnl_scratchpad_mode_user)) &&
+        succeeds(tape,
+                 dnnl_primitive_attr_set_scratchpad_mode(*attributes, dnnl_scratchpad_mode_user)) &&
         succeeds(tape, dnnl_post_ops_create(&after));
 #if DNNL_VERSION_MAJOR >= 3
     made = made && (!accumulate || succeeds(tape, dnnl_post_ops_append_sum(after, 1, 0, dnnl_f32)));
@@ -129,8 +132,8 @@ static bool make_arguments(ad_tape *tape, const_dnnl_primitive_desc_t plan, prod
         p->arguments[i].arg = roles[i];
         if (i == SCRATCHPAD)
             p->scratchpad_bytes = dnnl_memory_desc_get_size(layout);
-        if (!succeeds(tape, dnnl_memory_create(&p->arguments[i].memory, layout, tape->onednn->engine,
-                                               DNNL_MEMORY_NONE)))
+        if (!succeeds(tape, dnnl_memory_create(&p->arguments[i].memory, layout,
+                                               tape->onednn->engine, DNNL_MEMORY_NONE)))
             return false;
     }
     return true;
@@ -148,7 +151,8 @@ static bool make_product(ad_tape *tape, const signature *key, product *p)
     }
     made = made && make_attributes(tape, key->accumulate, &attributes) &&
            succeeds(tape, plan_product(&plan, tape->onednn->engine, of, attributes)) &&
-           succeeds(tape, dnnl_primitive_create(&p->primitive, plan)) && make_arguments(tape, plan, p);
+           succeeds(tape, dnnl_primitive_create(&p->primitive, plan)) &&
+           make_arguments(tape, plan, p);
     dnnl_primitive_desc_destroy(plan);
     dnnl_primitive_attr_destroy(attributes);
     for (int i = 0; i < SCRATCHPAD; i++)
@@ -162,9 +166,10 @@ static const product *find_product(ad_tape *tape, const ad_gemm *g)
 {
     if (!tape->onednn && !start(tape))
         return NULL;
-    signature key = {{{g->m, g->k}, {g->k, g->n}, {g->m, g->n}},
-                     {{g->a.row_step, g->a.col_step}, {g->b.row_step, g->b.col_step}, {g->c_row_step, 1}},
-                     g->accumulate || g->bias};
+    signature key = {
+        {{g->m, g->k}, {g->k, g->n}, {g->m, g->n}},
+        {{g->a.row_step, g->a.col_step}, {g->b.row_step, g->b.col_step}, {g->c_row_step, 1}},
+        g->accumulate || g->bias};
     product *products = tape->onednn->products;
     for (int i = 0; i < KEPT_PRODUCTS; i++)
         if (memcmp(&products[i].key, &key, sizeof key) == 0)
@@ -206,7 +211,8 @@ static void execute(ad_tape *tape, const product *p, const ad_gemm *g, ad_node *
     for (int i = 0; i < OPERANDS && !tape->failed; i++)
         succeeds(tape, dnnl_memory_set_data_handle(p->arguments[i].memory, data[i]));
     dnnl_stream_t stream = tape->onednn->stream;
-    if (!tape->failed && succeeds(tape, dnnl_primitive_execute(p->primitive, stream, OPERANDS, p->arguments)))
+    if (!tape->failed &&
+        succeeds(tape, dnnl_primitive_execute(p->primitive, stream, OPERANDS, p->arguments)))
         succeeds(tape, dnnl_stream_wait(stream));
 }
 

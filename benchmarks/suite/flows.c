@@ -104,8 +104,9 @@ static bool solve(void *context, ad_error *error)
 {
     const bench *b = context;
     flow_points points = {.count = b->work->batch, .x = b->x};
-    return b->work->kind == LOGP ? flow_log_density(b->sampler, &points, b->log_density, NULL, error)
-                                 : flow_sample(b->sampler, &points, error);
+    return b->work->kind == LOGP
+               ? flow_log_density(b->sampler, &points, b->log_density, NULL, error)
+               : flow_sample(b->sampler, &points, error);
 }
 
 static double mean_square(const double *values, int64_t count)
@@ -129,7 +130,8 @@ static bool measure_solving(bench *b, result *out, ad_error *error)
     bool density = work->kind == LOGP;
     if (!b->sampler || !(density ? solve(b, error) : flow_move(b->sampler, &points, error)))
         return false;
-    out->check = density ? mean_square(b->log_density, work->batch) : mean_square(b->x, work->batch * d);
+    out->check =
+        density ? mean_square(b->log_density, work->batch) : mean_square(b->x, work->batch * d);
     out->flops = 2 * work->steps * forward_flops(b) * (double)(density ? 1 + d : 1);
     return time_calls(solve, b, b->how, out, error);
 }
@@ -138,8 +140,9 @@ bool measure_flow(const workload *work, conditions how, result *out, ad_error *e
 {
     enum { TRAINING_ROWS = 1024 };
     bench b = {work, how, .rows = work->kind == TRAIN ? TRAINING_ROWS : work->batch};
-    b.spec.network = (nn_network){field_named(work->subject), work->sample, .classes = work->classes,
-                                  .settings = {work->width, work->depth, work->activation}};
+    b.spec.network =
+        (nn_network){field_named(work->subject), work->sample, .classes = work->classes,
+                     .settings = {work->width, work->depth, work->activation}};
     int64_t size = b.rows * ad_shape_size(work->sample);
     b.params = flow_init(&b.spec, AD_F32, 0, error);
     b.x = malloc(size * sizeof *b.x);

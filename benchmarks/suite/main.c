@@ -97,7 +97,8 @@ int main(int argc, char **argv)
     }
     if (count == 0)
         fprintf(stderr, "bench: no workload that can run here matches\n");
-    if (!write_json("results.json", rows, count, peak, r.how) || !write_chart("results.svg", rows, count)) {
+    if (!write_json("results.json", rows, count, peak, r.how) ||
+        !write_chart("results.svg", rows, count)) {
         perror("bench: writing the results");
         return 1;
     }

@@ -12,8 +12,8 @@ enum { CHAINS = 12, ROUNDS = 1000000 };
         for (int i = 0; i < CHAINS; i++)                                                           \
             sums[i] = half * (float)(i + 3);                                                       \
         for (int round = 0; round < ROUNDS; round++) {                                             \
-            _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; i++)                              \
-                sums[i] = sums[i] * half + half;                                                   \
+            _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; i++) sums[i] =                    \
+                sums[i] * half + half;                                                             \
         }                                                                                          \
         for (int i = 0; i < CHAINS; i++)                                                           \
             half += sums[i];                                                                       \
@@ -25,14 +25,14 @@ enum { CHAINS = 12, ROUNDS = 1000000 };
 /* Each returns the lanes of its vectors. */
 SPIN(spin_128, 16)
 #if defined(__x86_64__)
-__attribute__((target("avx2,fma"))) SPIN(spin_256, 32)
-__attribute__((target("avx512f"))) SPIN(spin_512, 64)
+__attribute__((target("avx2,fma"))) SPIN(spin_256, 32) __attribute__((target("avx512f")))
+SPIN(spin_512, 64)
 #else
 #define spin_256 spin_128
 #define spin_512 spin_128
 #endif
 
-typedef struct {
+    typedef struct {
     int (*spin)(void);
     int threads, lanes;
 } spinning;
@@ -56,7 +56,8 @@ bool measure_peak(const workload *unused, conditions how, result *out, ad_error 
         return false;
     ad_tier tier = ad_tape_settings(tape).tier;
     ad_tape_free(tape);
-    spinning job = {tier == AD_TIER_AVX512 ? spin_512 : (tier == AD_TIER_AVX2 ? spin_256 : spin_128),
+    spinning job = {tier == AD_TIER_AVX512 ? spin_512
+                                           : (tier == AD_TIER_AVX2 ? spin_256 : spin_128),
                     how.threads};
     bool timed = time_calls(spin_all, &job, how, out, error);
     out->flops = 2.0 * CHAINS * ROUNDS * job.lanes;

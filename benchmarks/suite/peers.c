@@ -50,8 +50,9 @@ result peers_measure(const peer_server *server, peer who, const workload *work, 
 
     json_t *reply = json_loadf(server->replies, JSON_DISABLE_EOF_CHECK, NULL);
     result out = {0};
-    out.done = json_unpack(reply, "{sF sF sF sF}", "seconds", &out.seconds, "slowest_seconds",
-                           &out.slowest_seconds, "check", &out.check, "megabytes", &out.megabytes) == 0;
+    out.done =
+        json_unpack(reply, "{sF sF sF sF}", "seconds", &out.seconds, "slowest_seconds",
+                    &out.slowest_seconds, "check", &out.check, "megabytes", &out.megabytes) == 0;
     json_decref(reply);
     return out;
 }

@@ -7,7 +7,8 @@ bool peers_agree(const outcome *row)
 {
     double tolerance = row->work->bfloat16 ? 5e-2 : 2e-3;
     for (const result *other = row->peers; other < row->peers + PEER_COUNT; other++)
-        if (other->done && !(fabs(other->check - row->ours.check) <= tolerance * fabs(other->check)))
+        if (other->done &&
+            !(fabs(other->check - row->ours.check) <= tolerance * fabs(other->check)))
             return false;
     return true;
 }
@@ -107,7 +108,8 @@ bool write_json(const char *path, const outcome *rows, int count, double peak, c
             json_object_set_new(entry, peer_names[who], result_json(&row->peers[who]));
         json_array_append_new(list, entry);
     }
-    json_t *root = json_pack("{si sf so}", "threads", how.threads, "peak_flops", peak, "results", list);
+    json_t *root =
+        json_pack("{si sf so}", "threads", how.threads, "peak_flops", peak, "results", list);
     bool written = root && json_dump_file(root, path, JSON_INDENT(1)) == 0;
     json_decref(root);
     return written;
@@ -125,11 +127,12 @@ bool write_chart(const char *path, const outcome *rows, int count)
     FILE *svg = fopen(path, "w");
     if (!svg)
         return false;
-    fprintf(svg,
-            "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' font-size='12' "
-            "font-family='sans-serif'>\n<rect width='100%%' height='100%%' fill='white'/>\n"
-            "<text x='10' y='24' font-size='15'>Speed-up over the fastest peer (log scale)</text>\n",
-            WIDTH, TOP + bars * PITCH);
+    fprintf(
+        svg,
+        "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' font-size='12' "
+        "font-family='sans-serif'>\n<rect width='100%%' height='100%%' fill='white'/>\n"
+        "<text x='10' y='24' font-size='15'>Speed-up over the fastest peer (log scale)</text>\n",
+        WIDTH, TOP + bars * PITCH);
     int y = TOP;
     for (const outcome *row = rows; row < rows + count; row++) {
         if (speedup(row) == 0)

@@ -1,0 +1,2 @@
+unit_tests += 'nn/layers'
+unit_tests += 'nn/trainer'
