@@ -132,7 +132,7 @@ static bool measure_solving(bench *b, result *out, ad_error *error)
         return false;
     out->check =
         density ? mean_square(b->log_density, work->batch) : mean_square(b->x, work->batch * d);
-    out->flops = 2 * work->steps * forward_flops(b) * (double)(density ? 1 + d : 1);
+    out->flops = work->steps * forward_flops(b) * (double)(density ? 2 + d : 2);
     return time_calls(solve, b, b->how, out, error);
 }
 
