@@ -5,13 +5,6 @@
 #include <stdarg.h>
 #include <string.h>
 
-/* The op, while its shape rule runs: ad_reject() finds its name as it would in a node. */
-typedef struct {
-    ad_call call;
-    const ad_op *op;
-} proposal;
-_Static_assert(offsetof(proposal, op) == offsetof(ad_node, op), "a proposal starts like a node");
-
 ad_shape ad_reject(const ad_call *call, const char *format, ...)
 {
     ad_error why, shapes = {""};
@@ -22,9 +15,8 @@ ad_shape ad_reject(const ad_call *call, const char *format, ...)
     for (int i = 0; i < call->count; i++)
         ad_fail(&shapes, "%s%s%s", shapes.message, i ? ", " : "",
                 ad_shape_format(ad_shape_of(call->inputs[i])).text);
-    const ad_op *op;
-    memcpy(&op, (const char *)call + offsetof(proposal, op), sizeof(void *));
-    ad_tape_fail(call->tape, "%s(%s): %s", op->name, shapes.message, why.message);
+    ad_tape_fail(call->tape, "%s(%s): %s", ad_output_node(call)->op->name, shapes.message,
+                 why.message);
     return (ad_shape){0};
 }
 
@@ -42,6 +34,8 @@ int ad_resolve_axis(const char *op, ad_tensor x, int axis)
 
 bool ad_broadcast_shapes(ad_shape *shape, const ad_shape *other)
 {
+    if (other->rank == 0)
+        return true;
     ad_shape longer = shape->rank >= other->rank ? *shape : *other;
     const ad_shape *shorter = shape->rank >= other->rank ? other : shape;
     for (int axis = 0; axis < shorter->rank; axis++) {
@@ -55,13 +49,14 @@ bool ad_broadcast_shapes(ad_shape *shape, const ad_shape *other)
     return true;
 }
 
-static ad_shape broadcast_shape(const ad_call *call)
+static void broadcast_inputs(ad_node *node)
 {
-    ad_shape shape = ad_input(call, 0)->shape;
-    for (int i = 1; i < call->count; i++)
-        if (!ad_broadcast_shapes(&shape, &ad_input(call, i)->shape))
-            return ad_reject(call, "the shapes do not broadcast");
-    return shape;
+    node->shape = ad_input(&node->call, 0)->shape;
+    for (int i = 1; i < node->call.count; i++) {
+        const ad_shape *other = &ad_input(&node->call, i)->shape;
+        if (!ad_same_shape(&node->shape, other) && !ad_broadcast_shapes(&node->shape, other))
+            ad_reject(&node->call, "the shapes do not broadcast");
+    }
 }
 
 static ad_tape *tape_of(int count, const ad_tensor *inputs)
@@ -95,23 +90,22 @@ ad_node *ad_record(const ad_op *op, int count, const ad_tensor *inputs, const vo
     ad_settle(tape);
     if (!inputs_are_valid(tape, op, count, inputs))
         return NULL;
-    proposal next = {{tape, tape->options.dtype, count, .settings = settings}, op};
-    bool watched = false;
-    for (int i = 0; i < count; i++) {
-        next.call.inputs[i] = inputs[i];
-        watched |= !(op->constant_inputs >> i & 1) && ad_input(&next.call, i)->watched;
-    }
-    ad_shape shape = op->shape ? op->shape(&next.call) : broadcast_shape(&next.call);
-    ad_node *node = ad_push_node(tape, op, &shape);
-    void *copy = node && settings_size ? ad_tape_alloc(tape, settings_size) : NULL;
-    if (!node || tape->failed)
+    ad_node *node = ad_push_node(tape, op, settings_size);
+    if (!node)
         return NULL;
-    next.call.output = node->call.output;
-    next.call.settings = copy ? memcpy(copy, settings, settings_size) : NULL;
-    node->call = next.call;
-    node->settings_size = settings_size;
-    node->watched = watched && !tape->recycler.running;
-    return node;
+    ad_call *call = &node->call;
+    call->count = count;
+    call->settings = settings_size ? memcpy(node + 1, settings, settings_size) : NULL;
+    for (int i = 0; i < count; i++) {
+        call->inputs[i] = inputs[i];
+        node->watched |= !(op->constant_inputs >> i & 1) && tape->nodes[inputs[i].index]->watched;
+    }
+    node->watched &= !tape->recycler.running;
+    if (op->shape)
+        node->shape = op->shape(call);
+    else
+        broadcast_inputs(node);
+    return ad_size_node(node);
 }
 
 void *ad_save(const ad_call *call, size_t bytes)

@@ -38,7 +38,7 @@ static const void *packed_weight(ad_tape *tape, const ad_gemm *gemm, ad_node *pa
     bool used_before;
     ad_layout *layout =
         ad_find_layout(parameter, &orientations[gemm->b.col_step == 1], &used_before);
-    if (!layout || !used_before || layout->data)
+    if (!layout || !(used_before || tape->reuses_parameters) || layout->data)
         return layout ? layout->data : NULL;
     const ad_gemm_kernels *kernels = tape->kernels->gemm;
     layout->data = ad_layout_alloc(tape, panels * kernels->panel * gemm->k * tape->element_size);

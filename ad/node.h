@@ -13,7 +13,7 @@ typedef struct ad_layout {
 } ad_layout;
 
 typedef struct ad_node {
-    ad_call call; /* first, so that a call leads to its node; call.output is the node's handle */
+    ad_call call; /* call.output is the node's handle */
     const ad_op *op;
     size_t settings_size;
     ad_shape shape;
@@ -53,6 +53,7 @@ struct ad_tape {
     size_t scratch_floor; /* where the arena returns to after the running `forward` */
     ad_arena layout_arena;
     size_t layout_extent; /* no node from here on has layouts */
+    bool reuses_parameters;
     ad_recycler recycler;
     const ad_tape *held; /* for the checker: the run whose stopped values this one repeats */
     struct ad_onednn *onednn;
@@ -82,6 +83,14 @@ static inline const ad_node *ad_input(const ad_call *call, int input)
     return call->tape->nodes[call->inputs[input].index];
 }
 
+static inline bool ad_same_shape(const ad_shape *a, const ad_shape *b)
+{
+    bool same = a->rank == b->rank;
+    for (int axis = 0; same && axis < a->rank; axis++)
+        same = a->dims[axis] == b->dims[axis];
+    return same;
+}
+
 /* The address `count` elements after `data`. */
 static inline void *ad_advance(const ad_tape *tape, const void *data, int64_t count)
 {
@@ -95,8 +104,11 @@ static inline ad_tensor ad_handle(ad_tape *tape, const ad_node *node)
 
 /* ---- tape.c ---- */
 
-/* A new node with no data yet, or NULL. */
-ad_node *ad_push_node(ad_tape *tape, const ad_op *op, const ad_shape *shape);
+/* A new node with no inputs, shape or data yet, and room for settings after it. Or NULL. */
+ad_node *ad_push_node(ad_tape *tape, const ad_op *op, size_t settings_size);
+
+/* Checks a new node's shape and sets its size. Returns it, or NULL if the tape has failed. */
+ad_node *ad_size_node(ad_node *node);
 
 /* The parameter's layout for a key, which is any address of the caller's. It starts with no data,
  * and `*found` says whether it was asked for before. NULL if out of memory. */

@@ -1,6 +1,6 @@
+#include "ad/node.h"
 #include <inttypes.h>
 #include <string.h>
-#include <tapeflow/ad/tape.h>
 
 int64_t ad_shape_size(ad_shape shape)
 {
@@ -12,10 +12,7 @@ int64_t ad_shape_size(ad_shape shape)
 
 bool ad_shape_equal(ad_shape a, ad_shape b)
 {
-    bool equal = a.rank == b.rank;
-    for (int axis = 0; equal && axis < a.rank; axis++)
-        equal = a.dims[axis] == b.dims[axis];
-    return equal;
+    return ad_same_shape(&a, &b);
 }
 
 ad_shape ad_shape_batch(int64_t rows, ad_shape item)

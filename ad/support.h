@@ -17,6 +17,9 @@ int ad_threads_for(const ad_tape *tape, int64_t work);
 /* Copies an array into another of either type. */
 void ad_convert(ad_dtype to_type, void *to, ad_dtype from_type, const void *from, int64_t count);
 
+/* A hint that each parameter will serve several slices, and so is worth packing at once. */
+void ad_expect_reuse(ad_tape *tape, bool expected);
+
 const ad_kernels *ad_tape_kernels(const ad_tape *tape);
 
 /* The elements of the tensors made since the mark. */

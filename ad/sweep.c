@@ -53,11 +53,11 @@ ad_slot *ad_sweep_input(const ad_sweep *sweep, const ad_node *node, int input)
 
 ad_tensor ad_expand(const ad_node *node, int input, ad_tensor *variable)
 {
-    ad_node copy = *node;
-    *variable = copy.call.inputs[input] = ad_watch(node->call.inputs[input]);
+    ad_call call = node->call;
+    *variable = call.inputs[input] = ad_watch(node->call.inputs[input]);
     if (node->call.tape->failed)
         return *variable;
-    return ad_expect_shape(node->op->definition(&copy.call), node->call.output, node->op->name,
+    return ad_expect_shape(node->op->definition(&call), node->call.output, node->op->name,
                            "definition");
 }
 
@@ -72,7 +72,7 @@ ad_tensor ad_expect_shape(ad_tensor x, ad_tensor like, const char *whose, const 
     if (x.tape != like.tape)
         return ad_tape_fail(like.tape, "%s: the %s is absent or on another tape", whose, what);
     const ad_node *actual = ad_node_of(x), *expected = ad_node_of(like);
-    if (actual && expected && !ad_shape_equal(actual->shape, expected->shape))
+    if (actual && expected && !ad_same_shape(&actual->shape, &expected->shape))
         return ad_tape_fail(like.tape, "%s: the %s has shape %s, not %s", whose, what,
                             ad_shape_format(actual->shape).text,
                             ad_shape_format(expected->shape).text);

@@ -77,6 +77,11 @@ ad_tape_options ad_tape_settings(const ad_tape *tape)
     return tape->options;
 }
 
+void ad_expect_reuse(ad_tape *tape, bool expected)
+{
+    tape->reuses_parameters = expected;
+}
+
 const ad_kernels *ad_tape_kernels(const ad_tape *tape)
 {
     return tape->kernels;
@@ -169,30 +174,34 @@ static bool make_room(ad_tape *tape)
     return true;
 }
 
-ad_node *ad_push_node(ad_tape *tape, const ad_op *op, const ad_shape *shape)
+ad_node *ad_push_node(ad_tape *tape, const ad_op *op, size_t settings_size)
 {
-    if (!tape || tape->failed)
-        return NULL;
-    int64_t size = checked_size(shape);
-    if (!size) {
-        ad_tape_fail(tape, "%s: no tensor can have the shape %s", op->name,
-                     ad_shape_format(*shape).text);
-        return NULL;
-    }
-    ad_node *node = make_room(tape) ? ad_tape_alloc(tape, sizeof *node) : NULL;
+    bool room = tape && !tape->failed && make_room(tape);
+    ad_node *node = room ? ad_tape_alloc(tape, sizeof *node + settings_size) : NULL;
     if (!node)
         return NULL;
-    static const ad_node blank; /* copying this is quicker than the string store of memset */
-    *node = blank;
+    /* Field by field, since clearing the whole node would cost as much as a small op. */
     node->call.tape = tape;
     node->call.dtype = tape->options.dtype;
+    node->call.count = node->holds = node->shape.rank = 0;
     node->call.output = (ad_tensor){tape, (uint32_t)tape->count, ++tape->last_serial};
     node->op = op;
-    node->shape = *shape;
-    node->size = size;
+    node->settings_size = settings_size;
+    node->data = node->saved = node->gradient = NULL;
     node->owner = node;
+    node->watched = node->is_parameter = node->gradient_written = false;
+    node->layouts = NULL;
     tape->nodes[tape->count++] = node;
     return node;
+}
+
+ad_node *ad_size_node(ad_node *node)
+{
+    node->size = checked_size(&node->shape);
+    if (node->size == 0)
+        ad_tape_fail(node->call.tape, "%s: no tensor can have the shape %s", node->op->name,
+                     ad_shape_format(node->shape).text);
+    return node->call.tape->failed ? NULL : node;
 }
 
 void ad_tape_print(const ad_tape *tape, FILE *stream)

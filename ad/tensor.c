@@ -6,9 +6,18 @@
 
 static const ad_op constant_op = {"constant"}, parameter_op = {"parameter"};
 
+static ad_node *push_leaf(ad_tape *tape, const ad_op *op, const ad_shape *shape)
+{
+    ad_node *node = ad_push_node(tape, op, 0);
+    if (!node)
+        return NULL;
+    node->shape = *shape;
+    return ad_size_node(node);
+}
+
 ad_tensor ad_empty(ad_tape *tape, ad_shape shape, void **values)
 {
-    ad_node *node = ad_push_node(tape, &constant_op, &shape);
+    ad_node *node = push_leaf(tape, &constant_op, &shape);
     *values = node ? ad_tape_alloc(tape, node->size * tape->element_size) : NULL;
     if (node)
         node->data = *values;
@@ -60,7 +69,7 @@ ad_tensor ad_scalar(ad_tape *tape, double value)
 
 ad_tensor ad_parameter(ad_tape *tape, ad_shape shape, const void *values, void *gradient)
 {
-    ad_node *node = ad_push_node(tape, &parameter_op, &shape);
+    ad_node *node = push_leaf(tape, &parameter_op, &shape);
     if (node) {
         node->data = (void *)values;
         node->gradient = gradient;

@@ -15,7 +15,7 @@ static int64_t clamp(int64_t value, int64_t low, int64_t high)
  * gradient, and records each op anew. */
 static int64_t default_slice_rows(const nn_params *params)
 {
-    enum { CACHED_ELEMENTS = 128 * 1024, MOST_ROWS = 512 };
+    enum { CACHED_ELEMENTS = 384 * 1024, MOST_ROWS = 512 };
     int64_t budget = 4 * params->size > CACHED_ELEMENTS ? 4 * params->size : CACHED_ELEMENTS;
     int64_t per_row = params->row_elements > 1 ? params->row_elements : 1;
     return clamp(budget / per_row, 1, MOST_ROWS);
@@ -101,6 +101,7 @@ static void run_lane(int64_t first, int64_t end, int index, void *context)
     nn_scope *net = nn_bind(r->workers->params, tape, lane->gradient);
     ad_mark bound = ad_tape_mark(tape);
     int64_t rows = end - first, slices = (rows - 1) / r->workers->slice_rows + 1;
+    ad_expect_reuse(tape, slices > 1);
     for (int64_t i = 0; i < slices && ad_tape_ok(tape, NULL); i++) {
         int64_t from = first + rows * i / slices, to = first + rows * (i + 1) / slices;
         r->job(net, (nn_slice){r->rows.step, r->rows.first + from, to - from}, lane, r->user);

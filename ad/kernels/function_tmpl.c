@@ -5,28 +5,6 @@ typedef struct {
     vec value, slope;
 } point;
 
-/* Most functions need one exponential. This is its argument. */
-INLINE vec exponent_for(ad_function_id id, vec x)
-{
-    switch (id) {
-    case AD_SIGMOID:
-    case AD_SILU:
-        return -x;
-    case AD_SOFTPLUS:
-        return -vec_abs(x);
-    case AD_GELU:
-        return (real)-0.5 * x * x;
-    default:
-        return x;
-    }
-}
-
-INLINE bool needs_exponential(ad_function_id id)
-{
-    return id == AD_EXP || id == AD_SIGMOID || id == AD_SOFTPLUS || id == AD_SILU ||
-           id == AD_GELU || id == AD_ELU || id == AD_SELU;
-}
-
 /* The normal CDF, given e = exp(-x x / 2). */
 INLINE vec normal_cdf(vec x, vec e)
 {
@@ -42,40 +20,49 @@ INLINE vec normal_cdf(vec x, vec e)
 #endif
 }
 
-INLINE point exponential_unit(vec x, vec e, real above, real below)
+INLINE point exponential_unit(vec x, real above, real below)
 {
-    return (point){choose(x > 0, above * x, below * e - below),
-                   choose(x > 0, splat(above), below * e)};
+    vec slope = below * vec_exp(x);
+    return (point){choose(x > 0, above * x, slope - below), choose(x > 0, splat(above), slope)};
 }
 
-INLINE point from_exponential(ad_function_id id, vec x, vec e)
+INLINE point activation(ad_function_id id, vec x)
 {
-    vec sigmoid = 1 / (1 + e);
+    vec e, y;
     switch (id) {
+    case AD_TANH:
+        y = MATH1(tanh, u35, x);
+        return (point){y, 1 - y * y};
     case AD_SIGMOID:
-        return (point){sigmoid, sigmoid * (1 - sigmoid)};
+        y = 1 / (1 + vec_exp(-x));
+        return (point){y, y * (1 - y)};
     case AD_SILU:
-        return (point){x * sigmoid, sigmoid + x * sigmoid * (1 - sigmoid)};
+        y = 1 / (1 + vec_exp(-x));
+        return (point){x * y, y + x * y * (1 - y)};
     case AD_SOFTPLUS:
+        e = vec_exp(-vec_abs(x));
         return (point){vec_max(x, splat(0)) + MATH1(log1p, u10, e),
-                       choose(x > 0, sigmoid, e * sigmoid)};
-    case AD_GELU: {
-        vec cdf = normal_cdf(x, e);
-        return (point){x * cdf, cdf + x * e * (real)(M_2_SQRTPI * M_SQRT1_2 / 2)};
-    }
+                       choose(x > 0, splat(1), e) / (1 + e)};
+    case AD_GELU:
+        e = vec_exp((real)-0.5 * x * x);
+        y = normal_cdf(x, e);
+        return (point){x * y, y + x * e * (real)(M_2_SQRTPI * M_SQRT1_2 / 2)};
     case AD_ELU:
-        return exponential_unit(x, e, 1, 1);
+        return exponential_unit(x, 1, 1);
     case AD_SELU:
-        return exponential_unit(x, e, (real)1.0507009873554805, (real)1.7580993408473766);
+        return exponential_unit(x, (real)1.0507009873554805, (real)1.7580993408473766);
     default:
-        return (point){e, e};
+        return (point){vec_max(x, splat(0)), choose(x > 0, splat(1), splat(0))};
     }
 }
 
-INLINE point direct(ad_function_id id, vec x, real exponent, bool with_slope)
+INLINE point function(ad_function_id id, vec x, real exponent, bool with_slope)
 {
     vec y;
     switch (id) {
+    case AD_EXP:
+        y = MATH1(exp, u10, x);
+        return (point){y, y};
     case AD_LOG:
         return (point){MATH1(log, u35, x), 1 / x};
     case AD_SQRT:
@@ -93,40 +80,27 @@ INLINE point direct(ad_function_id id, vec x, real exponent, bool with_slope)
         return (point){MATH1(cos, u35, x), with_slope ? -MATH1(sin, u35, x) : x};
     case AD_ABS:
         return (point){vec_abs(x), choose(x > 0, splat(1), choose(x < 0, splat(-1), splat(0)))};
-    case AD_TANH:
-        y = MATH1(tanh, u35, x);
-        return (point){y, 1 - y * y};
     default:
-        return (point){vec_max(x, splat(0)), choose(x > 0, splat(1), splat(0))};
+        return activation(id, x);
     }
 }
 
-/* The calls to SLEEF get a loop of their own, as each one spills every vector register. */
 INLINE void evaluate(ad_function_id id, int64_t count, const real *x, real *y, real *slope,
                      real exponent)
 {
-    enum { BLOCK = 64 };
-    vec e[BLOCK];
-    for (int64_t first = 0; first < count; first += BLOCK * LANES) {
-        int64_t size = lesser(BLOCK * LANES, count - first);
-        const real *in = x + first;
-        if (needs_exponential(id))
-            EACH_VECTOR(i, n, size, e[i / LANES] = vec_exp(exponent_for(id, load_upto(in + i, n))));
-        EACH_VECTOR(i, n, size, {
-            vec at = load_upto(in + i, n);
-            point result = needs_exponential(id) ? from_exponential(id, at, e[i / LANES])
-                                                 : direct(id, at, exponent, slope != NULL);
-            store_upto(y + first + i, result.value, n);
-            if (slope)
-                store_upto(slope + first + i, result.slope, n);
-        });
-    }
+    EACH_VECTOR(i, n, count, {
+        point result = function(id, load_upto(x + i, n), exponent, slope != NULL);
+        store_upto(y + i, result.value, n);
+        if (slope)
+            store_upto(slope + i, result.slope, n);
+    });
 }
 
 #define EACH_FUNCTION(X)                                                                           \
     X(AD_EXP)                                                                                      \
-    X(AD_LOG) X(AD_SQRT) X(AD_SQUARE) X(AD_POW) X(AD_SIN) X(AD_COS) X(AD_ABS) X(AD_TANH)           \
-        X(AD_SIGMOID) X(AD_SOFTPLUS) X(AD_SILU) X(AD_GELU) X(AD_ELU) X(AD_SELU) X(AD_RELU)
+    X(AD_LOG)                                                                                      \
+    X(AD_SQRT) X(AD_SQUARE) X(AD_POW) X(AD_SIN) X(AD_COS) X(AD_ABS) X(AD_TANH) X(AD_SIGMOID)       \
+        X(AD_SOFTPLUS) X(AD_SILU) X(AD_GELU) X(AD_ELU) X(AD_SELU) X(AD_RELU)
 
 #define DEFINE(id)                                                                                 \
     static void run_##id(int64_t count, const void *x, void *y, void *slope, double exponent)      \

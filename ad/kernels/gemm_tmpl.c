@@ -4,6 +4,7 @@
 enum {
     TILE_ROWS = 6,
     TILE_VECTORS = VECTOR_REGISTERS / 8,
+    MOST_VECTORS = 8, /* in a tile of few rows, which needs them to hide latency */
     PANEL = TILE_VECTORS * LANES,
     BLOCK_DEPTH = 128,
     BLOCK_COLS = 1024 / sizeof(real),
@@ -22,10 +23,10 @@ typedef struct {
 
 INLINE void multiply_tile(const strip *s, const real *b, int64_t col, int rows, int vectors)
 {
-    vec sum[TILE_ROWS][TILE_VECTORS];
+    vec sum[TILE_ROWS][MOST_VECTORS];
     int64_t cols = s->cols - col, a_row_step = s->a_row_step, c_row_step = s->c_row_step;
     real *c = s->c + col;
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int v = 0; v < vectors; v++) {
         vec start = s->bias ? load_upto(s->bias + col + v * LANES, cols - v * LANES) : splat(0);
 #pragma GCC unroll 6
@@ -39,14 +40,15 @@ INLINE void multiply_tile(const strip *s, const real *b, int64_t col, int rows, 
     for (int64_t k = s->depth; k > 0; k--, a += s->a_col_step, b += s->b_row_step) {
 #pragma GCC unroll 6
         for (int r = 0; r < rows; r++)
-#pragma GCC unroll 4
+#pragma GCC unroll 8
             for (int v = 0; v < vectors; v++)
-                sum[r][v] += a[r * a_row_step] * load(b + v * LANES);
+                sum[r][v] += a[r * a_row_step] * load(b + v / TILE_VECTORS * s->b_panel_step +
+                                                      v % TILE_VECTORS * LANES);
     }
     bool accumulate = s->accumulate;
 #pragma GCC unroll 6
     for (int r = 0; r < rows; r++)
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (int v = 0; v < vectors; v++) {
             real *to = c + r * c_row_step + v * LANES;
             int64_t n = v + 1 < vectors ? LANES : cols - v * LANES;
@@ -58,6 +60,11 @@ INLINE void multiply_strip(const strip *s, int rows)
 {
     const real *b = s->b;
     int64_t col = 0;
+    const int panels = MOST_VECTORS / TILE_VECTORS / rows;
+    for (; panels > 1 && s->cols - col >= panels * PANEL; col += panels * PANEL) {
+        multiply_tile(s, b, col, rows, panels * TILE_VECTORS);
+        b += panels * s->b_panel_step;
+    }
     for (; s->cols - col > PANEL - LANES; col += PANEL, b += s->b_panel_step)
         multiply_tile(s, b, col, rows, TILE_VECTORS);
     if (TILE_VECTORS > 2 && s->cols - col > LANES) {
@@ -118,9 +125,14 @@ static void pack(ad_matrix b, int64_t k, int64_t n, void *packed)
     enum { ROWS_AT_ONCE = 8 }; /* reads few enough streams to prefetch, and writes long runs */
     for (int64_t first = 0; first < k; first += ROWS_AT_ONCE) {
         int64_t end = lesser(first + ROWS_AT_ONCE, k);
-        for (int64_t col = 0; col < n; col += LANES)
+        for (int64_t col = 0; col < whole; col += PANEL)
             for (int64_t row = first; row < end; row++)
-                store(to + col / PANEL * PANEL * k + row * PANEL + col % PANEL,
+                for (int lane = 0; lane < PANEL; lane += LANES)
+                    store(to + col * k + row * PANEL + lane,
+                          load(from + row * b.row_step + col + lane));
+        for (int64_t col = whole; col < n; col += LANES)
+            for (int64_t row = first; row < end; row++)
+                store(to + whole * k + row * PANEL + col - whole,
                       load_upto(from + row * b.row_step + col, n - col));
     }
 }
@@ -200,4 +212,5 @@ static void to_bfloat16(int64_t count, const void *from, uint16_t *to)
 }
 
 enum { SCRATCH_COUNT = (BLOCK_ROWS + BLOCK_COLS) * BLOCK_DEPTH };
-const ad_gemm_kernels VARIANT(ad_gemm_kernels) = {PANEL, SCRATCH_COUNT, pack, multiply, to_bfloat16};
+const ad_gemm_kernels VARIANT(ad_gemm_kernels) = {PANEL, SCRATCH_COUNT, pack, multiply,
+                                                  to_bfloat16};

@@ -18,7 +18,9 @@ INLINE void to_normal(real *first, real *second, int64_t count)
     }
 }
 
-static void fill(ad_stream stream, uint64_t first, int64_t count, real *out, bool normal)
+/* Flattened, so that Philox's rounds are vectorised across blocks. */
+__attribute__((flatten)) static void fill(ad_stream stream, uint64_t first, int64_t count,
+                                          real *out, bool normal)
 {
     chunk words;
     while (count > 0) {

@@ -31,7 +31,7 @@ ad_tensor ad_reshape(ad_tensor x, ad_shape shape)
 {
     static const ad_op op = {"reshape", AD_LINEAR, .shape = reshape_shape, .pull = view_pull};
     const ad_node *node = ad_node_of(x);
-    if (node && ad_shape_equal(node->shape, shape))
+    if (node && ad_same_shape(&node->shape, &shape))
         return x;
     return ad_apply(&op, 1, &x, &shape, sizeof shape);
 }

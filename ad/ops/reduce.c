@@ -31,7 +31,7 @@ static void walk(const ad_call *call, ad_tile_op kernel, const ad_shape *whole, 
 static ad_tensor resize(const ad_op *op, ad_tensor x, const ad_shape *shape)
 {
     const ad_node *node = ad_node_of(x);
-    if (node && ad_shape_equal(node->shape, *shape))
+    if (node && ad_same_shape(&node->shape, shape))
         return x;
     return ad_apply(op, 1, &x, shape, sizeof *shape);
 }

@@ -14,7 +14,7 @@ typedef struct {
     ad_dtype dtype;
     int count;
     ad_tensor inputs[AD_MAX_INPUTS];
-    ad_tensor output;     /* only its shape is known to `forward`, and nothing to `shape` */
+    ad_tensor output;     /* `forward` may read only its shape, and `shape` nothing */
     const void *settings; /* a copy of what ad_apply() was given */
     bool accumulate;      /* `forward` must add to its output; only for ops that offer it */
 } ad_call;

@@ -14,6 +14,8 @@ typedef struct {
     int fourier_features; /* sines and cosines of random projections of x and t */
     double fourier_scale;
     double dropout;
+    int patch;           /* for nn_dit() */
+    int attention_level; /* for nn_unet() */
 } nn_settings;
 
 /* What a field is given. New members only ever go at the end. */
