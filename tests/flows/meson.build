@@ -1,0 +1,8 @@
+unit_tests += 'flows/transport'
+unit_tests += 'flows/path'
+unit_tests += 'flows/sweep'
+unit_tests += 'flows/theory'
+unit_tests += 'flows/solvers'
+unit_tests += 'flows/density'
+unit_tests += 'flows/training'
+unit_tests += 'flows/couplings'
