@@ -21,18 +21,21 @@ typedef struct {
     bool accumulate;
 } strip;
 
-INLINE void multiply_tile(const strip *s, const real *b, int64_t col, int rows, int vectors)
+/* The last of the tile's vectors has `last` elements. */
+INLINE void multiply_tile(const strip *s, const real *b, int64_t col, int rows, int vectors,
+                          int64_t last)
 {
     vec sum[TILE_ROWS][MOST_VECTORS];
-    int64_t cols = s->cols - col, a_row_step = s->a_row_step, c_row_step = s->c_row_step;
     real *c = s->c + col;
 #pragma GCC unroll 8
     for (int v = 0; v < vectors; v++) {
-        vec start = s->bias ? load_upto(s->bias + col + v * LANES, cols - v * LANES) : splat(0);
+        int64_t n = v + 1 < vectors ? LANES : last;
+        vec start = s->bias ? load_upto(s->bias + col + v * LANES, n) : splat(0);
 #pragma GCC unroll 6
         for (int r = 0; r < rows; r++) {
             sum[r][v] = start;
-            __builtin_prefetch(c + r * c_row_step + v * LANES, 1);
+            if (v * VECTOR_BYTES % 64 == 0)
+                __builtin_prefetch(c + r * s->c_row_step + v * LANES, 1);
         }
     }
     const real *a = s->a;
@@ -42,38 +45,35 @@ INLINE void multiply_tile(const strip *s, const real *b, int64_t col, int rows, 
         for (int r = 0; r < rows; r++)
 #pragma GCC unroll 8
             for (int v = 0; v < vectors; v++)
-                sum[r][v] += a[r * a_row_step] * load(b + v / TILE_VECTORS * s->b_panel_step +
-                                                      v % TILE_VECTORS * LANES);
+                sum[r][v] += a[r * s->a_row_step] * load(b + v / TILE_VECTORS * s->b_panel_step +
+                                                         v % TILE_VECTORS * LANES);
     }
-    bool accumulate = s->accumulate;
 #pragma GCC unroll 6
-    for (int r = 0; r < rows; r++)
+    for (int r = 0; r < rows; r++, c += s->c_row_step)
 #pragma GCC unroll 8
         for (int v = 0; v < vectors; v++) {
-            real *to = c + r * c_row_step + v * LANES;
-            int64_t n = v + 1 < vectors ? LANES : cols - v * LANES;
-            store_upto(to, accumulate ? sum[r][v] + load_upto(to, n) : sum[r][v], n);
+            int64_t n = v + 1 < vectors ? LANES : last;
+            real *to = c + v * LANES;
+            store_upto(to, s->accumulate ? sum[r][v] + load_upto(to, n) : sum[r][v], n);
         }
 }
 
-INLINE void multiply_strip(const strip *s, int rows)
+INLINE void multiply_strip(const strip *shared, int rows)
 {
-    const real *b = s->b;
+    const strip s = *shared; /* a copy, which stores cannot alias */
+    const real *b = s.b;
     int64_t col = 0;
     const int panels = MOST_VECTORS / TILE_VECTORS / rows;
-    for (; panels > 1 && s->cols - col >= panels * PANEL; col += panels * PANEL) {
-        multiply_tile(s, b, col, rows, panels * TILE_VECTORS);
-        b += panels * s->b_panel_step;
+    for (; panels > 1 && s.cols - col >= panels * PANEL; col += panels * PANEL) {
+        multiply_tile(&s, b, col, rows, panels * TILE_VECTORS, LANES);
+        b += panels * s.b_panel_step;
     }
-    for (; s->cols - col > PANEL - LANES; col += PANEL, b += s->b_panel_step)
-        multiply_tile(s, b, col, rows, TILE_VECTORS);
-    if (TILE_VECTORS > 2 && s->cols - col > LANES) {
-        multiply_tile(s, b, col, rows, 2);
-        col += 2 * LANES;
-        b += 2 * LANES;
-    }
-    if (col < s->cols)
-        multiply_tile(s, b, col, rows, 1);
+    for (; s.cols - col >= PANEL; col += PANEL, b += s.b_panel_step)
+        multiply_tile(&s, b, col, rows, TILE_VECTORS, LANES);
+    for (; s.cols - col > LANES; col += 2 * LANES, b += 2 * LANES)
+        multiply_tile(&s, b, col, rows, 2, s.cols - col - LANES);
+    if (col < s.cols)
+        multiply_tile(&s, b, col, rows, 1, s.cols - col);
 }
 
 #define STRIP_KERNEL(rows)                                                                         \

@@ -5,22 +5,34 @@
  * work on the others. */
 enum { GROUP = 8 };
 
-INLINE real mean_of(const real *x, int64_t cols)
+/* Long rows hide it themselves, and a group of them would not stay in cache. */
+INLINE int64_t group_size(int64_t cols)
 {
-    vec total = {0};
-    EACH_VECTOR(i, n, cols, total += load_upto(x + i, n));
+    return cols > 512 ? 1 : GROUP;
+}
+
+/* The mean of (x - x_centre) (y - y_centre), or without the second factor if y is NULL. */
+INLINE real mean_product(const real *x, real x_centre, const real *y, real y_centre, int64_t cols)
+{
+    enum { CHAINS = 4 };
+    vec part[CHAINS] = {0};
+    int64_t done = 0;
+    for (; done + CHAINS * LANES <= cols; done += CHAINS * LANES)
+        for (int chain = 0; chain < CHAINS; chain++) {
+            int64_t i = done + chain * LANES;
+            part[chain] += (load(x + i) - x_centre) * (y ? load(y + i) - y_centre : splat(1));
+        }
+    vec total = (part[0] + part[1]) + (part[2] + part[3]);
+    EACH_VECTOR(i, n, cols - done, {
+        vec offset = keep_upto(load_upto(x + done + i, n) - x_centre, n, 0);
+        total += offset * (y ? load_upto(y + done + i, n) - y_centre : splat(1));
+    });
     return lane_sum(total) / (real)cols;
 }
 
-/* The mean of (x - x_centre) (y - y_centre). */
-INLINE real mean_product(const real *x, real x_centre, const real *y, real y_centre, int64_t cols)
+INLINE real mean_of(const real *x, int64_t cols)
 {
-    vec total = {0};
-    EACH_VECTOR(i, n, cols, {
-        vec offset = keep_upto(load_upto(x + i, n) - x_centre, n, 0);
-        total += offset * (load_upto(y + i, n) - y_centre);
-    });
-    return lane_sum(total) / (real)cols;
+    return mean_product(x, 0, NULL, 0, cols);
 }
 
 typedef struct {
@@ -41,8 +53,8 @@ INLINE void measure(const ad_rows *job, const real *x, int64_t rows, moments *ou
 static void normalize(const ad_rows *job)
 {
     int64_t cols = job->cols;
-    for (int64_t first = 0; first < job->rows; first += GROUP) {
-        int64_t rows = lesser(GROUP, job->rows - first);
+    for (int64_t first = 0; first < job->rows; first += group_size(cols)) {
+        int64_t rows = lesser(group_size(cols), job->rows - first);
         const real *x = (const real *)job->x + first * cols;
         real *y = (real *)job->out + first * cols;
         moments of;
@@ -58,8 +70,8 @@ static void normalize(const ad_rows *job)
 static void normalize_product(const ad_rows *job)
 {
     int64_t cols = job->cols;
-    for (int64_t first = 0; first < job->rows; first += GROUP) {
-        int64_t rows = lesser(GROUP, job->rows - first);
+    for (int64_t first = 0; first < job->rows; first += group_size(cols)) {
+        int64_t rows = lesser(group_size(cols), job->rows - first);
         const real *x = (const real *)job->x + first * cols;
         const real *v = (const real *)job->vector + first * cols;
         real *out = (real *)job->out + first * cols, level[GROUP], overlap[GROUP];

@@ -5,16 +5,23 @@
 
 typedef real quad __attribute__((vector_size(4 * sizeof(real)), aligned(1), may_alias));
 
+#ifdef __clang__
+#define SHUFFLE __builtin_shufflevector
+#else
+typedef real_bits quad_order __attribute__((vector_size(sizeof(quad))));
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (quad_order){__VA_ARGS__})
+#endif
+
 INLINE void transpose_4x4(real *to, int64_t to_step, const real *from, int64_t from_step)
 {
     quad a = *(const quad *)from, b = *(const quad *)(from + from_step);
     quad c = *(const quad *)(from + 2 * from_step), d = *(const quad *)(from + 3 * from_step);
-    quad ab_low = {a[0], b[0], a[1], b[1]}, ab_high = {a[2], b[2], a[3], b[3]};
-    quad cd_low = {c[0], d[0], c[1], d[1]}, cd_high = {c[2], d[2], c[3], d[3]};
-    *(quad *)to = (quad){ab_low[0], ab_low[1], cd_low[0], cd_low[1]};
-    *(quad *)(to + to_step) = (quad){ab_low[2], ab_low[3], cd_low[2], cd_low[3]};
-    *(quad *)(to + 2 * to_step) = (quad){ab_high[0], ab_high[1], cd_high[0], cd_high[1]};
-    *(quad *)(to + 3 * to_step) = (quad){ab_high[2], ab_high[3], cd_high[2], cd_high[3]};
+    quad ab_low = SHUFFLE(a, b, 0, 4, 1, 5), ab_high = SHUFFLE(a, b, 2, 6, 3, 7);
+    quad cd_low = SHUFFLE(c, d, 0, 4, 1, 5), cd_high = SHUFFLE(c, d, 2, 6, 3, 7);
+    *(quad *)to = SHUFFLE(ab_low, cd_low, 0, 1, 4, 5);
+    *(quad *)(to + to_step) = SHUFFLE(ab_low, cd_low, 2, 3, 6, 7);
+    *(quad *)(to + 2 * to_step) = SHUFFLE(ab_high, cd_high, 0, 1, 4, 5);
+    *(quad *)(to + 3 * to_step) = SHUFFLE(ab_high, cd_high, 2, 3, 6, 7);
 }
 
 /* to[i][j] = from[j][i] for i < rows and j < cols. Keep `cols` small, so that the lines being read
