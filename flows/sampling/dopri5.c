@@ -54,7 +54,8 @@ static bool evaluate_stage(const solver *s, int stage)
             flow_advance(s->trial + i * s->width, s->states + i * s->width, s->width, p->h,
                          tableau.weights[stage - 1], stage, s->rates + i * s->width, s->stride);
     }
-    flow_states states = {s->active, s->rows, s->times, stage ? s->trial : s->states};
+    flow_states states = {s->active, s->rows, s->times, stage ? s->trial : s->states,
+                          error_weights[stage] == 0};
     return flow_field_rate(s->field, states, s->rates + stage * s->stride);
 }
 

@@ -144,6 +144,8 @@ static void write_divergences(const flow_field *field, flow_states states, const
     for (int64_t i = 0; i < states.count; i++)
         for (int64_t k = d; k < width; k++)
             rate[i * width + k] = 0;
+    if (states.points_only)
+        return;
     ad_mark mark = ad_tape_mark(x.tape);
     for (int64_t sweep = 0; sweep < (field->probes ? field->divergences : d); sweep++) {
         add_quadratic_form(field, states, prediction, x, sweep, rate);
@@ -174,7 +176,7 @@ static void evaluate(flow_field *field, ad_tape *tape, flow_states states, doubl
         for (int64_t k = 0; k < d; k++)
             ad_store(dtype, points, i * d + k, states.state[i * width + k]);
     }
-    if (field->divergences)
+    if (field->divergences && !states.points_only)
         x = ad_watch(x);
     ad_tensor outputs = guided_outputs(field, states, t, x);
     ad_tensor prediction = flow_output(flow, outputs, 0);

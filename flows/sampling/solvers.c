@@ -51,7 +51,8 @@ static bool take_step(const stepper *s, int step)
         double *rate = s->rates + stage * size;
         for (int64_t i = 0; i < count; i++)
             s->times[i] = time;
-        flow_states states = {count, NULL, s->times, stage ? s->trial : s->states};
+        flow_states states = {count, NULL, s->times, stage ? s->trial : s->states,
+                              tableau->weights[tableau->stages - 1][stage] == 0};
         if (!flow_field_rate(s->field, states, rate))
             return false;
         for (int64_t k = 0; force && k < size; k++)

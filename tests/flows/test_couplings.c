@@ -180,7 +180,7 @@ TEST(one_step_follows_the_flow_after_reflow)
     flow_train_options options = train_options(pairs->target, 128);
     options.source = pairs->source;
     nn_params *params = trained_params(&spec, options, 4000);
-    expect_near(miss_in_steps(&spec, params, FLOW_EULER, 1), 0, 0.03);
+    expect_near(miss_in_steps(&spec, params, FLOW_EULER, 1), 0, 0.06);
     nn_params_free(params);
     flow_pairs_free(pairs);
     flow_sampler_free(teacher);

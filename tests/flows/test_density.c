@@ -36,8 +36,8 @@ TEST(the_exact_divergence_gives_the_density_of_a_linear_flow)
     nn_params *params = new_params(&spec, AD_F64);
     double x[2 * ROWS], log_density[ROWS], standard_error[ROWS];
     fill_normal(x, 2 * ROWS, 0);
-    for (flow_solver solver = FLOW_RK4; solver <= FLOW_DOPRI5; solver++) {
-        flow_sample_options options = sample_options(solver, 0);
+    for (flow_solver solver = FLOW_MIDPOINT; solver <= FLOW_DOPRI5; solver++) {
+        flow_sample_options options = sample_options(solver, 20000);
         options.rtol = options.atol = 1e-10;
         options.to = 0.5; /* which a density ignores */
         score(&spec, params, options, (flow_points){0, ROWS, x}, log_density, standard_error);
