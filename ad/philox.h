@@ -1,22 +1,23 @@
-/* How a stream's draws come from random bits. Each block of four words gives four draws. */
+/* How a stream's draws come from random bits. */
 #ifndef AD_PHILOX_H
 #define AD_PHILOX_H
 
 #include <Random123/philox.h>
 #include <tapeflow/ad/random.h>
 
-static inline philox4x32_ctr_t philox_block(ad_stream stream, uint64_t block)
+/* A block is four 64-bit words, and each half of a word gives a draw. */
+enum { PHILOX_DRAWS = 8 };
+
+static inline philox4x64_ctr_t philox_block(ad_stream stream, uint64_t block)
 {
-    philox4x32_ctr_t counter = {{(uint32_t)block, (uint32_t)(block >> 32), (uint32_t)stream.step,
-                                 (uint32_t)(stream.step >> 32)}};
-    philox4x32_key_t key = {{(uint32_t)stream.key, (uint32_t)(stream.key >> 32)}};
-    return philox4x32(counter, key);
+    philox4x64_ctr_t counter = {{block, stream.step}};
+    return philox4x64(counter, (philox4x64_key_t){{stream.key}});
 }
 
 /* With 23 bits the midpoints are exact in float32, so both types see the same draws. */
-static inline float philox_unit(uint32_t word)
+static inline float philox_unit(uint64_t word, int half)
 {
-    return ((float)(int32_t)(word >> 9) + 0.5F) * 0x1p-23F;
+    return ((float)(int32_t)((uint32_t)(word >> 32 * half) >> 9) + 0.5F) * 0x1p-23F;
 }
 
 #endif

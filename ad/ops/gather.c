@@ -1,8 +1,6 @@
 /* Picking positions along an axis, and its transpose, which adds them back. */
 #include "ad/walk.h"
 #include <inttypes.h>
-#include <math.h>
-#include <string.h>
 
 typedef struct {
     int axis;
@@ -29,30 +27,56 @@ static ad_shape scatter_shape(const ad_call *call)
     return ((const picking *)call->settings)->table;
 }
 
+/* The table is [outer, size, inner], and what is picked is [outer, indices, inner]. */
+typedef struct {
+    const ad_call *call;
+    void *table, *picked;
+    bool scatter;
+    int64_t outer, size, inner;
+} movement;
+
+/* Threads split the inner axis, since indices may repeat. */
+static void move_columns(int64_t first, int64_t end, int thread, void *context)
+{
+    (void)thread;
+    const movement *m = context;
+    const ad_tape *tape = m->call->tape;
+    const ad_node *indices = ad_input(m->call, 1);
+    int64_t entry_step = m->size * m->inner, item_step = indices->size * m->inner;
+    for (int64_t i = 0; i < indices->size; i++) {
+        int64_t index = (int64_t)ad_load(m->call->dtype, indices->data, i);
+        void *entry = ad_advance(tape, m->table, index * m->inner + first);
+        void *item = ad_advance(tape, m->picked, i * m->inner + first);
+        if (m->scatter)
+            tape->kernels->tile->run[AD_ADD](&(ad_tile){m->outer,
+                                                        end - first,
+                                                        {entry, entry, item},
+                                                        {entry_step, entry_step, item_step},
+                                                        {1, 1, 1}});
+        else
+            tape->kernels->tile->run[AD_COPY](
+                &(ad_tile){m->outer, end - first, {item, entry}, {item_step, entry_step}, {1, 1}});
+    }
+}
+
 static void move(const ad_call *call, void *table, void *picked, bool scatter)
 {
     const picking *pick = call->settings;
-    const ad_tape *tape = call->tape;
     const ad_node *indices = ad_input(call, 1);
-    int64_t outer = 1, size = pick->table.dims[pick->axis], inner = 1;
+    movement m = {call, table, picked, scatter, 1, pick->table.dims[pick->axis], 1};
     for (int axis = 0; axis < pick->table.rank; axis++) {
-        outer *= axis < pick->axis ? pick->table.dims[axis] : 1;
-        inner *= axis > pick->axis ? pick->table.dims[axis] : 1;
+        m.outer *= axis < pick->axis ? pick->table.dims[axis] : 1;
+        m.inner *= axis > pick->axis ? pick->table.dims[axis] : 1;
     }
     for (int64_t i = 0; i < indices->size; i++) {
         double index = ad_load(call->dtype, indices->data, i);
-        if (!(index >= 0 && index < (double)size) || index != (double)(int64_t)index) {
-            ad_reject(call, "index %g is not a whole number from 0 to %" PRId64, index, size - 1);
+        if (!(index >= 0 && index < (double)m.size) || index != (double)(int64_t)index) {
+            ad_reject(call, "index %g is not a whole number from 0 to %" PRId64, index, m.size - 1);
             return;
         }
-        void *entry = ad_advance(tape, table, (int64_t)index * inner);
-        void *item = ad_advance(tape, picked, i * inner);
-        int64_t entry_step = size * inner, item_step = indices->size * inner;
-        ad_tile add = {
-            outer, inner, {entry, entry, item}, {entry_step, entry_step, item_step}, {1, 1, 1}};
-        ad_tile copy = {outer, inner, {item, entry}, {item_step, entry_step}, {1, 1}};
-        tape->kernels->tile->run[scatter ? AD_ADD : AD_COPY](scatter ? &add : &copy);
     }
+    int threads = m.inner < 256 ? 1 : ad_threads_for(call->tape, m.outer * indices->size * m.inner);
+    ad_parallel(threads, m.inner, move_columns, &m);
 }
 
 static void gather_forward(const ad_call *call, void *output)
