@@ -28,7 +28,7 @@ static void split(const uint64_t *words, int64_t count, bool normal, real *draws
 __attribute__((flatten)) static void fill(ad_stream stream, uint64_t first, int64_t count,
                                           real *out, bool normal)
 {
-    uint64_t words[CHUNK_WORDS];
+    uint64_t words[CHUNK_WORDS] = {0};
     real draws[2 * CHUNK_WORDS];
     while (count > 0) {
         int64_t skip = (int64_t)(first % PHILOX_DRAWS),

@@ -183,7 +183,7 @@ TEST(row_ops_match_their_formulas)
 static void expect_values(ad_tensor x, ad_shape shape, const double *expected)
 {
     assert_true(ad_shape_equal(ad_shape_of(x), shape));
-    for (int64_t i = 0; i < ad_size(x); i++)
+    for (int64_t i = 0; i < shape.dims[0] * shape.dims[1]; i++)
         expect_near(ad_value(x, i), expected[i], 0);
 }
 
