@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from networks import Library, make_field
 from protocol import TRAINING_ROWS, Request, Work, fixed_examples, wave
 from safetensors.torch import load_file
+from torch import Tensor
 
-Tensor = torch.Tensor
 Velocity = Callable[[Tensor, Tensor], Tensor]
 
 
