@@ -1,7 +1,7 @@
 project('tapeflow', 'c',
   version: '0.1.0',
   meson_version: '>= 0.61',
-  default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2'],
+  default_options: ['c_std=c11', 'optimization=3', 'debug=true', 'warning_level=2'],
 )
 
 cc = meson.get_compiler('c')

@@ -6,11 +6,13 @@ subdir('ad')
 subdir('nn')
 subdir('flows')
 
-support = static_library('support', 'support/expect.c',
+support = static_library('support', 'support/allocations.c', 'support/expect.c',
   include_directories: includes, dependencies: cmocka)
 unit_test_dependency = declare_dependency(
   include_directories: includes,
-  link_with: [support, libtapeflow.get_static_lib()],
+  link_whole: support,
+  link_with: libtapeflow.get_static_lib(),
+  link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=strdup',
   dependencies: [cmocka, library_dependencies],
 )
 foreach name : unit_tests
