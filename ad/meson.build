@@ -15,6 +15,7 @@ library_sources += files(
   'multiply.c',
   'onednn.c',
   'op_cases.c',
+  'parallel.c',
   'reverse_sweep.c',
   'shape.c',
   'sweep.c',

@@ -1,25 +1,4 @@
 #include "ad/walk.h"
-#include <omp.h>
-
-int ad_threads_for(const ad_tape *tape, int64_t work)
-{
-    int64_t worthwhile = work / 32768;
-    return worthwhile >= tape->options.threads ? tape->options.threads
-                                               : (worthwhile > 1 ? (int)worthwhile : 1);
-}
-
-void ad_parallel(int threads, int64_t count, ad_range_task task, void *context)
-{
-    if (threads > count)
-        threads = (int)count;
-    if (threads <= 1) {
-        task(0, count, 0, context);
-        return;
-    }
-#pragma omp parallel for num_threads(threads) schedule(static)
-    for (int part = 0; part < threads; part++)
-        task(count * part / threads, count * (part + 1) / threads, part, context);
-}
 
 ad_operand ad_dense(const void *data, const ad_shape *own, int rank)
 {

@@ -1,0 +1,66 @@
+/* Splitting work over OpenMP's threads.
+ *
+ * OpenMP's barriers spin. When other processes take the cores, each barrier can therefore cost a
+ * whole time slice, and two runs side by side would both be 70 times slower. So each calling thread
+ * keeps account of the time that its teams save, and works alone for a while when they lose. */
+#include "ad/node.h"
+#include <math.h>
+#include <time.h>
+
+/* In seconds. */
+static const double most_savings = 0.05, most_debt = 0.01, longest_rest = 0.5;
+
+static _Thread_local struct {
+    double savings, rest, alone_until;
+} account;
+
+static double seconds_on(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+/* One hiccup earns a short rest. Rests grow until a team has paid its way again. */
+static void book(double saved, double now)
+{
+    account.savings += saved;
+    if (account.savings > most_savings) {
+        account.savings = most_savings;
+        account.rest = 0;
+    } else if (account.savings < -most_debt) {
+        account.rest = fmin(3 * account.rest + most_debt, longest_rest);
+        account.alone_until = now + account.rest;
+        account.savings = 0;
+    }
+}
+
+int ad_threads_for(const ad_tape *tape, int64_t work)
+{
+    int64_t worthwhile = work / 32768;
+    return worthwhile >= tape->options.threads ? tape->options.threads
+                                               : (worthwhile > 1 ? (int)worthwhile : 1);
+}
+
+void ad_parallel(int threads, int64_t count, ad_range_task task, void *context)
+{
+    int parts = threads > count ? (int)count : threads;
+    if (parts <= 1) {
+        task(0, count, 0, context);
+        return;
+    }
+    double start = seconds_on(CLOCK_MONOTONIC), work = 0;
+    if (start < account.alone_until) {
+        for (int part = 0; part < parts; part++)
+            task(count * part / parts, count * (part + 1) / parts, part, context);
+        return;
+    }
+#pragma omp parallel for num_threads(parts) schedule(static) reduction(+ : work)
+    for (int part = 0; part < parts; part++) {
+        work -= seconds_on(CLOCK_THREAD_CPUTIME_ID);
+        task(count * part / parts, count * (part + 1) / parts, part, context);
+        work += seconds_on(CLOCK_THREAD_CPUTIME_ID);
+    }
+    double end = seconds_on(CLOCK_MONOTONIC);
+    book(work - (end - start), end);
+}
