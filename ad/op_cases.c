@@ -106,7 +106,8 @@ static const ad_op_case cases[] = {
 
 const ad_op_case *ad_op_case_at(int index)
 {
-    return index < (int)(sizeof cases / sizeof *cases) ? &cases[index] : NULL;
+    int count = sizeof cases / sizeof *cases;
+    return index < count ? &cases[index] : ad_vision_case_at(index - count);
 }
 
 int ad_op_case_shapes(const ad_op_case *op, ad_stream stream, int64_t largest, ad_shape *shapes)

@@ -20,6 +20,9 @@ typedef struct {
 /* Case `index`, or NULL past the last. */
 const ad_op_case *ad_op_case_at(int index);
 
+/* The same among the ops on images, which come last. */
+const ad_op_case *ad_vision_case_at(int index);
+
 /* Draws sizes from 1 to `largest` for the letters, and returns the number of inputs. */
 int ad_op_case_shapes(const ad_op_case *op, ad_stream stream, int64_t largest, ad_shape *shapes);
 

@@ -3,6 +3,7 @@ library_sources += files(
   'archive_write.c',
   'check.c',
   'file.c',
+  'image_fields.c',
   'layers.c',
   'mlp.c',
   'network.c',
@@ -12,6 +13,7 @@ library_sources += files(
   'schedule.c',
   'scope.c',
   'trainer.c',
+  'vision.c',
   'workers.c',
 )
 library_dependencies += [

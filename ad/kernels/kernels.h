@@ -128,6 +128,10 @@ typedef struct {
     const ad_gemm_kernels *gemm;
     const ad_random_kernels *random;
     const ad_descent_kernels *descent;
+    const struct ad_window_kernels *window; /* these are in vision.h */
+    const struct ad_winograd_kernels *winograd;
+    const struct ad_group_kernels *group;
+    const struct ad_attention_kernels *attention;
 } ad_kernels;
 
 /* The table for the tier, which AUTO resolves in place. */

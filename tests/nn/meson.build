@@ -1,2 +1,3 @@
 unit_tests += 'nn/layers'
 unit_tests += 'nn/trainer'
+unit_tests += 'nn/vision'

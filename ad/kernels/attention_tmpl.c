@@ -1,0 +1,180 @@
+/* Attention, a block of the scores at a time. The gradient works the scores out again, so that no
+ * array grows with the square of the tokens. */
+#include "ad/kernels/simd.h"
+#include "ad/kernels/vision.h"
+
+extern const ad_gemm_kernels VARIANT(ad_gemm_kernels);
+#define GEMM VARIANT(ad_gemm_kernels)
+
+enum { QUERIES, KEYS, VALUES };
+enum { BLOCK_QUERIES = 60, BLOCK_KEYS = 128 }; /* the latter is a whole number of panels */
+
+static int64_t round_up(int64_t count, int64_t unit)
+{
+    return (count + unit - 1) / unit * unit;
+}
+
+/* The elements of a packed copy of the keys or values, either way round. */
+static int64_t packed_count(const ad_head *head)
+{
+    return round_up(head->keys, GEMM.panel) * round_up(head->depth, GEMM.panel);
+}
+
+static int64_t scratch_count(const ad_head *head)
+{
+    return GEMM.scratch_count + 2 * packed_count(head) +
+           2 * round_up(head->keys, BLOCK_KEYS) * BLOCK_QUERIES;
+}
+
+typedef struct {
+    real *for_gemm, *keys, *values, *scores;
+} workspace;
+
+static workspace lay_out(const ad_head *head, real *scratch)
+{
+    real *keys = scratch + GEMM.scratch_count, *values = keys + packed_count(head);
+    return (workspace){scratch, keys, values, values + packed_count(head)};
+}
+
+static ad_matrix from_token(const ad_head *head, const void *tokens, int64_t first)
+{
+    return (ad_matrix){(const real *)tokens + first * head->step, head->step, 1};
+}
+
+static ad_matrix transposed(ad_matrix matrix)
+{
+    return (ad_matrix){matrix.data, matrix.col_step, matrix.row_step};
+}
+
+static real score_scale(const ad_head *head)
+{
+    return (real)(1 / sqrt((double)head->depth));
+}
+
+/* Weights far below rounding are raised to where their products are not denormal, and so slow. */
+INLINE vec weight_of(vec logarithm)
+{
+    const real least = BY_TYPE(-50, -500);
+    return vec_exp(choose(logarithm < least, splat(least), logarithm));
+}
+
+/* Turns a row of scores into weights that are not yet normalised, and returns their sum. */
+INLINE real exponentiate(real *scores, int64_t count, real scale, real *log_sum)
+{
+    vec most = splat(-INFINITY), total = {0};
+    EACH_VECTOR(i, n, count, {
+        vec next = keep_upto(load(scores + i), n, -INFINITY);
+        most = choose(next > most, next, most);
+    });
+    real shift = lane_max(most) * scale;
+    for (int64_t i = 0; i < count; i += LANES)
+        store(scores + i, weight_of(load(scores + i) * scale - shift));
+    EACH_VECTOR(i, n, count, total += keep_upto(load(scores + i), n, 0));
+    real sum = lane_sum(total);
+    *log_sum = shift + BY_TYPE(logf, log)(sum);
+    return sum;
+}
+
+static void attend(const ad_head *head, void *scratch)
+{
+    workspace work = lay_out(head, scratch);
+    int64_t depth = head->depth, keys = head->keys, cols = round_up(keys, LANES);
+    ad_matrix k = transposed(from_token(head, head->inputs[KEYS], 0));
+    ad_matrix v = from_token(head, head->inputs[VALUES], 0);
+    GEMM.pack(k, depth, keys, work.keys);
+    GEMM.pack(v, keys, depth, work.values);
+    for (int64_t first = 0; first < head->queries; first += BLOCK_QUERIES) {
+        int64_t rows = lesser(BLOCK_QUERIES, head->queries - first);
+        real *out = (real *)head->out + first * head->step, sums[BLOCK_QUERIES];
+        GEMM.multiply(&(ad_gemm){rows, cols, depth, from_token(head, head->inputs[QUERIES], first),
+                                 k, work.keys, .c = work.scores, .c_row_step = cols},
+                      work.for_gemm);
+        for (int64_t r = 0; r < rows; r++)
+            sums[r] = exponentiate(work.scores + r * cols, keys, score_scale(head),
+                                   (real *)head->log_sums + first + r);
+        GEMM.multiply(&(ad_gemm){rows,
+                                 depth,
+                                 keys,
+                                 {work.scores, cols, 1},
+                                 v,
+                                 work.values,
+                                 .c = out,
+                                 .c_row_step = head->step},
+                      work.for_gemm);
+        for (int64_t r = 0; r < rows; r++, out += head->step)
+            EACH_VECTOR(i, n, depth, store_upto(out + i, load_upto(out + i, n) / sums[r], n));
+    }
+}
+
+/* The scores of some queries against some keys. */
+typedef struct {
+    int64_t first_query, queries, first_key, keys;
+    real overlaps[BLOCK_QUERIES]; /* of each query's output with its cotangent */
+} block;
+
+/* Writes to the gradient of an input from a token on, or adds to it. */
+static void contribute(const ad_head *head, const workspace *work, const block *b, int input,
+                       ad_matrix left, ad_matrix right)
+{
+    bool queries = input == QUERIES;
+    real *to = head->gradients[input];
+    GEMM.multiply(&(ad_gemm){queries ? b->queries : b->keys, head->depth,
+                             queries ? b->keys : b->queries, left, right,
+                             .c = to + (queries ? b->first_query : b->first_key) * head->step,
+                             .c_row_step = head->step,
+                             .accumulate = (queries ? b->first_key : b->first_query) > 0},
+                  work->for_gemm);
+}
+
+static void differentiate_block(const ad_head *head, const workspace *work, const block *b)
+{
+    int64_t depth = head->depth, cols = round_up(b->keys, LANES);
+    real *weights = work->scores, *changes = weights + b->queries * cols, scale = score_scale(head);
+    ad_matrix q = from_token(head, head->inputs[QUERIES], b->first_query);
+    ad_matrix k = from_token(head, head->inputs[KEYS], b->first_key);
+    ad_matrix v = from_token(head, head->inputs[VALUES], b->first_key);
+    ad_matrix cotangent = from_token(head, head->cotangent, b->first_query);
+    GEMM.multiply(&(ad_gemm){b->queries, cols, depth, q, transposed(k),
+                             work->keys + b->first_key * depth, .c = weights, .c_row_step = cols},
+                  work->for_gemm);
+    GEMM.multiply(&(ad_gemm){b->queries, cols, depth, cotangent, transposed(v),
+                             work->values + b->first_key * depth, .c = changes, .c_row_step = cols},
+                  work->for_gemm);
+    for (int64_t r = 0; r < b->queries; r++) {
+        real log_sum = ((const real *)head->log_sums)[b->first_query + r];
+        real overlap = b->overlaps[r], *weight = weights + r * cols, *change = changes + r * cols;
+        for (int64_t i = 0; i < cols; i += LANES)
+            store(weight + i, weight_of(load(weight + i) * scale - log_sum));
+        for (int64_t i = 0; i < cols; i += LANES)
+            store(change + i, load(weight + i) * (load(change + i) - overlap) * scale);
+    }
+    contribute(head, work, b, VALUES, (ad_matrix){weights, 1, cols}, cotangent);
+    contribute(head, work, b, KEYS, (ad_matrix){changes, 1, cols}, q);
+    contribute(head, work, b, QUERIES, (ad_matrix){changes, cols, 1}, k);
+}
+
+static void differentiate(const ad_head *head, void *scratch)
+{
+    workspace work = lay_out(head, scratch);
+    int64_t depth = head->depth;
+    GEMM.pack(transposed(from_token(head, head->inputs[KEYS], 0)), depth, head->keys, work.keys);
+    GEMM.pack(transposed(from_token(head, head->inputs[VALUES], 0)), depth, head->keys,
+              work.values);
+    block b;
+    for (b.first_query = 0; b.first_query < head->queries; b.first_query += BLOCK_QUERIES) {
+        b.queries = lesser(BLOCK_QUERIES, head->queries - b.first_query);
+        for (int64_t r = 0; r < b.queries; r++) {
+            const real *out = from_token(head, head->out, b.first_query + r).data;
+            const real *cotangent = from_token(head, head->cotangent, b.first_query + r).data;
+            vec total = {0};
+            EACH_VECTOR(i, n, depth, total += load_upto(out + i, n) * load_upto(cotangent + i, n));
+            b.overlaps[r] = lane_sum(total);
+        }
+        for (b.first_key = 0; b.first_key < head->keys; b.first_key += BLOCK_KEYS) {
+            b.keys = lesser(BLOCK_KEYS, head->keys - b.first_key);
+            differentiate_block(head, &work, &b);
+        }
+    }
+}
+
+const ad_attention_kernels VARIANT(ad_attention_kernels) = {scratch_count, attend, differentiate};

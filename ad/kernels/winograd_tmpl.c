@@ -1,0 +1,150 @@
+/* The transforms of Winograd's minimal filtering (Lavin and Gray, arXiv 1509.09308). For a tile d
+ * and a filter g, the output is A^T ((G g G^T) * (B^T d B)) A. The loops are unrolled so that the
+ * zeros and ones of the matrices cost nothing. */
+#include "ad/kernels/simd.h"
+#include "ad/kernels/vision.h"
+
+enum { MOST = 6 };
+#define UNROLLED _Pragma("GCC unroll 6")
+
+/* B^T, G and A, for tiles of 2 and of 4. */
+static const double matrices[2][3][MOST][MOST] = {
+    {
+        {{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, 1, 0, -1}},
+        {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}},
+        {{1, 0}, {1, 1}, {1, -1}, {0, -1}},
+    },
+    {
+        {{4, 0, -5, 0, 1, 0},
+         {0, -4, -4, 1, 1, 0},
+         {0, 4, -4, -1, 1, 0},
+         {0, -2, -1, 2, 1, 0},
+         {0, 2, -1, -2, 1, 0},
+         {0, 4, 0, -5, 0, 1}},
+        {{1.0 / 4, 0, 0},
+         {-1.0 / 6, -1.0 / 6, -1.0 / 6},
+         {-1.0 / 6, 1.0 / 6, -1.0 / 6},
+         {1.0 / 24, 1.0 / 12, 1.0 / 6},
+         {1.0 / 24, -1.0 / 12, 1.0 / 6},
+         {0, 0, 1}},
+        {{1, 0, 0, 0}, {1, 1, 1, 1}, {1, -1, 1, -1}, {1, 2, 4, 8}, {1, -2, 4, -8}, {0, 0, 0, 1}},
+    },
+};
+
+typedef struct {
+    const double (*matrix)[MOST]; /* [planes, pixels] */
+    int planes, pixels;           /* along one side of a tile */
+    bool to_image;
+} transform;
+
+/* The matrix, or its transpose on the way to the image, times a line of vectors. */
+INLINE void multiply_line(transform t, const vec *from, vec *to)
+{
+    int inputs = t.to_image ? t.planes : t.pixels, outputs = t.to_image ? t.pixels : t.planes;
+    UNROLLED
+    for (int i = 0; i < outputs; i++) {
+        vec sum = splat(-0.0F); /* which, unlike 0, the compiler may drop */
+        UNROLLED
+        for (int j = 0; j < inputs; j++) {
+            real entry = (real)(t.to_image ? t.matrix[j][i] : t.matrix[i][j]);
+            if (entry != 0)
+                sum += entry * from[j];
+        }
+        to[i] = sum;
+    }
+}
+
+INLINE void to_planes(transform t, real *pixels[][MOST], int64_t i, real *planes, int64_t step)
+{
+    vec half[MOST][MOST], line[MOST], result[MOST];
+    UNROLLED
+    for (int row = 0; row < t.pixels; row++) {
+        UNROLLED
+        for (int col = 0; col < t.pixels; col++)
+            line[col] = load(pixels[row][col] + i);
+        multiply_line(t, line, half[row]);
+    }
+    for (int col = 0; col < t.planes; col++) {
+        UNROLLED
+        for (int row = 0; row < t.pixels; row++)
+            line[row] = half[row][col];
+        multiply_line(t, line, result);
+        UNROLLED
+        for (int row = 0; row < t.planes; row++, planes += step)
+            store(planes, result[row]);
+    }
+}
+
+/* The first `done` lanes have had their sums already. */
+INLINE void to_pixels(transform t, real *pixels[][MOST], int64_t i, int64_t done,
+                      const real *planes, const ad_tiling *job)
+{
+    vec half[MOST][MOST], line[MOST], result[MOST];
+    for (int col = 0; col < t.planes; col++) {
+        UNROLLED
+        for (int row = 0; row < t.planes; row++, planes += job->plane_step)
+            line[row] = load(planes);
+        multiply_line(t, line, half[col]);
+    }
+    vec bias = job->bias ? load((const real *)job->bias + i) : splat(0);
+    mask fresh = ~first_lanes(done);
+    for (int row = 0; row < t.pixels; row++) {
+        UNROLLED
+        for (int col = 0; col < t.planes; col++)
+            line[col] = half[col][row];
+        multiply_line(t, line, result);
+        UNROLLED
+        for (int col = 0; col < t.pixels; col++) {
+            real *pixel = pixels[row][col];
+            vec sum = result[col] + bias;
+            if (pixel)
+                store(pixel + i,
+                      job->accumulate ? load(pixel + i) + (vec)((mask)sum & fresh) : sum);
+        }
+    }
+}
+
+INLINE void transform_tiles(transform t, const ad_tiling job)
+{
+    real *planes = job.planes, *outside = t.to_image ? NULL : (real *)job.zeros;
+    int64_t channels = job.channels;
+    for (int64_t index = job.first; index < job.end; index++, planes += channels) {
+        int64_t line = index / job.tiles[1], image = line / job.tiles[0];
+        int64_t top = line % job.tiles[0] * job.tile - job.padding[0];
+        int64_t left = index % job.tiles[1] * job.tile - job.padding[1];
+        real *pixels[MOST][MOST];
+        for (int64_t y = top; y < top + t.pixels; y++) {
+            uint64_t width = y >= 0 && y < job.pixels[0] ? job.pixels[1] : 0;
+            int64_t start = (image * job.pixels[0] + y) * job.pixels[1];
+            for (int col = 0; col < t.pixels; col++)
+                pixels[y - top][col] = (uint64_t)(left + col) < width
+                                           ? (real *)job.image + (start + left + col) * channels
+                                           : outside;
+        }
+        /* The last vector overlaps the one before, rather than being partial. */
+        for (int64_t next = 0; next < channels; next += LANES) {
+            int64_t i = lesser(next, channels - LANES);
+            if (t.to_image)
+                to_pixels(t, pixels, i, next - i, planes + i, &job);
+            else
+                to_planes(t, pixels, i, planes + i, job.plane_step);
+        }
+    }
+}
+
+#define TRANSFORM_KERNEL(name, which, pixels_for_2, pixels_for_4, to_image)                        \
+    static void name(const ad_tiling *job)                                                         \
+    {                                                                                              \
+        if (job->tile == 2)                                                                        \
+            transform_tiles((transform){matrices[0][which], 4, pixels_for_2, to_image}, *job);     \
+        else                                                                                       \
+            transform_tiles((transform){matrices[1][which], 6, pixels_for_4, to_image}, *job);     \
+    }
+TRANSFORM_KERNEL(from_input, 0, 4, 6, false)
+TRANSFORM_KERNEL(from_weight, 1, 3, 3, false)
+TRANSFORM_KERNEL(from_output, 2, 2, 4, false)
+TRANSFORM_KERNEL(to_weight, 1, 3, 3, true)
+TRANSFORM_KERNEL(to_output, 2, 2, 4, true)
+
+const ad_winograd_kernels VARIANT(ad_winograd_kernels) = {
+    {from_input, from_weight, from_output, to_weight, to_output}};

@@ -1,0 +1,67 @@
+/* The cases of the ops on images. */
+#include "ad/op_cases.h"
+
+static ad_tensor image_conv(ad_tensor x, ad_tensor weight, ad_tensor bias)
+{
+    return ad_conv(x, weight, bias, (ad_conv_options){.stride = {1, 2}, .padding = {1, 2}});
+}
+
+static ad_tensor signal_conv(ad_tensor x, ad_tensor weight)
+{
+    return ad_conv(x, weight, AD_NONE, (ad_conv_options){{2}, {2}, {2}, .groups = 2});
+}
+
+static ad_tensor depthwise_conv(ad_tensor x, ad_tensor weight, ad_tensor bias)
+{
+    ad_conv_options options = {.padding = {1, 1}, .groups = (int)ad_dim(x, -1)};
+    return ad_conv(x, weight, bias, options);
+}
+
+/* Large enough for Winograd's method. A case's sizes are single digits, so these are reshaped. */
+static ad_tensor wide_conv(ad_tensor x, ad_tensor weight)
+{
+    return ad_conv(ad_reshape(x, AD_SHAPE(1, 5, 7, 18)), ad_reshape(weight, AD_SHAPE(16, 18, 3, 3)),
+                   AD_NONE, (ad_conv_options){.padding = {1, 1}});
+}
+
+static ad_tensor averaged(ad_tensor x)
+{
+    return ad_avg_pool(x, 3, 2, 1);
+}
+
+static ad_tensor largest_in_window(ad_tensor x)
+{
+    return ad_max_pool(x, 3, 2, 1);
+}
+
+static ad_tensor doubled(ad_tensor x)
+{
+    return ad_upsample(x, 2);
+}
+
+static ad_tensor in_two_groups(ad_tensor x)
+{
+    return ad_group_norm(x, 2, 1e-3);
+}
+
+static ad_tensor with_two_heads(ad_tensor queries, ad_tensor keys, ad_tensor values)
+{
+    return ad_attention(queries, keys, values, 2);
+}
+
+static const ad_op_case cases[] = {
+    {"conv", {"2hwc", "kc32", "k"}, .ternary = image_conv},
+    {"conv, 1-D in groups", {"al6", "433"}, .binary = signal_conv},
+    {"conv, depthwise", {"2hwc", "c133", "c"}, .ternary = depthwise_conv},
+    {"conv, 3 x 3", {"5729", "44299"}, .binary = wide_conv},
+    {"avg_pool", {"2hwc"}, averaged},
+    {"max_pool", {"2hwc"}, largest_in_window},
+    {"upsample", {"alc"}, doubled},
+    {"group_norm", {"ab6"}, in_two_groups},
+    {"attention", {"2n6", "2m6", "2m6"}, .ternary = with_two_heads},
+};
+
+const ad_op_case *ad_vision_case_at(int index)
+{
+    return index < (int)(sizeof cases / sizeof *cases) ? &cases[index] : NULL;
+}
