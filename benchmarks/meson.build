@@ -13,3 +13,6 @@ executable('suite-runner',
   include_directories: includes,
   dependencies: [tapeflow, openmp, dependency('jansson')],
 )
+
+executable('ot-step', 'ot_step.c', dependencies: [tapeflow, openmp])
+executable('quality', 'quality.c', dependencies: tapeflow)

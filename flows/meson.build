@@ -26,3 +26,4 @@ library_sources += files(
   'transport/distances.c',
   'transport/sinkhorn.c',
 )
+library_dependencies += dependency('libxxhash')

@@ -1,4 +1,4 @@
-/* How a flow calls its network. */
+/* How a flow calls its network, and reads the result. */
 #include "flows/spec.h"
 
 nn_network flow_network(const flow_spec *spec)
@@ -42,6 +42,21 @@ nn_field_input flow_given_input(const flow_definition *flow, ad_tape *tape, flow
                      k >= zeros && givens.conditions ? givens.conditions[row * width + k] : 0);
     }
     return in;
+}
+
+/* With x = alpha x1 + sigma n, the velocity is alpha' E[x1] + sigma' E[n], and either expectation
+ * gives the other. */
+flow_conversion flow_conversion_at(const flow_spec *spec, double t)
+{
+    if (spec->prediction == FLOW_PREDICT_VELOCITY)
+        return (flow_conversion){0, 1};
+    flow_noise_level level = flow_noise_level_at(&spec->path, t);
+    if (spec->prediction == FLOW_PREDICT_DATA) {
+        double shrinking = level.sigma_rate / level.sigma;
+        return (flow_conversion){shrinking, level.alpha_rate - shrinking * level.alpha};
+    }
+    double growing = level.alpha_rate / level.alpha;
+    return (flow_conversion){growing, level.sigma_rate - growing * level.sigma};
 }
 
 ad_tensor flow_output(const flow_definition *flow, ad_tensor outputs, int index)

@@ -29,6 +29,14 @@ typedef struct {
 nn_field_input flow_given_input(const flow_definition *flow, ad_tape *tape, flow_givens givens,
                                 int64_t count, const int64_t *rows);
 
+/* The velocity is x times `point`, plus the network's prediction times `prediction`. */
+typedef struct {
+    double point, prediction;
+} flow_conversion;
+
+/* The conversion at time t. It can be huge near an end. */
+flow_conversion flow_conversion_at(const flow_spec *spec, double t);
+
 /* Output `index` of the network, in the shape of x. */
 ad_tensor flow_output(const flow_definition *flow, ad_tensor outputs, int index);
 

@@ -4,6 +4,7 @@
 #include "flows/scratch.h"
 #include <math.h>
 #include <string.h>
+#include <xxhash.h>
 
 #define LOG_ROOT_TWO_PI 0.9189385332046727
 
@@ -37,12 +38,8 @@ static const int8_t *draw_probes(const flow_field *field, const double *x)
     int8_t *probes = ad_tape_alloc(tape, field->rows.count * size);
     ad_mark mark = ad_tape_mark(tape);
     for (int64_t i = 0; probes && i < field->rows.count; i++) {
-        ad_stream stream = ad_stream_named(field->options->seed, "probes", 0);
-        for (int64_t k = 0; k < d; k++) {
-            uint64_t bits;
-            memcpy(&bits, x + i * d + k, sizeof bits);
-            stream.step = ad_draw_below(stream, bits, UINT64_MAX);
-        }
+        ad_stream stream =
+            ad_stream_named(field->options->seed, "probes", XXH3_64bits(x + i * d, d * sizeof *x));
         const double *uniform = flow_doubles(ad_uniform(tape, stream, 0, AD_SHAPE(size)));
         for (int64_t k = 0; uniform && k < size; k++)
             probes[i * size + k] = uniform[k] < 0.5 ? -1 : 1;

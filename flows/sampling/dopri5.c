@@ -9,6 +9,7 @@ enum { STAGES = 7 };
 
 #define FIRST_STEP 0.1
 #define LEAST_STEP 1e-12
+#define LARGEST_STEP 0.2 /* over more, the two orders can agree by chance */
 
 /* The last stage is at the step's result, and so is the next step's first. */
 static const flow_tableau tableau = {
@@ -117,6 +118,7 @@ static bool judge_step(const solver *s, int64_t i)
         p->t += p->h;
     }
     p->h *= fmin(fmax(0.9 * pow(error, -0.2), 0.2), 5); /* NaN shrinks it the most */
+    p->h = fmin(fmax(p->h, -LARGEST_STEP), LARGEST_STEP);
     if (fabs(p->h) < LEAST_STEP)
         ad_tape_fail(nn_tape(field->net), "row %" PRId64 " is stuck at t = %g, where %s",
                      field->rows.first + s->rows[i], p->t,
@@ -124,6 +126,11 @@ static bool judge_step(const solver *s, int64_t i)
                                      : "the field is not finite");
     if (1.01 * fabs(p->h) >= fabs(end - p->t))
         p->h = end - p->t;
+    /* That path's velocity has a corner at t = 1/2, and a step across it misjudges its error. */
+    double share_to_corner = (0.5 - p->t) / p->h;
+    if (field->flow->spec.path.kind == FLOW_ENCODE_DECODE && share_to_corner > 1e-3 &&
+        share_to_corner < 1)
+        p->h *= share_to_corner;
     return false;
 }
 

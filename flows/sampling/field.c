@@ -10,21 +10,6 @@ typedef struct {
     double time, point, prediction, denoiser;
 } drift;
 
-/* With x = alpha x1 + sigma n, the velocity is alpha' E[x1] + sigma' E[n], and either expectation
- * gives the other. */
-static drift velocity_from(const flow_spec *spec, double t)
-{
-    if (spec->prediction == FLOW_PREDICT_VELOCITY)
-        return (drift){t, 0, 1};
-    flow_noise_level level = flow_noise_level_at(&spec->path, t);
-    if (spec->prediction == FLOW_PREDICT_DATA) {
-        double shrinking = level.sigma_rate / level.sigma;
-        return (drift){t, shrinking, level.alpha_rate - shrinking * level.alpha};
-    }
-    double growing = level.alpha_rate / level.alpha;
-    return (drift){t, growing, level.sigma_rate - growing * level.sigma};
-}
-
 /* A pole multiplies the network's error. Keeping half a step away bounds what one step makes of it,
  * and costs an error of second order in that step alone. */
 static double away_from_poles(const flow_field *field, double t)
@@ -38,7 +23,7 @@ static double away_from_poles(const flow_field *field, double t)
         margin = fmax(margin, fabs(options->to - options->from) / (2 * options->steps));
     if (fabs(t - end) >= margin)
         return t;
-    drift there = velocity_from(spec, end);
+    flow_conversion there = flow_conversion_at(spec, end);
     return fabs(there.point) + fabs(there.prediction) < POLE ? t : fabs(end - margin);
 }
 
@@ -71,17 +56,18 @@ static drift drift_at(const flow_field *field, double t)
 {
     const flow_spec *spec = &field->flow->spec;
     const flow_sample_options *options = field->options;
-    drift v = velocity_from(spec, away_from_poles(field, t));
+    t = away_from_poles(field, t);
+    flow_conversion v = flow_conversion_at(spec, t);
     if (options->diffusion == 0)
-        return v;
+        return (drift){t, v.point, v.prediction};
     double strength = copysign(options->diffusion, options->to - options->from);
     if (spec->denoiser)
-        return (drift){v.time, v.point, v.prediction, -strength};
-    flow_noise_level level = flow_noise_level_at(&spec->path, v.time);
+        return (drift){t, v.point, v.prediction, -strength};
+    flow_noise_level level = flow_noise_level_at(&spec->path, t);
     if (score_denominator(level) < 0)
         strength = -strength;
     double gain = 1 + strength * level.alpha;
-    return (drift){v.time, gain * v.point - strength * level.alpha_rate, gain * v.prediction};
+    return (drift){t, gain * v.point - strength * level.alpha_rate, gain * v.prediction};
 }
 
 static ad_tensor call_network(flow_field *field, flow_states states, ad_tensor t, ad_tensor x,

@@ -1,6 +1,7 @@
 /* Drawing points and moving them. */
 #include "flows/draws.h"
 #include "flows/sampling/sampler.h"
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -115,6 +116,19 @@ bool flow_velocity(flow_sampler *sampler, double t, const flow_points *points, d
     return flow_task_run(&task, error);
 }
 
+/* Options whose error is far smaller, at a few times the cost. */
+static void refine(flow_sample_options *options)
+{
+    enum { LEAST_STEPS = 16, TIGHTENING = 1000 };
+    options->rtol /= TIGHTENING;
+    options->atol /= TIGHTENING;
+    if (options->solver == FLOW_DOPRI5)
+        return;
+    double steps = options->steps * (options->solver == FLOW_RK4 ? 2.0 : 1.0);
+    options->steps = (int)fmin(fmax(steps, LEAST_STEPS), INT_MAX);
+    options->solver = FLOW_RK4;
+}
+
 /* Solves the ODE for the points twice, and leaves the two results side by side in `x`. */
 static bool solve_twice(flow_sampler *sampler, const flow_points *points, double *x,
                         ad_error *error)
@@ -128,9 +142,7 @@ static bool solve_twice(flow_sampler *sampler, const flow_points *points, double
     if (!flow_task_run(&task, error))
         return false;
     copy.x += size;
-    task.options.solver = FLOW_DOPRI5;
-    task.options.rtol /= 100;
-    task.options.atol /= 100;
+    refine(&task.options);
     return flow_task_run(&task, error);
 }
 

@@ -1,4 +1,9 @@
+#include "flows/scratch.h"
 #include "flows/training/batches.h"
+#include <math.h>
+
+/* The most that an error in a prediction counts for. */
+#define LARGEST_ERROR_WEIGHT 20
 
 /* A third of MeanFlow's long rows end at t = 1, where a single jump does. */
 #define END_TIME_OVERSHOOT 1.5
@@ -44,6 +49,20 @@ static flow_examples hooked_examples(const flow_batches *batches, ad_tape *tape,
     return examples;
 }
 
+/* What an error in the prediction makes of the velocity. Unweighted, the loss would care least at
+ * the times when sampling magnifies errors most. */
+static ad_tensor velocity_error(const flow_spec *spec, ad_tensor error, ad_tensor t)
+{
+    double *weights = spec->prediction == FLOW_PREDICT_VELOCITY ? NULL : flow_doubles(t);
+    if (!weights)
+        return error;
+    int64_t rows = ad_dim(t, 0);
+    for (int64_t i = 0; i < rows; i++)
+        weights[i] =
+            fmin(fabs(flow_conversion_at(spec, weights[i]).prediction), LARGEST_ERROR_WEIGHT);
+    return ad_mul(ad_flatten(error), ad_from_doubles(t.tape, AD_SHAPE(rows, 1), weights));
+}
+
 ad_tensor flow_batches_loss(nn_scope *net, nn_slice rows, void *user)
 {
     const flow_batches *batches = user;
@@ -59,8 +78,10 @@ ad_tensor flow_batches_loss(nn_scope *net, nn_slice rows, void *user)
     ad_tensor outputs = flow->spec.meanflow ? predict_average(batches, net, rows, in, &examples.u)
                                             : nn_network_apply(&flow->network, net, in);
     ad_tensor prediction = flow_output(flow, outputs, 0);
-    ad_tensor loss = hooks->loss ? hooks->loss(prediction, &examples, hooks->user)
-                                 : ad_square(ad_sub(prediction, examples.u));
+    ad_tensor loss =
+        hooks->loss
+            ? hooks->loss(prediction, &examples, hooks->user)
+            : ad_square(velocity_error(&flow->spec, ad_sub(prediction, examples.u), examples.t));
     if (!flow->spec.denoiser)
         return loss;
     ad_tensor denoising = ad_square(ad_sub(flow_output(flow, outputs, 1), noise));

@@ -48,6 +48,8 @@ flow_pairing *flow_pairing_create(const flow_ends *ends, const flow_train_option
     bool ok = (pairing->storage = flow_workspace(1, error)) != NULL;
     for (int i = 0; ok && i < threads; i++)
         ok = (pairing->workspaces[i] = flow_workspace(1, error)) != NULL;
+    for (int i = 0; ok && i < threads; i++) /* a thread may get its first group at any step */
+        ad_tape_alloc(pairing->workspaces[i], 1);
     if (ok)
         flow_draws_alloc(ends->flow, pairing->storage, pairing->slots * size, &pairing->ring);
     if (ok && ad_tape_ok(pairing->storage, error))

@@ -2,7 +2,9 @@
  * prices. Throughout, a matched row's column is its cheapest at the present prices. */
 #include "flows/transport/plans.h"
 #include <float.h>
+#include <string.h>
 #include <tapeflow/flows/transport.h>
+#include <xxhash.h>
 
 /* A column's tag replaces the last bits of its distance, so that one minimum finds the nearest
  * column, and among equally near ones a free one, which ends the search. */
@@ -17,6 +19,7 @@ typedef struct {
     const flow_costs *costs;
     double *prices, *distances; /* a visited or padding column has FAR for both */
     int64_t *tags, *came_from, *owners, *partner;
+    const int64_t *next_twin; /* links equal rows into rings */
     visit *visits;
 } search;
 
@@ -65,12 +68,18 @@ static void augment(const search *s, int64_t start)
         s->distances[i] = FAR;
     int64_t visited = 0, column = relax(s, flow_costs_row(s->costs, start), start, 0);
     while (s->tags[column] & TAKEN) {
-        visit here = {column, s->distances[column], s->prices[column]};
-        s->visits[visited++] = here;
-        s->distances[column] = s->prices[column] = FAR;
-        int64_t row = s->owners[column];
+        int64_t row = s->owners[column], twin = row;
+        double distance = s->distances[column], price = s->prices[column];
+        do { /* equal rows are at one distance, and one scan serves them all */
+            int64_t held = s->partner[twin];
+            if (held >= 0) {
+                s->visits[visited++] = (visit){held, distance, s->prices[held]};
+                s->distances[held] = s->prices[held] = FAR;
+            }
+            twin = s->next_twin[twin];
+        } while (twin != row);
         const double *costs = flow_costs_row(s->costs, row);
-        column = relax(s, costs, row, here.distance - costs[column] - here.price);
+        column = relax(s, costs, row, distance - costs[column] - price);
     }
     for (const visit *v = s->visits; v < s->visits + visited; v++)
         s->prices[v->column] = v->price + (s->distances[column] - v->distance);
@@ -83,6 +92,21 @@ static void augment(const search *s, int64_t start)
     }
 }
 
+static const int64_t *find_twins(ad_tape *tape, const double *x, int64_t count, int64_t d)
+{
+    int64_t slots = 4 * count, *next = flow_zeros(tape, count, sizeof *next);
+    int64_t *firsts = flow_zeros(tape, slots, sizeof *firsts); /* a hash table of rows, from 1 */
+    for (int64_t row = 0; next && firsts && row < count; row++) {
+        int64_t slot = (int64_t)(XXH3_64bits(x + row * d, d * sizeof *x) % slots);
+        while (firsts[slot] && memcmp(x + (firsts[slot] - 1) * d, x + row * d, d * sizeof *x) != 0)
+            slot = (slot + 1) % slots;
+        firsts[slot] = firsts[slot] ? firsts[slot] : row + 1;
+        next[row] = next[firsts[slot] - 1];
+        next[firsts[slot] - 1] = row;
+    }
+    return firsts ? next : NULL;
+}
+
 bool flow_assign(ad_tape *tape, flow_point_sets sets, int64_t *partner)
 {
     flow_costs costs;
@@ -93,8 +117,10 @@ bool flow_assign(ad_tape *tape, flow_point_sets sets, int64_t *partner)
     s.tags = flow_zeros(tape, costs.padded, sizeof *s.tags);
     s.came_from = flow_zeros(tape, costs.padded, sizeof *s.came_from);
     s.owners = flow_zeros(tape, costs.count, sizeof *s.owners);
+    s.next_twin = find_twins(tape, sets.x1, sets.count, sets.d);
     s.visits = flow_zeros(tape, costs.count, sizeof *s.visits);
-    if (!s.prices || !s.distances || !s.tags || !s.came_from || !s.owners || !s.visits)
+    if (!s.prices || !s.distances || !s.tags || !s.came_from || !s.owners || !s.next_twin ||
+        !s.visits)
         return false;
     for (int64_t i = 0; i < costs.count; i++) {
         s.tags[i] = i;

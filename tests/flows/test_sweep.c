@@ -110,8 +110,7 @@ static void check_trained(flow_spec *spec)
     nn_params *params = trained_params(spec, train_options(flow_mixture_feed(&data), 128), 2000);
     check_finite(spec, params);
     moments end = normal_marginal(&spec->path, 1);
-    /* The other predictions divide the network's error by a weight that vanishes. */
-    double tolerance = spec->prediction == FLOW_PREDICT_VELOCITY ? 0.1 : 0.2;
+    double tolerance = 0.12;
     for (int diffusion = 0; diffusion < 2; diffusion++) {
         flow_sample_options options = sample_options(FLOW_SOLVER_AUTO, 100);
         options.diffusion = diffusion;

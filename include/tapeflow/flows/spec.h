@@ -25,7 +25,8 @@ typedef enum {
 } flow_coupling;
 extern const char *const flow_coupling_names[];
 
-/* What the network's output estimates. */
+/* What the network's output estimates. The loss is the square error of the velocity that follows
+ * from it, so it weights data and noise by time, though by no more than 20^2. */
 typedef enum { FLOW_PREDICT_VELOCITY, FLOW_PREDICT_DATA, FLOW_PREDICT_NOISE } flow_prediction;
 extern const char *const flow_prediction_names[];
 

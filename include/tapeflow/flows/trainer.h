@@ -30,7 +30,7 @@ typedef struct {
     /* Makes the examples of any conditional path at all, in place of the feeds, the path and
      * condition dropout. */
     flow_examples (*examples)(ad_tape *tape, nn_slice rows, void *user);
-    /* Each row's loss [rows, ...], which is summed, in place of (prediction - u)^2. */
+    /* Each row's loss [rows, ...], which is summed, in place of the square error. */
     ad_tensor (*loss)(ad_tensor prediction, const flow_examples *examples, void *user);
     /* For FLOW_OT, in place of optimal transport: sets partner[j] to the row of x0 that goes with
      * row j of the target. It is given a permutation that changes nothing. */
