@@ -1,8 +1,8 @@
 #include "flows/training/pairing.h"
+#include "ad/support.h"
 #include "flows/transport/plans.h"
 #include <inttypes.h>
 #include <math.h>
-#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tapeflow/flows/transport.h>
@@ -31,25 +31,26 @@ flow_pairing *flow_pairing_create(const flow_ends *ends, const flow_train_option
                 FLOW_MAX_TRANSPORT_ROWS, size);
         return NULL;
     }
-    int threads = options->train.compute.threads;
-    if (threads < 1)
-        threads = omp_in_parallel() ? 1 : omp_get_max_threads();
+    ad_tape *storage = flow_workspace(options->train.compute.threads, error);
+    if (!storage)
+        return NULL;
+    int threads = ad_tape_settings(storage).threads;
     flow_pairing *pairing = calloc(1, sizeof *pairing + threads * sizeof(ad_tape *));
     if (!pairing) {
+        ad_tape_free(storage);
         ad_fail(error, "out of memory for transport");
         return NULL;
     }
-    *pairing = (flow_pairing){ends, options, size, most_draws, .threads = threads};
+    *pairing =
+        (flow_pairing){ends, options, size, most_draws, .storage = storage, .threads = threads};
     pairing->slots = (most_draws + size - 1) / size + (most_draws % size != 0);
     int64_t each = 1 + NUMBERS_AHEAD_PER_THREAD / (size * ends->flow->d);
     int64_t ahead = threads * (each < GROUPS_AHEAD_PER_THREAD ? each : GROUPS_AHEAD_PER_THREAD);
     if (work_ahead && threads > 1)
         pairing->slots += ahead - 1;
-    bool ok = (pairing->storage = flow_workspace(1, error)) != NULL;
+    bool ok = true;
     for (int i = 0; ok && i < threads; i++)
         ok = (pairing->workspaces[i] = flow_workspace(1, error)) != NULL;
-    for (int i = 0; ok && i < threads; i++) /* a thread may get its first group at any step */
-        ad_tape_alloc(pairing->workspaces[i], 1);
     if (ok)
         flow_draws_alloc(ends->flow, pairing->storage, pairing->slots * size, &pairing->ring);
     if (ok && ad_tape_ok(pairing->storage, error))
@@ -181,6 +182,22 @@ static void pair_group(const flow_pairing *pairing, ad_tape *tape, int64_t group
                          size);
 }
 
+typedef struct {
+    const flow_pairing *pairing;
+    int64_t first_group;
+} refill;
+
+static void pair_groups(int64_t first, int64_t end, int thread, void *context)
+{
+    const refill *job = context;
+    ad_tape *tape = job->pairing->workspaces[thread];
+    ad_mark mark = ad_tape_mark(tape);
+    for (int64_t k = first; k < end; k++) {
+        pair_group(job->pairing, tape, job->first_group + k);
+        ad_tape_rewind(tape, mark);
+    }
+}
+
 bool flow_pairing_prepare(flow_pairing *pairing, int64_t first, ad_error *error)
 {
     int64_t first_group = first / pairing->group_size, end_group = first_group + pairing->slots;
@@ -191,13 +208,8 @@ bool flow_pairing_prepare(flow_pairing *pairing, int64_t first, ad_error *error)
     int64_t first_missing = overlaps ? pairing->end_ready : first_group;
     for (int i = 0; i < pairing->threads; i++)
         ad_tape_reset(pairing->workspaces[i]);
-#pragma omp parallel for num_threads(pairing->threads) schedule(dynamic) if (pairing->threads > 1)
-    for (int64_t group = first_missing; group < end_group; group++) {
-        ad_tape *tape = pairing->workspaces[omp_get_thread_num()];
-        ad_mark mark = ad_tape_mark(tape);
-        pair_group(pairing, tape, group);
-        ad_tape_rewind(tape, mark);
-    }
+    ad_parallel(pairing->threads, end_group - first_missing, pair_groups,
+                &(refill){pairing, first_missing});
     bool ok = true;
     for (int i = 0; ok && i < pairing->threads; i++)
         ok = ad_tape_ok(pairing->workspaces[i], error);

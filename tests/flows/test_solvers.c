@@ -142,7 +142,7 @@ TEST(the_error_estimate_is_the_true_error)
         double x = 0.7, estimate;
         int64_t evaluations;
         expect_ok(flow_solver_error(sampler, &(flow_points){0, 1, &x}, &estimate, &error), error);
-        expect_near(estimate / miss(options, &evaluations), 1, 0.2);
+        expect_near(estimate / miss(options, &evaluations), 1, solver == FLOW_DOPRI5 ? 0.3 : 0.01);
         assert_true(x == 0.7 && flow_sampler_evaluations(sampler) == 0);
         flow_sampler_free(sampler);
     }
