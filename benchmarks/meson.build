@@ -1,5 +1,6 @@
 executable('suite-runner',
   files(
+    'suite/flops.c',
     'suite/flows.c',
     'suite/main.c',
     'suite/measure.c',

@@ -23,6 +23,8 @@ class Request:
     activation: str
     steps: int
     classes: int
+    patch: int
+    attention_level: int
     bfloat16: bool
     seconds: float
     threads: int

@@ -8,13 +8,29 @@ import torch.nn.functional as F
 from networks import Library, make_field
 from protocol import TRAINING_ROWS, Request, Work, fixed_examples, wave
 from safetensors.torch import load_file
+from torch_vision import FIELDS, Network
 from torch import Tensor
 
 Velocity = Callable[[Tensor, Tensor], Tensor]
 
 
+def load_image_network(request: Request) -> tuple[Velocity, list[Tensor]]:
+    network = Network(request.sample, request.width, request.depth, getattr(F, request.activation))
+    network.patch, network.attention_level = request.patch, request.attention_level
+    network.classes = request.classes
+    module = FIELDS[request.subject](network)
+    module.load_state_dict(load_file(request.weights))
+    for layer in module.modules():
+        if isinstance(layer, torch.nn.Conv2d):  # the faster layout on a CPU
+            layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
+    label = torch.ones(request.batch, dtype=torch.long)
+    return lambda t, x: module(t, x, label=label), list(module.parameters())
+
+
 def load_network(request: Request) -> tuple[Velocity, list[Tensor]]:
     """The velocity as a function of t and x, and its parameters."""
+    if request.subject in FIELDS:
+        return load_image_network(request)
     params = {name: value.clone() for name, value in load_file(request.weights).items()}
     library = Library(
         linear=F.linear,

@@ -39,14 +39,35 @@ OPS |= {name: ("x", getattr(torch, name)) for name in "abs square exp sin cos ta
 OPS |= {name: ("x", getattr(F, name)) for name in "softplus silu gelu elu selu relu".split()}
 
 
+def attention(x: Any, y: Any) -> Any:
+    heads = 1 if x.shape[1] % 2 else 2
+    x, y = (z.flatten(2).mT.unflatten(-1, (heads, -1)).transpose(1, 2) for z in (x, y))
+    return F.scaled_dot_product_attention(x, y, x)
+
+
+# Images are [rows, channels, height, width], and channels-last in memory.
+OPS |= {
+    "conv": ("xwb", lambda x, w, b: F.conv2d(x, w, b, 1, 1)),
+    "strided": ("xwb", lambda x, w, b: F.conv2d(x, w, b, 2, 1)),
+    "depthwise": ("xwb", lambda x, w, b: F.conv2d(x, w[:, :1], b, 1, 1, groups=len(b))),
+    "avg_pool": ("x", lambda x: F.avg_pool2d(x, 2)),
+    "max_pool": ("x", lambda x: F.max_pool2d(x, 3, 2, 1)),
+    "upsample": ("x", lambda x: F.interpolate(x, scale_factor=2)),
+    "group_norm": ("x", lambda x: F.group_norm(x, 3 if x.shape[1] % 2 else 8)),
+    "attention": ("xy", attention),
+}
+
+
 def op(request: Request) -> Work:
-    rows, (cols,) = request.batch, request.sample
+    rows, (*sides, cols) = request.batch, request.sample
     initials, function = OPS[request.subject]
     makers = {
-        "x": lambda: torch.tensor(wave(0, rows, cols), requires_grad=True),
-        "y": lambda: torch.tensor(wave(1, rows, cols) + 1.5, requires_grad=True),
+        "x": lambda: torch.tensor(wave(0, rows, *sides, cols)).movedim(-1, 1).requires_grad_(),
+        "y": lambda: torch.tensor(wave(1, rows, *sides, cols) + 1.5)
+        .movedim(-1, 1)
+        .requires_grad_(),
         "b": lambda: torch.tensor(wave(2, cols), requires_grad=True),
-        "w": lambda: torch.tensor(wave(3, cols, cols), requires_grad=True),
+        "w": lambda: torch.tensor(wave(3, cols, cols, *[3 for _ in sides]), requires_grad=True),
         "i": lambda: torch.arange(rows) * 7 % cols,
     }
     operands = [makers[initial]() for initial in initials]

@@ -23,7 +23,11 @@ static nn_field field_named(const char *name)
     static const struct {
         const char *name;
         nn_field field;
-    } fields[] = {{"mlp", nn_mlp}, {"resmlp", nn_resmlp}, {"gated", gated}};
+    } fields[] = {{"mlp", nn_mlp},
+                  {"resmlp", nn_resmlp},
+                  {"gated", gated},
+                  {"unet", nn_unet},
+                  {"dit", nn_dit}};
     for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
         if (strcmp(name, fields[i].name) == 0)
             return fields[i].field;
@@ -40,17 +44,6 @@ typedef struct {
     int *labels;
     flow_sampler *sampler;
 } bench;
-
-/* A multiplication and an addition for each weight. */
-static double forward_flops(const bench *b)
-{
-    double weights = 0;
-    for (int i = 0; i < nn_params_count(b->params); i++) {
-        ad_shape shape = nn_params_entry(b->params, i)->shape;
-        weights += shape.rank == 2 ? (double)ad_shape_size(shape) : 0;
-    }
-    return 2 * weights * (double)b->work->batch;
-}
 
 static nn_compute compute_of(const bench *b)
 {
@@ -90,7 +83,7 @@ static bool measure_training(bench *b, result *out, ad_error *error)
     bool checked = trainer && flow_trainer_gradient(trainer, &report, error);
     flow_trainer_free(trainer);
     out->check = report.loss * report.gradient_norm;
-    out->flops = 3 * forward_flops(b);
+    out->flops = 3 * forward_flops(b->work, b->params);
 
     trainer = checked ? flow_trainer_create(&b->spec, b->params, &options, error) : NULL;
     bool timed = trainer && time_calls(take_step, trainer, b->how, out, error);
@@ -132,7 +125,7 @@ static bool measure_solving(bench *b, result *out, ad_error *error)
         return false;
     out->check =
         density ? mean_square(b->log_density, work->batch) : mean_square(b->x, work->batch * d);
-    out->flops = work->steps * forward_flops(b) * (double)(density ? 2 + d : 2);
+    out->flops = work->steps * forward_flops(b->work, b->params) * (double)(density ? 2 + d : 2);
     return time_calls(solve, b, b->how, out, error);
 }
 
@@ -142,7 +135,8 @@ bool measure_flow(const workload *work, conditions how, result *out, ad_error *e
     bench b = {work, how, .rows = work->kind == TRAIN ? TRAINING_ROWS : work->batch};
     b.spec.network =
         (nn_network){field_named(work->subject), work->sample, .classes = work->classes,
-                     .settings = {work->width, work->depth, work->activation}};
+                     .settings = {work->width, work->depth, work->activation, .patch = work->patch,
+                                  .attention_level = work->attention_level}};
     int64_t size = b.rows * ad_shape_size(work->sample);
     b.params = flow_init(&b.spec, AD_F32, 0, error);
     b.x = malloc(size * sizeof *b.x);

@@ -2,7 +2,8 @@
 #include "benchmarks/suite/suite.h"
 #include <string.h>
 
-/* Every op may use these. x and y are [rows, cols], bias is [cols], and weight [cols, cols]. */
+/* Every op may use these. x and y are [rows, cols], bias is [cols], and weight [cols, cols]. For
+ * images, x and y have two more axes in the middle, and the weight is [cols, cols, 3, 3]. */
 typedef struct {
     ad_tensor x, y, bias, weight, indices;
 } operands;
@@ -48,7 +49,22 @@ typedef struct {
     X(pad, "x", ad_pad(in->x, -1, 2, 3)) \
     X(concat, "xy", ad_concat(in->x, in->y, -1)) \
     X(gather, "w", ad_gather(in->weight, 0, in->indices))
+#define EACH_IMAGE_OP(X) \
+    X(conv, "xwb", conv(in, in->weight, 1, 1)) \
+    X(strided, "xwb", conv(in, in->weight, 2, 1)) \
+    X(depthwise, "xwb", conv(in, ad_slice(in->weight, 1, 0, 1), 1, ad_dim(in->x, -1))) \
+    X(avg_pool, "x", ad_avg_pool(in->x, 2, 2, 0)) \
+    X(max_pool, "x", ad_max_pool(in->x, 3, 2, 1)) \
+    X(upsample, "x", ad_upsample(in->x, 2)) \
+    X(group_norm, "x", ad_group_norm(in->x, ad_dim(in->x, -1) % 2 ? 3 : 8, 1e-5)) \
+    X(attention, "xy", ad_attention(in->x, in->y, in->x, ad_dim(in->x, -1) % 2 ? 1 : 2))
 /* clang-format on */
+
+static ad_tensor conv(const operands *in, ad_tensor weight, int stride, int64_t groups)
+{
+    return ad_conv(in->x, weight, in->bias,
+                   (ad_conv_options){{stride, stride}, {1, 1}, .groups = (int)groups});
+}
 
 #define DEFINE(name, uses, expression)                                                             \
     static ad_tensor op_##name(const operands *in)                                                 \
@@ -56,14 +72,22 @@ typedef struct {
         return (expression);                                                                       \
     }
 EACH_OP(DEFINE)
+EACH_IMAGE_OP(DEFINE)
 
 typedef struct {
     const char *name, *uses; /* the initials of the operands whose gradients are wanted */
     ad_tensor (*apply)(const operands *in);
+    bool takes_images;
 } op;
 
 #define ENTRY(name, uses, expression) {#name, uses, op_##name},
-static const op ops[] = {EACH_OP(ENTRY){NULL}};
+#define IMAGE_ENTRY(name, uses, expression) {#name, uses, op_##name, true},
+static const op ops[] = {EACH_OP(ENTRY) EACH_IMAGE_OP(IMAGE_ENTRY){NULL}};
+
+bool op_takes_images(int index)
+{
+    return ops[index].takes_images;
+}
 
 const char *op_name(int index)
 {
@@ -93,14 +117,17 @@ static bool forward_and_backward(void *context, ad_error *error)
     return ad_tape_ok(tape, error);
 }
 
-static operands make_operands(ad_tape *tape, int64_t rows, int64_t cols)
+static operands make_operands(ad_tape *tape, int64_t rows, ad_shape sample)
 {
+    int64_t cols = sample.dims[sample.rank - 1];
     float *indices;
-    operands made = {wave_tensor(tape, 0, 0, AD_SHAPE(rows, cols)),
-                     ad_shift(wave_tensor(tape, 1, 0, AD_SHAPE(rows, cols)), 1.5),
-                     wave_tensor(tape, 2, 0, AD_SHAPE(cols)),
-                     wave_tensor(tape, 3, 0, AD_SHAPE(cols, cols)),
-                     ad_empty(tape, AD_SHAPE(rows), (void **)&indices)};
+    operands made = {
+        wave_tensor(tape, 0, 0, ad_shape_batch(rows, sample)),
+        ad_shift(wave_tensor(tape, 1, 0, ad_shape_batch(rows, sample)), 1.5),
+        wave_tensor(tape, 2, 0, AD_SHAPE(cols)),
+        wave_tensor(tape, 3, 0,
+                    sample.rank > 1 ? AD_SHAPE(cols, cols, 3, 3) : AD_SHAPE(cols, cols)),
+        ad_empty(tape, AD_SHAPE(rows), (void **)&indices)};
     for (int64_t i = 0; indices && i < rows; i++)
         indices[i] = (float)(i * 7 % cols);
     return made;
@@ -111,7 +138,7 @@ bool measure_op(const workload *work, conditions how, result *out, ad_error *err
     ad_tape *tape = ad_tape_create(&(ad_tape_options){.threads = how.threads}, error);
     if (!tape)
         return false;
-    bench b = {ops, make_operands(tape, work->batch, work->sample.dims[0])};
+    bench b = {ops, make_operands(tape, work->batch, work->sample)};
     while (strcmp(b.op->name, work->subject) != 0)
         b.op++;
     ad_tensor each[] = {b.values.x, b.values.y, b.values.bias, b.values.weight};

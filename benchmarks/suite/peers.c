@@ -32,11 +32,12 @@ static json_t *request_for(peer who, const workload *work, conditions how)
     json_t *sample = json_array();
     for (int axis = 0; axis < work->sample.rank; axis++)
         json_array_append_new(sample, json_integer(work->sample.dims[axis]));
-    return json_pack("{ss ss ss so si si sI ss si si sb sf si ss}", "peer", peer_names[who], "kind",
-                     kinds[work->kind], "subject", work->subject, "sample", sample, "depth",
+    return json_pack("{ss ss ss so si si sI ss si si si si sb sf si ss}", "peer", peer_names[who],
+                     "kind", kinds[work->kind], "subject", work->subject, "sample", sample, "depth",
                      work->depth, "width", work->width, "batch", (json_int_t)work->batch,
                      "activation", nn_activation_name(work->activation), "steps", work->steps,
-                     "classes", work->classes, "bfloat16", work->bfloat16, "seconds", how.seconds,
+                     "classes", work->classes, "patch", work->patch, "attention_level",
+                     work->attention_level, "bfloat16", work->bfloat16, "seconds", how.seconds,
                      "threads", how.threads, "weights", WEIGHTS_FILE);
 }
 

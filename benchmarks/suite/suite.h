@@ -15,7 +15,7 @@ typedef struct {
     int64_t batch;
     nn_activation activation;
     int steps; /* of the midpoint method */
-    int classes;
+    int classes, patch, attention_level;
     bool bfloat16;
     bool also_serial; /* time it on one thread too */
 } workload;
@@ -66,6 +66,12 @@ bool measure_tool(const workload *work, conditions how, result *out, ad_error *e
 
 /* The name of op `index`, or NULL past the last. */
 const char *op_name(int index);
+
+/* Whether that op takes images rather than rows of numbers. */
+bool op_takes_images(int index);
+
+/* The floating-point operations of the network on one batch. */
+double forward_flops(const workload *work, const nn_params *params);
 
 /* ---- peers.c ---- */
 

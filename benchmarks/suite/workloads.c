@@ -3,6 +3,7 @@
 
 /* clang-format off */
 #define VECTOR(d) {1, {d}}
+#define IMAGE(h, w, c) {3, {h, w, c}}
 static const workload fixed[] = {
     /* name              kind    network   sample      depth width batch */
     {"train/tiny",       TRAIN,  "mlp",    VECTOR(2),   3,   64,  256, NN_SELU, .also_serial = true},
@@ -18,6 +19,11 @@ static const workload fixed[] = {
     {"train/gated-48",   TRAIN,  "gated",  VECTOR(8),   3,   48, 1000},
     {"train/gated-100",  TRAIN,  "gated",  VECTOR(12),  3,  100,  300},
     {"train/gated-200",  TRAIN,  "gated",  VECTOR(20),  3,  200,  100},
+    {"train/unet",       TRAIN,  "unet",   IMAGE(28, 28, 1), 1,  32, 128, .attention_level = 1},
+    {"train/unet-plain", TRAIN,  "unet",   IMAGE(28, 28, 1), 1,  32,  32, .classes = 10},
+    {"train/unet-odd",   TRAIN,  "unet",   IMAGE(45, 61, 3), 2,  40,   7, .attention_level = 3},
+    {"train/dit",        TRAIN,  "dit",    IMAGE(28, 28, 1), 4, 128,  64, .patch = 4},
+    {"train/dit-odd",    TRAIN,  "dit",    IMAGE(45, 61, 3), 3, 200,  11, .patch = 3},
     {"sample/small",     SAMPLE, "mlp",    VECTOR(2),   3,   64, 10000, .steps = 50},
     {"sample/medium",    SAMPLE, "mlp",    VECTOR(8),   4,  256, 10000, .steps = 50},
     {"sample/one-row",   SAMPLE, "mlp",    VECTOR(2),   3,   64,     1, .steps = 50},
@@ -56,8 +62,11 @@ int list_workloads(workload *list, uint64_t seed)
 {
     static const struct {
         const char *name;
-        int rows, cols;
-    } sizes[] = {{"small", 64, 64}, {"odd", 333, 77}, {"large", 2048, 1024}};
+        int rows, cols, images;
+        ad_shape image;
+    } sizes[] = {{"small", 64, 64, 2, IMAGE(8, 8, 16)},
+                 {"odd", 333, 77, 3, IMAGE(23, 17, 21)},
+                 {"large", 2048, 1024, 16, IMAGE(32, 32, 128)}};
     int count = 0;
     for (size_t i = 0; i < sizeof fixed / sizeof *fixed; i++)
         list[count++] = fixed[i];
@@ -66,10 +75,11 @@ int list_workloads(workload *list, uint64_t seed)
     for (int op = 0; op_name(op); op++)
         for (int size = 0; size < 3 && count < MOST_WORKLOADS; size++) {
             workload *work = &list[count++];
-            *work = (workload){.kind = OP,
-                               .subject = op_name(op),
-                               .sample = AD_SHAPE(sizes[size].cols),
-                               .batch = sizes[size].rows};
+            *work = (workload){
+                .kind = OP,
+                .subject = op_name(op),
+                .sample = op_takes_images(op) ? sizes[size].image : AD_SHAPE(sizes[size].cols),
+                .batch = op_takes_images(op) ? sizes[size].images : sizes[size].rows};
             snprintf(work->name, sizeof work->name, "op/%s-%s", op_name(op), sizes[size].name);
         }
     return count;
