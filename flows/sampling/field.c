@@ -1,4 +1,5 @@
 #include "flows/sampling/field.h"
+#include "flows/scratch.h"
 #include <math.h>
 #include <string.h>
 
@@ -123,66 +124,77 @@ static void add_quadratic_form(const flow_field *field, flow_states states, ad_t
     }
 }
 
-static void write_divergences(const flow_field *field, flow_states states, const drift *drifts,
-                              ad_tensor prediction, ad_tensor x, double *rate)
+static void write_divergences(const flow_field *field, flow_states states, ad_tensor prediction,
+                              ad_tensor x, double *rate)
 {
-    int64_t d = field->flow->d, width = flow_field_width(field);
-    for (int64_t i = 0; i < states.count; i++)
-        for (int64_t k = d; k < width; k++)
-            rate[i * width + k] = 0;
-    if (states.points_only)
-        return;
     ad_mark mark = ad_tape_mark(x.tape);
-    for (int64_t sweep = 0; sweep < (field->probes ? field->divergences : d); sweep++) {
+    for (int64_t sweep = 0; sweep < (field->probes ? field->divergences : field->flow->d);
+         sweep++) {
         add_quadratic_form(field, states, prediction, x, sweep, rate);
         ad_tape_rewind(x.tape, mark);
     }
-    for (int64_t i = 0; i < states.count; i++)
-        for (double *sum = rate + i * width + d; sum < rate + (i + 1) * width; sum++)
-            *sum = drifts[i].point * (double)d + drifts[i].prediction * *sum;
 }
 
-static void evaluate(flow_field *field, ad_tape *tape, flow_states states, double *rate)
+/* Writes the prediction at the given times, and its divergences. Returns all the outputs. */
+static ad_tensor predict(flow_field *field, ad_tape *tape, flow_states states, double *rate)
 {
-    const flow_definition *flow = field->flow;
-    int64_t d = flow->d, width = flow_field_width(field);
-    ad_dtype dtype = ad_tape_settings(tape).dtype;
-    void *times, *points;
-    ad_tensor t = ad_empty(tape, AD_SHAPE(states.count, 1), &times);
-    ad_tensor x = ad_empty(tape, ad_shape_batch(states.count, flow->network.sample), &points);
-    drift *drifts = ad_tape_alloc(tape, states.count * sizeof *drifts);
-    if (!times || !points || !drifts)
-        return;
-    drift latest = drift_at(field, states.t[0]);
-    for (int64_t i = 0; i < states.count; i++) {
-        if (i && states.t[i] != states.t[i - 1])
-            latest = drift_at(field, states.t[i]);
-        drifts[i] = latest;
-        ad_store(dtype, times, i, latest.time);
-        for (int64_t k = 0; k < d; k++)
-            ad_store(dtype, points, i * d + k, states.state[i * width + k]);
+    int64_t d = field->flow->d, width = flow_field_width(field);
+    ad_shape shape = ad_shape_batch(states.count, field->flow->network.sample);
+    ad_tensor t = ad_from_doubles(tape, AD_SHAPE(states.count, 1), states.t);
+    if (!field->divergences) {
+        ad_tensor outputs =
+            guided_outputs(field, states, t, ad_from_doubles(tape, shape, states.state));
+        ad_to_doubles(flow_output(field->flow, outputs, 0), rate);
+        return outputs;
     }
-    if (field->divergences && !states.points_only)
-        x = ad_watch(x);
+    ad_tensor whole = ad_from_doubles(tape, AD_SHAPE(states.count, width), states.state);
+    ad_tensor x = ad_reshape(ad_slice(whole, 1, 0, d), shape);
+    x = states.points_only ? x : ad_watch(x);
     ad_tensor outputs = guided_outputs(field, states, t, x);
-    ad_tensor prediction = flow_output(flow, outputs, 0);
-    const void *predicted = ad_data(prediction);
-    for (int64_t i = 0; predicted && i < states.count; i++)
+    ad_tensor prediction = flow_output(field->flow, outputs, 0);
+    ad_to_doubles(ad_pad(ad_flatten(prediction), 1, 0, field->divergences), rate);
+    if (!states.points_only)
+        write_divergences(field, states, prediction, x, rate);
+    return outputs;
+}
+
+/* For any drift but the network's own output. */
+static void predict_and_convert(flow_field *field, ad_tape *tape, flow_states states, double *rate)
+{
+    int64_t d = field->flow->d, width = flow_field_width(field);
+    drift *drifts = ad_tape_alloc(tape, states.count * sizeof *drifts);
+    double *times = ad_tape_alloc(tape, states.count * sizeof *times);
+    if (!drifts || !times)
+        return;
+    for (int64_t i = 0; i < states.count; i++) {
+        drifts[i] =
+            i && states.t[i] == states.t[i - 1] ? drifts[i - 1] : drift_at(field, states.t[i]);
+        times[i] = drifts[i].time;
+    }
+    states.t = times;
+    ad_tensor outputs = predict(field, tape, states, rate);
+    const double *noise =
+        drifts->denoiser ? flow_doubles(flow_output(field->flow, outputs, 1)) : NULL;
+    if (!ad_tape_ok(tape, NULL))
+        return;
+    for (int64_t i = 0; i < states.count; i++) {
+        double *row = rate + i * width;
         for (int64_t k = 0; k < d; k++)
-            rate[i * width + k] = drifts[i].point * states.state[i * width + k] +
-                                  drifts[i].prediction * ad_load(dtype, predicted, i * d + k);
-    const void *noise = latest.denoiser ? ad_data(flow_output(flow, outputs, 1)) : NULL;
-    for (int64_t k = 0; noise && k < states.count * d; k++) /* an SDE has no divergences */
-        rate[k] += latest.denoiser * ad_load(dtype, noise, k);
-    if (field->divergences)
-        write_divergences(field, states, drifts, prediction, x, rate);
+            row[k] = drifts[i].point * states.state[i * width + k] + drifts[i].prediction * row[k] +
+                     (noise ? drifts[i].denoiser * noise[i * d + k] : 0);
+        for (int64_t k = d; k < width; k++)
+            row[k] = drifts[i].point * (double)d + drifts[i].prediction * row[k];
+    }
 }
 
 bool flow_field_rate(flow_field *field, flow_states states, double *rate)
 {
     ad_tape *tape = nn_tape(field->net);
     ad_mark mark = ad_tape_mark(tape);
-    evaluate(field, tape, states, rate);
+    if (field->flow->spec.prediction == FLOW_PREDICT_VELOCITY && field->options->diffusion == 0)
+        predict(field, tape, states, rate);
+    else
+        predict_and_convert(field, tape, states, rate);
     ad_tape_rewind(tape, mark);
     return ad_tape_ok(tape, NULL);
 }

@@ -30,7 +30,7 @@ typedef struct {
     int64_t count;
     const int64_t *rows; /* their places in the slice; NULL if they are the first `count` */
     const double *t, *state;
-    bool points_only; /* the step gives this stage no weight, so its divergences are left at 0 */
+    bool points_only; /* the step gives this stage no weight, so it needs no divergences */
 } flow_states;
 
 /* Writes each state's time derivative. It leaves nothing on the tape, which has failed on false. */

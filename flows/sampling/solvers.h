@@ -32,12 +32,9 @@ static inline void flow_advance(double *out, const double *start, int64_t size, 
                                 const double *weights, int stages, const double *rates,
                                 int64_t stride)
 {
-    for (int64_t k = 0; k < size; k++) {
-        double sum = 0;
-        for (int s = 0; s < stages; s++)
-            sum += weights[s] * rates[s * stride + k];
-        out[k] = start[k] + h * sum;
-    }
+    for (int s = 0; s < stages; s++, start = out)
+        for (int64_t k = 0; k < size; k++)
+            out[k] = start[k] + h * weights[s] * rates[s * stride + k];
 }
 
 #endif
