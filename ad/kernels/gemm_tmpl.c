@@ -185,7 +185,9 @@ static void multiply_block(strip s, ad_matrix a, int64_t rows, real *scratch)
 static void multiply(const ad_gemm *gemm, void *scratch)
 {
     real *a_scratch = scratch, *b_scratch = a_scratch + BLOCK_DEPTH * BLOCK_ROWS;
-    int64_t blocks = (gemm->k + BLOCK_DEPTH - 1) / BLOCK_DEPTH;
+    /* With nothing to pack, L2 has room for a deeper block, which saves passes over c. */
+    int64_t deepest = gemm->packed_b && gemm->a.col_step == 1 ? 2 * BLOCK_DEPTH : BLOCK_DEPTH;
+    int64_t blocks = (gemm->k + deepest - 1) / deepest;
     int64_t depth = (gemm->k + blocks - 1) / blocks;
     for (int64_t col = 0; col < gemm->n; col += BLOCK_COLS)
         for (int64_t k = 0; k < gemm->k; k += depth) {
