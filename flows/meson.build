@@ -27,3 +27,4 @@ library_sources += files(
   'transport/sinkhorn.c',
 )
 library_dependencies += dependency('libxxhash')
+subdir('data')

@@ -28,6 +28,10 @@ typedef enum {
 flow_codec *flow_codec_fit(const flow_table *data, const flow_table *source, flow_scale scale,
                            ad_error *error);
 
+/* For weights that were trained on plain arrays: points [d] or [h, w, c] are taken as they are and
+ * called x1..., then come conditions c1..., which must be given, and a `label` from 0 up. */
+flow_codec *flow_codec_identity(ad_shape point, int conditions, int classes, ad_error *error);
+
 /* NULL is allowed. */
 void flow_codec_free(flow_codec *codec);
 
@@ -111,6 +115,11 @@ void flow_dataset_free(flow_dataset *dataset);
 void flow_dataset_encode(const flow_dataset *dataset, const int64_t *rows, int64_t first,
                          int64_t count, const ad_stream *noise, flow_encoded out);
 
+/* Copies the cells of the `count` listed rows, or of the first `count` if `rows` is NULL, laid out
+ * as decoded rows. A column that the table lacks is NaN, and text that is no category is -1. */
+void flow_dataset_values(const flow_dataset *dataset, const int64_t *rows, int64_t count,
+                         double *values);
+
 /* Encodes rows `first` onwards for scoring. A row's log-density in the data's units is the flow's
  * at its point plus its `offsets`, which is -inf if the model cannot produce the row. Any noise
  * depends only on `noise` and the row's cells. For a tighter bound, average the densities over
@@ -149,6 +158,11 @@ void flow_given_free(flow_given *given);
 bool flow_given_draw(flow_given *given, const flow_dataset *from, int64_t from_row,
                      ad_stream stream, int64_t first, int64_t count, double *drawn,
                      ad_error *error);
+
+/* The same with no data set: on entry, each category and condition in `drawn` holds its decoded
+ * value, or NaN to take the setting or be drawn. Other cells are not read. */
+bool flow_given_complete(flow_given *given, ad_stream stream, int64_t first, int64_t count,
+                         double *drawn, ad_error *error);
 
 TAPEFLOW_END_API
 

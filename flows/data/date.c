@@ -1,0 +1,146 @@
+#include "flows/data/date.h"
+#include "flows/data/number.h"
+#include "flows/data/text.h"
+#include <math.h>
+#include <stdio.h>
+#include <time.h>
+
+/* Reads up to `most` digits and returns how many. */
+static int read_number(flow_span *text, int most, int *number)
+{
+    int count = 0;
+    for (*number = 0; count < most && text->length && flow_is_digit(*text->at); count++) {
+        *number = 10 * *number + (*text->at++ - '0');
+        text->length--;
+    }
+    return count;
+}
+
+static bool read_month_name(flow_span *text, int *month)
+{
+    static const char *const names[12][4] = {{"jan", "january"},
+                                             {"feb", "february"},
+                                             {"mar", "march"},
+                                             {"apr", "april"},
+                                             {"may"},
+                                             {"jun", "june"},
+                                             {"jul", "july"},
+                                             {"aug", "august"},
+                                             {"sep", "sept", "september"},
+                                             {"oct", "october"},
+                                             {"nov", "november"},
+                                             {"dec", "december"}};
+    flow_span word = {text->at, 0};
+    while (word.length < text->length && (unsigned)((word.at[word.length] | 32) - 'a') < 26)
+        word.length++;
+    for (*month = 1; word.length && *month <= 12; ++*month)
+        if (flow_text_among(word, names[*month - 1])) {
+            *text = (flow_span){text->at + word.length, text->length - word.length};
+            return true;
+        }
+    return false;
+}
+
+static bool read_year(flow_span *text, bool may_be_short, int *year)
+{
+    int count = read_number(text, 4, year);
+    if (count == 2)
+        *year += *year < 69 ? 2000 : 1900; /* as POSIX does */
+    return count == 4 || (count == 2 && may_be_short);
+}
+
+typedef struct {
+    int year, month, day;
+} calendar_day;
+
+static bool read_day(flow_span *text, bool day_first, calendar_day *date)
+{
+    if (read_month_name(text, &date->month))
+        return flow_text_skip(text, " ") && read_number(text, 2, &date->day) &&
+               (flow_text_skip(text, ", ") || flow_text_skip(text, " ")) &&
+               read_year(text, false, &date->year);
+    int first, second, count = read_number(text, 4, &first);
+    if (!count || count == 3 || !text->length || !strchr("-/. ", *text->at))
+        return false;
+    const char separator[] = {*text->at, '\0'};
+    flow_text_skip(text, separator);
+    bool named = read_month_name(text, &second);
+    if ((!named && (*separator == ' ' || !read_number(text, 2, &second))) ||
+        !flow_text_skip(text, separator))
+        return false;
+    if (count == 4) {
+        *date = (calendar_day){first, second, 0};
+        return read_number(text, 2, &date->day);
+    }
+    day_first = day_first || named || *separator == '.';
+    *date = (calendar_day){0, day_first ? second : first, day_first ? first : second};
+    return read_year(text, named || *separator == '/', &date->year);
+}
+
+/* Reads the zone's offset east of UTC, if there is one. */
+static bool read_zone(flow_span *text, int *offset)
+{
+    int hours, minutes = 0;
+    flow_text_skip(text, " ");
+    if (flow_text_skip(text, "Z") || flow_text_skip(text, "UTC") || !text->length)
+        return true;
+    bool west = flow_text_skip(text, "-");
+    if ((!west && !flow_text_skip(text, "+")) || read_number(text, 2, &hours) != 2)
+        return false;
+    flow_text_skip(text, ":");
+    read_number(text, 2, &minutes);
+    *offset = (west ? -60 : 60) * (60 * hours + minutes);
+    return hours < 24 && minutes < 60;
+}
+
+static bool read_time(flow_span *text, double *seconds)
+{
+    int hour, minute, second = 0, fraction = 0, decimals = 0, offset = 0;
+    if (!(flow_text_skip(text, "T") || flow_text_skip(text, " ")) || !read_number(text, 2, &hour) ||
+        !flow_text_skip(text, ":") || read_number(text, 2, &minute) != 2 ||
+        (flow_text_skip(text, ":") && read_number(text, 2, &second) != 2))
+        return false;
+    if (flow_text_skip(text, "."))
+        decimals = read_number(text, 9, &fraction);
+    bool afternoon = flow_text_skip(text, " PM") || flow_text_skip(text, " pm");
+    if (hour <= 12 && (afternoon || flow_text_skip(text, " AM") || flow_text_skip(text, " am")))
+        hour = hour % 12 + 12 * afternoon;
+    bool ok = read_zone(text, &offset) && hour < 24 && minute < 60 && second <= 60;
+    *seconds =
+        3600 * hour + 60 * minute + second - offset + flow_shift_decimal(fraction, -decimals);
+    return ok;
+}
+
+bool flow_parse_date(flow_span text, bool day_first, double *seconds)
+{
+    calendar_day date;
+    double time = 0;
+    if (!read_day(&text, day_first, &date) || (text.length && !read_time(&text, &time)) ||
+        text.length || date.year < 1)
+        return false;
+    struct tm parts = {.tm_year = date.year - 1900, .tm_mon = date.month - 1, .tm_mday = date.day};
+    *seconds = (double)timegm(&parts) + time;
+    return parts.tm_mon == date.month - 1 && parts.tm_mday == date.day; /* else it overflowed */
+}
+
+size_t flow_format_date(double seconds, bool with_time, char *text)
+{
+    seconds = fmin(fmax(seconds, FLOW_FIRST_DATE), FLOW_LAST_DATE + FLOW_DAY - 1);
+    /* A double holds a present date to about a microsecond, and a far one to less. */
+    long grain = fabs(seconds) < 0x1p32 ? 1 : 1000;
+    time_t whole = (time_t)floor(seconds);
+    long micros = lrint((seconds - (double)whole) * 1e6 / (double)grain) * grain;
+    whole += micros / 1000000;
+    micros %= 1000000;
+    struct tm parts;
+    gmtime_r(&whole, &parts);
+    int length =
+        sprintf(text, "%04d-%02d-%02d", parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday);
+    if (with_time || micros || whole % FLOW_DAY)
+        length +=
+            sprintf(text + length, " %02d:%02d:%02d", parts.tm_hour, parts.tm_min, parts.tm_sec);
+    if (micros)
+        length += micros % 1000 ? sprintf(text + length, ".%06ld", micros)
+                                : sprintf(text + length, ".%03ld", micros / 1000);
+    return (size_t)length;
+}
