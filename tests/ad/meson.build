@@ -1,5 +1,6 @@
 unit_tests += 'ad/derivatives'
 unit_tests += 'ad/products'
+unit_tests += 'ad/random_graphs'
 unit_tests += 'ad/tape'
 unit_tests += 'ad/values'
 unit_tests += 'ad/vision'
