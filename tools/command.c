@@ -44,14 +44,19 @@ void command_silence(void)
     line.quiet = true;
 }
 
-/* Names from a file may hold control characters, which a terminal would obey. */
+char *command_printable(char *text)
+{
+    for (char *c = text; *c; c++)
+        if (iscntrl((unsigned char)*c) && *c != '\n')
+            *c = '?';
+    return text;
+}
+
 static void say(bool with_name, const char *format, va_list arguments)
 {
     char text[2048];
     vsnprintf(text, sizeof text, format, arguments);
-    for (char *c = text; *c; c++)
-        if (iscntrl((unsigned char)*c) && *c != '\n')
-            *c = '?';
+    command_printable(text);
     fprintf(stderr, "%s%s%s\n", with_name ? running->name : "", with_name ? ": " : "", text);
 }
 
@@ -258,6 +263,14 @@ static bool is_given(const char *name, size_t length)
 bool command_given(const char *name)
 {
     return is_given(name, strlen(name));
+}
+
+int command_count_given(const option_entry *table)
+{
+    int count = 0;
+    for (; table->help || table->more; table++)
+        count += table->name && command_given(table->name);
+    return count;
 }
 
 void command_only_if(bool applies, const char *names, const char *reason)

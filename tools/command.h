@@ -54,6 +54,9 @@ command_line command_parse(const command *tool, int argc, char **argv);
 /* Whether the option was on the command line. */
 bool command_given(const char *name);
 
+/* How many options of a table were. */
+int command_count_given(const option_entry *table);
+
 /* A wrong call if `applies` is false and one of the space-separated options was given, since it
  * would be ignored: "--NAME `reason`". */
 void command_only_if(bool applies, const char *names, const char *reason);
@@ -66,6 +69,9 @@ void command_check_outputs(const char *const *outputs, int output_count, const c
 /* Whether notes are shown. Ranks other than the first switch them off. */
 bool command_speaks(void);
 void command_silence(void);
+
+/* Replaces control characters, which names from a file may hold and a terminal would obey. */
+char *command_printable(char *text);
 
 /* One line on standard error, unless --quiet. */
 void command_note(const char *format, ...) TAPEFLOW_PRINTF(1);

@@ -1,23 +1,37 @@
 cairo = dependency('cairo', required: get_option('cairo'))
+mpi = dependency('mpi', language: 'c', required: get_option('mpi'), include_type: 'system')
 
 shared_sources = files(
   'command.c',
+  'figure.c',
   'inputs.c',
   'manual.c',
   'plot.c',
   'progress.c',
+  'recipe_options.c',
+  'solver_options.c',
+  'team.c',
+  'training.c',
 )
 if cairo.found()
   shared_sources += files('axes.c', 'panels.c')
 endif
 tool_support = static_library('tool_support', shared_sources,
-  c_args: '-DTAPEFLOW_CAIRO=@0@'.format(cairo.found().to_int()),
+  c_args: [
+    '-DTAPEFLOW_CAIRO=@0@'.format(cairo.found().to_int()),
+    '-DTAPEFLOW_MPI=@0@'.format(mpi.found().to_int()),
+  ],
   include_directories: includes,
-  dependencies: [cairo, openmp],
+  dependencies: [cairo, mpi, openmp],
 )
 
 # tapeflow-NAME is built from NAME.c, with these dependencies of its own.
 tool_dependencies = {
+  'gradcheck': [],
+  'info': dependency('jansson'),
+  'logp': [],
+  'sample': [],
+  'train': [],
 }
 
 tools = []

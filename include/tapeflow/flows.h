@@ -4,7 +4,11 @@
 
 #include <tapeflow/flows/codec.h>
 #include <tapeflow/flows/feed.h>
+#include <tapeflow/flows/fit.h>
+#include <tapeflow/flows/generate.h>
 #include <tapeflow/flows/mixture.h>
+#include <tapeflow/flows/model.h>
+#include <tapeflow/flows/recipe.h>
 #include <tapeflow/flows/path.h>
 #include <tapeflow/flows/sampler.h>
 #include <tapeflow/flows/spec.h>

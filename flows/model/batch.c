@@ -1,0 +1,45 @@
+#include "flows/model/batch.h"
+#include <math.h>
+#include <omp.h>
+#include <stdlib.h>
+
+bool flow_batch_open(flow_batch *batch, const flow_model *model, const flow_sample_options *options,
+                     bool trajectories, ad_error *error)
+{
+    *batch = (flow_batch){flow_sampler_create(&model->spec, model->weights, options, error)};
+    if (!batch->sampler)
+        return false;
+    const flow_layout *layout = flow_codec_layout(model->codec);
+    size_t size = (size_t)ad_shape_size(layout->point);
+    size_t frames = trajectories ? (size_t)flow_sampler_settings(batch->sampler).steps + 1 : 1;
+    int threads = options->compute.threads ? options->compute.threads : omp_get_max_threads();
+    /* Enough rows to keep every thread busy, in a few megabytes. */
+    double per_thread = fmax(fmin(2048, 65536.0 / (double)size), 4);
+    double most = fmax(4e6 / (double)(frames * size), 1);
+    batch->capacity =
+        options->warm_rows > 0 ? options->warm_rows : (int64_t)fmin(threads * per_thread, most);
+
+    size_t rows = (size_t)batch->capacity;
+    flow_encoded *out = &batch->encoded;
+    out->dtype = AD_F64;
+    out->points = calloc(rows, size * sizeof(double));
+    out->conditions = calloc(rows, (layout->condition_count + 1) * sizeof(double));
+    out->classes = calloc(rows, sizeof *out->classes);
+    batch->points = (flow_points){
+        .x = out->points,
+        .conditions = layout->condition_count ? out->conditions : NULL,
+        .labels = layout->class_count ? out->classes : NULL,
+        .trajectory = trajectories ? calloc(rows * frames, size * sizeof(double)) : NULL};
+    return (out->points && out->conditions && out->classes &&
+            (!trajectories || batch->points.trajectory)) ||
+           ad_fail(error, "out of memory");
+}
+
+void flow_batch_close(flow_batch *batch)
+{
+    flow_sampler_free(batch->sampler);
+    free(batch->encoded.points);
+    free(batch->encoded.conditions);
+    free(batch->encoded.classes);
+    free(batch->points.trajectory);
+}

@@ -1,0 +1,21 @@
+/* A sampler, with room for the rows that it takes at once. */
+#ifndef FLOWS_MODEL_BATCH_H
+#define FLOWS_MODEL_BATCH_H
+
+#include "flows/model/model.h"
+#include <tapeflow/flows/sampler.h>
+
+typedef struct {
+    flow_sampler *sampler;
+    int64_t capacity;
+    flow_points points;   /* its `first` and `count` are for the caller to set */
+    flow_encoded encoded; /* the same arrays, for the codec to write */
+} flow_batch;
+
+/* Close the batch even after a failure. */
+bool flow_batch_open(flow_batch *batch, const flow_model *model, const flow_sample_options *options,
+                     bool trajectories, ad_error *error);
+
+void flow_batch_close(flow_batch *batch);
+
+#endif

@@ -1,0 +1,116 @@
+/* From a task and a recipe to a model that is ready to train. */
+#include "flows/model/model.h"
+#include <string.h>
+
+/* What the task itself decides, which the recipe must not contradict. */
+static bool take_task(flow_recipe *recipe, const flow_task *task, ad_error *error)
+{
+    if (!task->data)
+        return ad_fail(error, "the task has no data");
+    flow_recipe implied = flow_recipe_defaults();
+    implied.seed = recipe->seed;
+    if (task->source)
+        implied.source = FLOW_SOURCE_DATA;
+    if (task->field)
+        implied.arch = FLOW_OWN_FIELD;
+    if (task->teacher) {
+        implied.source = task->teacher->recipe.source;
+        implied.scale = task->teacher->recipe.scale;
+        implied.coupling = FLOW_PAIRED;
+    }
+    flow_recipe_fill(recipe, &implied);
+    ad_error why;
+    if (!flow_recipe_agrees(recipe, &implied, &why))
+        return ad_fail(error, "the recipe does not suit the task: %s", why.message);
+    if ((recipe->source == FLOW_SOURCE_DATA) != (task->source != NULL))
+        return ad_fail(error, task->source ? "the teacher starts from noise, not from a source's rows"
+                                           : "the flow starts from data, so it needs --source");
+    if (recipe->arch == FLOW_OWN_FIELD && !task->field)
+        return ad_fail(error, "the network is a plug-in, which is needed: --arch PLUGIN.so");
+    if (recipe->coupling == FLOW_PAIRED && !task->source && !task->teacher)
+        return ad_fail(error, "a paired coupling needs the rows of a --source");
+    return flow_recipe_in_range(recipe, error);
+}
+
+/* A pupil has its teacher's network, unless it is given another. */
+static void follow_teacher(flow_recipe *recipe, const flow_recipe *teacher)
+{
+    flow_recipe network = flow_recipe_defaults();
+    network.condition_dropout = teacher->condition_dropout;
+    if (teacher->arch == recipe->arch ||
+        (recipe->arch == FLOW_AUTO && teacher->arch != FLOW_OWN_FIELD)) {
+        network.arch = teacher->arch;
+        network.width = teacher->width;
+        network.depth = teacher->depth;
+        network.activation = teacher->activation;
+        network.time_features = teacher->time_features;
+        network.fourier_features = teacher->fourier_features;
+        network.fourier_scale = teacher->fourier_scale;
+        network.patch = teacher->patch;
+        network.attention_level = teacher->attention_level;
+    }
+    flow_recipe_fill(recipe, &network);
+}
+
+static flow_codec *make_codec(const flow_task *task, int scale, ad_error *error)
+{
+    return task->teacher ? flow_codec_clone(task->teacher->codec, error)
+                         : flow_codec_fit(task->data, task->source,
+                                          scale == FLOW_AUTO ? FLOW_SCALE_AUTO : scale, error);
+}
+
+static bool prepare(flow_model *model, const flow_task *task, ad_error *error)
+{
+    flow_recipe *recipe = &model->recipe;
+    if (!take_task(recipe, task, error))
+        return false;
+    model->codec = make_codec(task, recipe->scale, error);
+    if (!model->codec)
+        return false;
+    const flow_model *teacher = task->teacher;
+    if (teacher)
+        follow_teacher(recipe, &teacher->recipe);
+    flow_recipe_complete(recipe, flow_codec_layout(model->codec), flow_table_rows(task->data));
+    if (!flow_model_build(model, task->field, error))
+        return false;
+    if (teacher && teacher->recipe.prediction == recipe->prediction &&
+        flow_same_entries(model->weights, teacher->weights))
+        nn_params_copy(model->weights, teacher->weights);
+    return true;
+}
+
+flow_model *flow_model_create(const flow_task *task, const flow_recipe *recipe, ad_error *error)
+{
+    flow_model *model = flow_model_alloc(error);
+    if (!model)
+        return NULL;
+    model->recipe = recipe ? *recipe : flow_recipe_defaults();
+    if (prepare(model, task, error))
+        return model;
+    flow_model_free(model);
+    return NULL;
+}
+
+bool flow_model_resume(flow_model *model, const flow_task *task, const flow_recipe *recipe,
+                       ad_error *error)
+{
+    flow_recipe asked = *recipe, longer = model->recipe;
+    if (!take_task(&asked, task, error))
+        return false;
+    if (asked.steps >= longer.steps) {
+        longer.steps = asked.steps;
+        longer.patience = asked.patience == FLOW_AUTO ? 0 : asked.patience;
+    }
+    ad_error why;
+    if (!flow_recipe_agrees(&longer, &asked, &why))
+        return ad_fail(error, "cannot resume: %s", why.message);
+    flow_codec *codec = make_codec(task, longer.scale, error);
+    if (!codec)
+        return false;
+    bool same = strcmp(flow_codec_describe(codec), flow_codec_describe(model->codec)) == 0;
+    flow_codec_free(codec);
+    if (!same)
+        return ad_fail(error, "cannot resume: it was trained on other data, or on other columns");
+    model->recipe = longer;
+    return true;
+}

@@ -1,0 +1,89 @@
+/* The recipe that suits the data, when the user does not say. */
+#include "flows/model/model.h"
+#include <math.h>
+#include <tapeflow/flows/trainer.h>
+
+#define CHOOSE(member, value) ((member) = (member) == FLOW_AUTO ? (value) : (member))
+
+static double clamp(double value, double low, double high)
+{
+    return fmin(fmax(value, low), high);
+}
+
+static void choose_flow(flow_recipe *recipe, const flow_layout *layout)
+{
+    CHOOSE(recipe->scale, FLOW_SCALE_AUTO);
+    CHOOSE(recipe->source, FLOW_SOURCE_NORMAL);
+    CHOOSE(recipe->coupling, FLOW_INDEPENDENT);
+    CHOOSE(recipe->ot_batch, 0);
+    CHOOSE(recipe->path, FLOW_LINEAR);
+    CHOOSE(recipe->sigma_min, 0);
+    CHOOSE(recipe->power, 0);
+    CHOOSE(recipe->prediction, FLOW_PREDICT_VELOCITY);
+    CHOOSE(recipe->denoiser, false);
+    CHOOSE(recipe->meanflow, false);
+    CHOOSE(recipe->antithetic, false);
+    CHOOSE(recipe->condition_dropout, layout->class_count > 0 ? 0.1 : 0);
+
+    bool source_is_noise =
+        recipe->source == FLOW_SOURCE_NORMAL && recipe->coupling == FLOW_INDEPENDENT;
+    bool needs_gamma = recipe->noise > 0 || recipe->path == FLOW_ENCODE_DECODE ||
+                       (recipe->denoiser && !source_is_noise);
+    CHOOSE(recipe->gamma, needs_gamma ? FLOW_GAMMA_BRIDGE : FLOW_GAMMA_NONE);
+    CHOOSE(recipe->noise, recipe->gamma == FLOW_GAMMA_NONE       ? 0
+                          : recipe->gamma == FLOW_GAMMA_CONSTANT ? 0.1
+                                                                 : 1);
+}
+
+static void choose_for_images(flow_recipe *recipe)
+{
+    CHOOSE(recipe->width, recipe->arch == FLOW_UNET ? 32 : 128);
+    CHOOSE(recipe->depth, recipe->arch == FLOW_UNET ? 1 : 4);
+    CHOOSE(recipe->time_features, 32);
+    CHOOSE(recipe->batch, 32);
+    CHOOSE(recipe->steps, 4000);
+    CHOOSE(recipe->learning_rate, recipe->arch == FLOW_UNET ? 2e-3 : 1e-3);
+    CHOOSE(recipe->times, FLOW_TIMES_STRATIFIED);
+}
+
+static void choose_for_tables(flow_recipe *recipe, double size, double rows)
+{
+    /* Many rows in few dimensions show fine detail, which Fourier features learn far sooner. */
+    bool detailed = size <= 3 && rows >= 2000 && recipe->arch == FLOW_RESMLP;
+    CHOOSE(recipe->width, size <= 32 ? 128 : size <= 128 ? 256 : 512);
+    CHOOSE(recipe->depth, detailed ? 2 : 3);
+    CHOOSE(recipe->time_features, 16);
+    CHOOSE(recipe->fourier_features, detailed ? 64 : 0);
+    CHOOSE(recipe->batch, detailed ? 512 : 256);
+    CHOOSE(recipe->steps, 100 * llround(clamp(rows / 40, 20, 200)));
+    CHOOSE(recipe->learning_rate, 3e-3 * fmin(1, sqrt(128.0 / recipe->width)));
+    CHOOSE(recipe->times, recipe->meanflow ? FLOW_TIMES_UNIFORM : FLOW_TIMES_POWER);
+}
+
+void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_t rows)
+{
+    choose_flow(recipe, layout);
+    bool open_ended = recipe->steps == FLOW_AUTO;
+    CHOOSE(recipe->arch, layout->point.rank > 1 ? FLOW_UNET : FLOW_RESMLP);
+    if (recipe->arch == FLOW_UNET || recipe->arch == FLOW_DIT)
+        choose_for_images(recipe);
+    else
+        choose_for_tables(recipe, (double)ad_shape_size(layout->point), (double)rows);
+    CHOOSE(recipe->activation, NN_SILU);
+    CHOOSE(recipe->fourier_features, 0);
+    CHOOSE(recipe->fourier_scale, recipe->fourier_features ? 3 : 0);
+    CHOOSE(recipe->dropout, 0);
+    CHOOSE(recipe->patch, 0);
+    CHOOSE(recipe->attention_level, 0);
+
+    CHOOSE(recipe->val_fraction, fmin(0.1, 20000.0 / (double)rows));
+    CHOOSE(recipe->optimizer, NN_ADAMW);
+    CHOOSE(recipe->schedule, NN_COSINE);
+    CHOOSE(recipe->warmup_steps,
+           recipe->schedule == NN_CONSTANT ? 0 : (int64_t)fmin(200, (double)recipe->steps / 20));
+    CHOOSE(recipe->patience, open_ended ? recipe->steps / 3 : 0);
+    CHOOSE(recipe->weight_decay, 0);
+    CHOOSE(recipe->ema, 0.999);
+    CHOOSE(recipe->clip, 10 * sqrt((double)ad_shape_size(layout->point)));
+    CHOOSE(recipe->precision, FLOW_F32);
+}

@@ -1,0 +1,89 @@
+#include "flows/model/model.h"
+#include <stdlib.h>
+#include <string.h>
+
+static json_int_t count_weights(const nn_archive *archive)
+{
+    uint64_t total = 0;
+    const char *name;
+    json_t *tensor;
+    json_object_foreach (archive->tensors, name, tensor) {
+        uint64_t size = strchr(name, '/') == NULL;
+        size_t axis;
+        const json_t *length;
+        json_array_foreach (json_object_get(tensor, "shape"), axis, length)
+            size *= (uint64_t)json_integer_value(length);
+        total += size;
+    }
+    return (json_int_t)total;
+}
+
+/* Takes both arguments, and returns NULL if either is NULL or memory runs out. */
+static json_t *appended(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *lines_of(const char *text)
+{
+    json_t *lines = json_array();
+    for (; *text; text += *text == '\n') {
+        size_t length = strcspn(text, "\n");
+        lines = appended(lines, json_stringn(text, length));
+        text += length;
+    }
+    return lines;
+}
+
+static json_t *describe_network(const flow_model *model, const nn_archive *archive)
+{
+    const flow_layout *layout = flow_codec_layout(model->codec);
+    flow_spec spec = flow_recipe_spec(&model->recipe, layout, NULL);
+    const char *reason;
+    flow_verdict verdict = flow_regularity(&spec, &reason);
+    json_t *point = json_array();
+    for (int axis = 0; axis < layout->point.rank; axis++)
+        point = appended(point, json_integer(layout->point.dims[axis]));
+    return json_pack("{s:I, s:o, s:i, s:i, s:b, s:s, s:s}", "parameters", count_weights(archive),
+                     "coordinates", point, "conditions", layout->condition_count, "classes",
+                     layout->class_count, "own-path", model->has_own_path, "smooth-and-lipschitz",
+                     flow_verdict_names[verdict], "because", reason);
+}
+
+static json_t *describe_training(const flow_model *model)
+{
+    json_t *training = flow_history_to_json(&model->history, &model->run);
+    json_object_del(training, "run");
+    const flow_fit_point *kept = flow_history_kept(&model->history);
+    if (!kept || !model->history.validation_rows ||
+        json_object_set_new(training, "validation-loss", json_real(kept->validation_loss)) == 0)
+        return training;
+    json_decref(training);
+    return NULL;
+}
+
+char *flow_model_describe(const char *path, ad_error *error)
+{
+    nn_archive archive;
+    ad_error why;
+    char *text = NULL;
+    flow_model *model = nn_archive_open(&archive, path, &why) ? flow_model_alloc(&why) : NULL;
+    if (model && flow_model_read_metadata(model, &archive, &why)) {
+        json_t *all = json_pack(
+            "{s:O, s:o, s:o, s:o, s:o}", "format", json_object_get(archive.metadata, "tapeflow"),
+            "columns", lines_of(flow_codec_describe(model->codec)), "network",
+            describe_network(model, &archive), "recipe", flow_recipe_to_json(&model->recipe),
+            "training", describe_training(model));
+        text = json_dumps(all, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+        json_decref(all);
+        ad_fail(&why, "out of memory");
+    }
+    flow_model_free(model);
+    nn_archive_close(&archive);
+    if (!text)
+        ad_fail(error, "%s: %s", path, why.message);
+    return text;
+}

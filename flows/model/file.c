@@ -1,0 +1,172 @@
+/* The model file, as docs/model-format.md describes it. */
+#include "flows/model/model.h"
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FORMAT "1"
+
+static const char *const resume_prefixes[RESUME_STORES] = {
+    "resume/weights/", "resume/average/", "resume/first-moment/", "resume/second-moment/"};
+
+/* ---- Saving ---- */
+
+/* Takes `value`, and stores it as text, since safetensors metadata holds strings only. */
+static bool set_text(json_t *metadata, const char *key, json_t *value)
+{
+    char *text = json_dumps(value, JSON_COMPACT);
+    bool ok = text && json_object_set_new(metadata, key, json_string(text)) == 0;
+    free(text);
+    json_decref(value);
+    return ok;
+}
+
+static bool set_witness(json_t *metadata, const flow_model *model, ad_error *error)
+{
+    double witness[WITNESS_SIZE];
+    if (!flow_model_witness(model, witness, error))
+        return false;
+    json_t *numbers = json_array();
+    bool ok = true;
+    for (int i = 0; i < WITNESS_SIZE; i++)
+        ok &= json_array_append_new(numbers, json_real(witness[i])) == 0;
+    return (set_text(metadata, "witness", numbers) && ok) || ad_fail(error, "out of memory");
+}
+
+static bool fill_metadata(json_t *metadata, const flow_model *model, ad_error *error)
+{
+    char *codec = flow_codec_to_json(model->codec, error);
+    if (!codec)
+        return false;
+    bool ok = json_object_set_new(metadata, "tapeflow", json_string(FORMAT)) == 0 &&
+              set_text(metadata, "recipe", flow_recipe_to_json(&model->recipe)) &&
+              json_object_set_new(metadata, "codec", json_string(codec)) == 0 &&
+              set_text(metadata, "training", flow_history_to_json(&model->history, &model->run)) &&
+              (!model->has_own_path ||
+               json_object_set_new(metadata, "own-path", json_string("true")) == 0);
+    free(codec);
+    if (!ok)
+        return ad_fail(error, "out of memory");
+    return model->recipe.arch != FLOW_OWN_FIELD || set_witness(metadata, model, error);
+}
+
+bool flow_model_save(const flow_model *model, const char *path, ad_error *error)
+{
+    nn_archive_group groups[1 + RESUME_STORES] = {{"", model->weights}};
+    for (int i = 0; i < RESUME_STORES; i++)
+        groups[1 + i] = (nn_archive_group){resume_prefixes[i], model->resume[i]};
+    json_t *metadata = json_object();
+    ad_error why;
+    bool ok = fill_metadata(metadata, model, &why)
+                  ? nn_archive_write(path, metadata, 1 + RESUME_STORES, groups, error)
+                  : ad_fail(error, "cannot write %s: %s", path, why.message);
+    json_decref(metadata);
+    return ok;
+}
+
+/* ---- Loading ---- */
+
+static const char *text_of(const nn_archive *archive, const char *key)
+{
+    const char *text = json_string_value(json_object_get(archive->metadata, key));
+    return text ? text : "";
+}
+
+bool flow_model_read_metadata(flow_model *model, const nn_archive *archive, ad_error *error)
+{
+    const char *format = text_of(archive, "tapeflow");
+    if (!*format)
+        return ad_fail(error, "a safetensors file, but not a tapeflow model");
+    if (strcmp(format, FORMAT) != 0)
+        return ad_fail(error, "a model of format %.20s, which needs a later tapeflow than %s",
+                       format, TAPEFLOW_VERSION);
+    if (!archive->has_checksum)
+        return ad_fail(error, "altered: its header does not start with its checksum");
+    model->has_own_path = *text_of(archive, "own-path");
+    json_t *recipe = json_loads(text_of(archive, "recipe"), 0, NULL);
+    json_t *training = json_loads(text_of(archive, "training"), 0, NULL);
+    if (flow_recipe_from_json(&model->recipe, recipe, error) &&
+        flow_history_from_json(&model->history, &model->run, training, error))
+        model->codec = flow_codec_from_json(text_of(archive, "codec"), error);
+    json_decref(recipe);
+    json_decref(training);
+    return model->codec != NULL;
+}
+
+/* The fewest weights that a ready-made network of these sizes has. A header may claim any sizes,
+ * and must not make us allocate much more than the file's own length. */
+static double fewest_weights(const flow_recipe *recipe, const flow_layout *layout)
+{
+    if (recipe->arch == FLOW_OWN_FIELD)
+        return 0;
+    double width = recipe->width, point = (double)ad_shape_size(layout->point);
+    double inputs = recipe->time_features + layout->condition_count;
+    if (recipe->arch == FLOW_UNET || recipe->arch == FLOW_DIT)
+        return width * (width * recipe->depth + inputs);
+    return width * (width * (recipe->depth - (recipe->arch == FLOW_MLP)) + inputs) +
+           point * (width + 0.5 * recipe->fourier_features);
+}
+
+static bool same_witness(const flow_model *model, const nn_archive *archive, ad_error *error)
+{
+    double witness[WITNESS_SIZE], difference = 0, size = 0;
+    if (!flow_model_witness(model, witness, error))
+        return false;
+    json_t *stored = json_loads(text_of(archive, "witness"), 0, NULL);
+    for (int i = 0; i < WITNESS_SIZE; i++) {
+        difference = hypot(difference, witness[i] - json_number_value(json_array_get(stored, i)));
+        size = hypot(size, witness[i]);
+    }
+    json_decref(stored);
+    return difference <= 1e-3 * size + 1e-6 || ad_fail(error, "it computes something else");
+}
+
+static bool read_weights(flow_model *model, const nn_archive *archive, nn_field field,
+                         ad_error *error)
+{
+    bool own = model->recipe.arch == FLOW_OWN_FIELD;
+    if (own && !field)
+        return ad_fail(error, "its network is a plug-in, which is needed again: --arch PLUGIN.so");
+    if (!own && field)
+        return ad_fail(error, "its network is the built-in %s, so it takes no plug-in",
+                       flow_arch_names[model->recipe.arch]);
+    if (sizeof(float) * fewest_weights(&model->recipe, flow_codec_layout(model->codec)) >
+        (double)archive->data_bytes)
+        return ad_fail(error, "its recipe describes a larger network than it holds");
+    ad_error why;
+    if (flow_model_build(model, field, &why) && nn_archive_get(archive, "", model->weights, &why) &&
+        (!own || same_witness(model, archive, &why)))
+        return true;
+    return ad_fail(error, "%s%s", own ? "the plug-in does not fit the model: " : "", why.message);
+}
+
+static bool read_resume(flow_model *model, const nn_archive *archive, ad_error *error)
+{
+    for (int i = 0; i < RESUME_STORES && nn_params_count(model->weights) > 0; i++) {
+        char first[NN_ARCHIVE_MAX_NAME];
+        snprintf(first, sizeof first, "%s%s", resume_prefixes[i],
+                 nn_params_entry(model->weights, 0)->name);
+        if (!json_object_get(archive->tensors, first))
+            continue;
+        model->resume[i] = nn_params_clone(model->weights, nn_params_dtype(model->weights), error);
+        if (!model->resume[i] ||
+            !nn_archive_get(archive, resume_prefixes[i], model->resume[i], error))
+            return false;
+    }
+    return true;
+}
+
+flow_model *flow_model_load(const char *path, nn_field field, ad_error *error)
+{
+    nn_archive archive;
+    ad_error why;
+    flow_model *model = nn_archive_open(&archive, path, &why) ? flow_model_alloc(&why) : NULL;
+    bool ok = model && flow_model_read_metadata(model, &archive, &why) &&
+              read_weights(model, &archive, field, &why) && read_resume(model, &archive, &why);
+    nn_archive_close(&archive);
+    if (ok)
+        return model;
+    flow_model_free(model);
+    ad_fail(error, "%s: %s", path, why.message);
+    return NULL;
+}

@@ -1,0 +1,306 @@
+/* The training loop around flow_trainer_step(): validation, checkpoints, stops and divergence. */
+#include "flows/model/lesson.h"
+#include <inttypes.h>
+#include <math.h>
+#include <omp.h>
+#include <tapeflow/flows/trainer.h>
+
+enum {
+    VALIDATIONS = 40,
+    FEWEST_STEPS_BETWEEN = 25,
+    FIRST_CHECKPOINT_SECONDS = 2,
+    MOST_CHECKPOINT_SECONDS = 60,
+    DIVERGED_RATIO = 100, /* of the validation loss to the untrained network's */
+};
+
+typedef struct {
+    flow_model *model;
+    flow_fit_options options;
+    flow_lesson lesson;
+    nn_train_options train;
+    nn_params *stores[RESUME_STORES]; /* all but the weights belong to the trainer */
+    flow_trainer *trainer;
+    flow_validator *validator;
+    double checkpoint_wait, checkpoint_time;
+} training_run;
+
+/* ---- Starting ---- */
+
+static flow_train_options train_options(const flow_recipe *recipe, const flow_fit_options *fit)
+{
+    flow_train_options options = flow_train_defaults();
+    options.times = recipe->times;
+    options.antithetic = recipe->antithetic;
+    options.ot_batch = recipe->ot_batch;
+    nn_train_options *train = &options.train;
+    train->batch = recipe->batch;
+    train->optimizer = recipe->optimizer;
+    train->learning_rate = recipe->learning_rate;
+    train->schedule = recipe->schedule;
+    train->steps = recipe->steps;
+    train->warmup_steps = recipe->warmup_steps;
+    train->weight_decay = recipe->weight_decay;
+    train->clip = recipe->clip;
+    train->ema = recipe->ema;
+    train->seed = recipe->seed;
+    train->compute = fit->compute;
+    train->compute.bfloat16 = recipe->precision == FLOW_BF16;
+    train->team = fit->team;
+    return options;
+}
+
+/* Validation takes about a twentieth of a run, and reflow's pairs at most as long as the run. */
+static void size_run(flow_model *model)
+{
+    double examples = (double)model->recipe.steps * (double)model->recipe.batch;
+    double most_pairs = fmin(2e5, 3e7 / (double)ad_shape_size(model->spec.network.sample));
+    model->run.validation_draws = (int64_t)fmin(fmax(examples / (6 * VALIDATIONS), 128), 65536);
+    model->run.reflow_pairs = (int64_t)fmax(fmin(examples / 16, most_pairs), 256);
+}
+
+static bool sum_over_ranks(const training_run *run, double *values, int count, ad_error *error)
+{
+    const nn_team *team = &run->options.team;
+    return team->size <= 1 || team->sum(values, count, AD_F64, team->user) ||
+           ad_fail(error, "the ranks could not reach each other");
+}
+
+static bool ranks_agree(const training_run *run, ad_error *error)
+{
+    double own[] = {(double)(run->lesson.fingerprint >> 32), (double)run->model->history.step};
+    double sums[] = {own[0], own[1]}, ranks = fmax(run->options.team.size, 1);
+    return sum_over_ranks(run, sums, 2, error) &&
+           ((sums[0] == ranks * own[0] && sums[1] == ranks * own[1]) ||
+            ad_fail(error, "the ranks have different data, or different checkpoints"));
+}
+
+static bool restore(training_run *run, ad_error *error)
+{
+    flow_model *model = run->model;
+    if (run->lesson.fingerprint != model->run.fingerprint)
+        return ad_fail(error, "cannot resume: it was trained on other rows, or in another order");
+    for (int i = 0; i < RESUME_STORES; i++) {
+        if (run->stores[i] && !model->resume[i])
+            return ad_fail(error, "cannot resume: the model lacks part of its training state");
+        if (run->stores[i])
+            nn_params_copy(run->stores[i], model->resume[i]);
+    }
+    flow_trainer_state(run->trainer)->step = model->history.step;
+    return true;
+}
+
+static const nn_params *sampling_store(const training_run *run)
+{
+    return run->stores[run->stores[RESUME_AVERAGE] ? RESUME_AVERAGE : RESUME_WEIGHTS];
+}
+
+static bool start(training_run *run, const flow_task *task, ad_error *error)
+{
+    flow_model *model = run->model;
+    flow_history *history = &model->history;
+    bool fresh = history->step == 0;
+    if (history->status == FLOW_DIVERGED)
+        return ad_fail(error, "cannot resume a run that diverged: start again with a lower --lr");
+    if (!flow_recipe_is_complete(&model->recipe))
+        return ad_fail(error, "cannot resume: the model was trained by a loop of its own");
+    if (fresh)
+        size_run(model);
+    if (!flow_lesson_open(&run->lesson, model, task, &run->options.compute, error) ||
+        !ranks_agree(run, error))
+        return false;
+
+    flow_train_options options = train_options(&model->recipe, &run->options);
+    run->train = options.train;
+    options.target = run->lesson.training.target;
+    options.source = run->lesson.training.source;
+    nn_params *weights = nn_params_clone(model->weights, nn_params_dtype(model->weights), error);
+    run->stores[RESUME_WEIGHTS] = weights;
+    run->trainer = weights ? flow_trainer_create(&model->spec, weights, &options, error) : NULL;
+    if (!run->trainer)
+        return false;
+    const nn_train_state *state = flow_trainer_state(run->trainer);
+    run->stores[RESUME_AVERAGE] = state->average;
+    run->stores[RESUME_FIRST_MOMENT] = state->first_moment;
+    run->stores[RESUME_SECOND_MOMENT] = state->second_moment;
+    if (!fresh && !restore(run, error))
+        return false;
+
+    model->run.fingerprint = run->lesson.fingerprint;
+    history->training_rows = run->lesson.training_rows;
+    history->validation_rows = run->lesson.validation_rows;
+    options.target = run->lesson.validation.target;
+    options.source = run->lesson.validation.source;
+    options.train.team = (nn_team){0};
+    run->validator = flow_validator_create(&model->spec, sampling_store(run), &options,
+                                           model->run.validation_draws, error);
+    return run->validator != NULL;
+}
+
+/* ---- Validation ---- */
+
+/* MeanFlow's target moves with the network, so its loss does not rank weights. */
+static bool keeps_best(const flow_model *model)
+{
+    return model->history.validation_rows > 0 && !model->recipe.meanflow;
+}
+
+static bool diverge(flow_model *model, const char *symptom, ad_error *error)
+{
+    model->history.status = FLOW_DIVERGED;
+    return ad_fail(error, "training diverged at step %" PRId64 ": %s. Try a lower --lr than %g",
+                   model->history.step, symptom, model->recipe.learning_rate);
+}
+
+static bool validate(training_run *run, ad_error *error)
+{
+    flow_model *model = run->model;
+    flow_history *history = &model->history;
+    int64_t step = history->step;
+    int64_t since = history->point_count ? step - history->points[history->point_count - 1].step : 0;
+    flow_fit_point point = {step, since ? model->run.loss_sum / (double)since : NAN,
+                            .learning_rate = nn_learning_rate(&run->train, step ? step - 1 : 0)};
+    /* Ranks on different processors round differently, and must still decide alike. */
+    if (!flow_validator_loss(run->validator, &point.validation_loss, error) ||
+        !sum_over_ranks(run, &point.validation_loss, 1, error))
+        return false;
+    point.validation_loss /= fmax(run->options.team.size, 1);
+    if (!flow_history_append(history, point, error))
+        return false;
+    model->run.loss_sum = 0;
+    double usual = fmax(history->points[0].validation_loss, 1);
+    if (!isfinite(point.validation_loss) || point.validation_loss > DIVERGED_RATIO * usual)
+        return diverge(model, "the loss has exploded", error);
+    if (!keeps_best(model) || point.validation_loss <= flow_history_kept(history)->validation_loss) {
+        nn_params_copy(model->weights, sampling_store(run));
+        history->kept_step = step;
+    }
+    return true;
+}
+
+static bool validation_is_due(const flow_model *model)
+{
+    int64_t steps = model->recipe.steps, interval = steps / VALIDATIONS;
+    interval = interval < FEWEST_STEPS_BETWEEN ? FEWEST_STEPS_BETWEEN : interval;
+    return model->history.step % interval == 0 || model->history.step == steps;
+}
+
+static bool is_finished(const flow_model *model)
+{
+    const flow_history *history = &model->history;
+    int64_t validated = history->points[history->point_count - 1].step;
+    return history->step >= model->recipe.steps ||
+           (model->recipe.patience > 0 && validated - history->kept_step >= model->recipe.patience);
+}
+
+/* ---- Checkpoints ---- */
+
+/* Brings the model's stores up to its history. */
+static bool keep_state(training_run *run, ad_error *error)
+{
+    flow_model *model = run->model;
+    for (int i = 0; i < RESUME_STORES; i++) {
+        const nn_params *store = run->stores[i];
+        if (store && model->resume[i])
+            nn_params_copy(model->resume[i], store);
+        else if (store)
+            model->resume[i] = nn_params_clone(store, nn_params_dtype(store), error);
+        if (store && !model->resume[i])
+            return false;
+    }
+    return true;
+}
+
+static bool checkpoint(training_run *run, ad_error *error)
+{
+    bool saves = run->options.path && run->options.team.rank == 0;
+    bool ok = keep_state(run, error) &&
+ (!saves || flow_model_save(run->model, run->options.path, error));
+    run->checkpoint_wait = fmin(2 * run->checkpoint_wait, MOST_CHECKPOINT_SECONDS);
+    run->checkpoint_time = omp_get_wtime() + run->checkpoint_wait;
+    return ok;
+}
+
+static bool checkpoint_is_due(const training_run *run)
+{
+    int64_t every = run->options.checkpoint_every;
+    return run->options.path && (every > 0 ? run->model->history.step % every == 0
+                                           : omp_get_wtime() >= run->checkpoint_time);
+}
+
+/* Weights that have learnt nothing are not worth the file that they would replace. */
+static void keep_last_good(training_run *run, ad_error *error)
+{
+    flow_model *model = run->model;
+    flow_model_drop_resume(model);
+    const char *path = run->options.path;
+    if (!path || run->options.team.rank != 0 || model->history.kept_step == 0)
+        return;
+    ad_error why;
+    if (flow_model_save(model, path, &why))
+        ad_fail(&why, "%s keeps the weights of step %" PRId64, path, model->history.kept_step);
+    ad_fail(error, "%s; %s", error->message, why.message);
+}
+
+/* ---- The loop ---- */
+
+static bool take_step(training_run *run, bool *stop, ad_error *error)
+{
+    flow_model *model = run->model;
+    nn_step_report report = {0};
+    if (!flow_trainer_step(run->trainer, &report, error))
+        return !isfinite(report.loss + report.gradient_norm) &&
+               diverge(model, "the loss or its gradient is not finite", error);
+    model->history.step++;
+    model->run.loss_sum += report.loss;
+    if (validation_is_due(model) && !validate(run, error))
+        return false;
+    double stops = run->options.progress && !run->options.progress(model, &report, run->options.user);
+    if (!sum_over_ranks(run, &stops, 1, error))
+        return false;
+    *stop = stops > 0;
+    return true;
+}
+
+static bool loop(training_run *run, ad_error *error)
+{
+    flow_model *model = run->model;
+    if (model->history.point_count == 0 && !validate(run, error))
+        return false;
+    model->history.status = FLOW_UNFINISHED;
+    run->checkpoint_wait = FIRST_CHECKPOINT_SECONDS;
+    run->checkpoint_time = omp_get_wtime() + run->checkpoint_wait;
+    for (bool stop = false; !stop && !is_finished(model);)
+        if (!take_step(run, &stop, error) ||
+            (!stop && !is_finished(model) && checkpoint_is_due(run) && !checkpoint(run, error)))
+            return false;
+    if (is_finished(model))
+        model->history.status = FLOW_FINISHED;
+    return checkpoint(run, error);
+}
+
+bool flow_model_train(flow_model *model, const flow_task *task, const flow_fit_options *options,
+                      ad_error *error)
+{
+    training_run run = {model, options ? *options : (flow_fit_options){0}};
+    ad_error why;
+    bool started = start(&run, task, &why), ok = started && loop(&run, &why);
+    if (started && model->history.status == FLOW_DIVERGED)
+        keep_last_good(&run, &why);
+    else if (started && !ok && !keep_state(&run, NULL))
+        flow_model_drop_resume(model);
+    flow_validator_free(run.validator);
+    flow_trainer_free(run.trainer);
+    nn_params_free(run.stores[RESUME_WEIGHTS]);
+    flow_lesson_close(&run.lesson);
+    return ok || ad_fail(error, "%s", why.message);
+}
+
+flow_model *flow_fit(const flow_table *data, const flow_recipe *recipe, ad_error *error)
+{
+    flow_task task = {data};
+    flow_model *model = flow_model_create(&task, recipe, error);
+    if (model && flow_model_train(model, &task, NULL, error))
+        return model;
+    flow_model_free(model);
+    return NULL;
+}

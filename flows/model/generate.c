@@ -1,0 +1,208 @@
+#include "flows/model/batch.h"
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tapeflow/flows/generate.h>
+
+enum {
+ ROWS_FOR_ERROR = 32,
+ STEPS_FOR_IMAGES = 16, /* where an adaptive solver is far more exact than the eye */
+};
+
+struct flow_generator {
+    const flow_codec *codec;
+    flow_generate_options options;
+    flow_batch batch;
+    flow_given *given;
+    flow_dataset *rows; /* `from` or `given_table`, or NULL */
+    int64_t most_rows;
+    double *drawn; /* [capacity][value_count] */
+};
+
+flow_generate_options flow_generate_defaults(void)
+{
+    return (flow_generate_options){.solve = flow_sample_defaults(), .rows_per_given = 1};
+}
+
+static bool check_options(const flow_model *model, const flow_generate_options *options,
+                          ad_error *error)
+{
+    if ((options->from != NULL) + (options->given_table != NULL) + options->given_in_values > 1)
+        return ad_fail(error, "only one of from, given_table and given_in_values may be set");
+    if (options->given_table && options->rows_per_given < 1)
+        return ad_fail(error, "rows_per_given must be at least 1");
+    if (options->solve.from != 0 && !(options->from && options->on_path))
+        return ad_fail(error, "starting at a later time than 0 needs `from` rows that are on_path");
+    return options->from || flow_check(&model->spec, FLOW_FOR_DRAWING, error);
+}
+
+static bool prepare(flow_generator *generator, const flow_model *model, ad_error *error)
+{
+    flow_generate_options *options = &generator->options;
+    flow_sample_options *solve = &options->solve;
+    if (solve->solver == FLOW_SOLVER_AUTO && !solve->steps && solve->diffusion == 0 &&
+        !model->spec.meanflow && model->spec.network.sample.rank > 1)
+        solve->steps = STEPS_FOR_IMAGES;
+    if (!flow_batch_open(&generator->batch, model, &options->solve, options->trajectories, error))
+        return false;
+    const flow_table *table = options->from ? options->from : options->given_table;
+    if (!options->given_table)
+        options->rows_per_given = 1;
+    if (!table || __builtin_mul_overflow(flow_table_rows(table), options->rows_per_given,
+                                         &generator->most_rows))
+        generator->most_rows = INT64_MAX;
+    if (table) {
+        generator->rows = flow_dataset_create(
+            model->codec, table, options->from ? FLOW_USE_POINTS : FLOW_USE_GIVEN, error);
+        if (!generator->rows)
+            return false;
+    }
+    generator->given = flow_given_create(model->codec, options->given, error);
+    generator->drawn = calloc((size_t)generator->batch.capacity,
+                              flow_codec_layout(model->codec)->value_count * sizeof(double));
+    return generator->given && (generator->drawn || ad_fail(error, "out of memory"));
+}
+
+flow_generator *flow_generator_create(const flow_model *model, const flow_generate_options *options,
+                                      ad_error *error)
+{
+    flow_generator *generator = calloc(1, sizeof *generator);
+    if (!generator) {
+        ad_fail(error, "out of memory");
+        return NULL;
+    }
+    generator->codec = model->codec;
+    generator->options = options ? *options : flow_generate_defaults();
+    if (check_options(model, &generator->options, error) && prepare(generator, model, error))
+        return generator;
+    flow_generator_free(generator);
+    return NULL;
+}
+
+void flow_generator_free(flow_generator *generator)
+{
+    if (!generator)
+        return;
+    flow_batch_close(&generator->batch);
+    flow_given_free(generator->given);
+    flow_dataset_free(generator->rows);
+    free(generator->drawn);
+    free(generator);
+}
+
+const flow_sampler *flow_generator_sampler(const flow_generator *generator)
+{
+    return generator->batch.sampler;
+}
+
+int64_t flow_generator_batch(const flow_generator *generator)
+{
+    return generator->batch.capacity;
+}
+
+/* Settles the part of each row that the flow does not move. `values` may be NULL. */
+static bool draw_given(flow_generator *generator, int64_t first, int64_t count, const double *values,
+                       ad_error *error)
+{
+    ad_stream stream = ad_stream_named(generator->options.solve.seed, "given", 0);
+    int64_t length = flow_codec_layout(generator->codec)->value_count;
+    if (generator->options.given_in_values && values) {
+        memcpy(generator->drawn, values, (size_t)(count * length) * sizeof *values);
+        return flow_given_complete(generator->given, stream, first, count, generator->drawn, error);
+    }
+    int64_t each = generator->rows ? generator->options.rows_per_given : INT64_MAX;
+    for (int64_t done = 0, run; done < count; done += run) {
+        int64_t row = first + done, left = each - row % each;
+        run = left < count - done ? left : count - done;
+        if (!flow_given_draw(generator->given, generator->rows, row / each, stream, row, run,
+                             generator->drawn + done * length, error))
+            return false;
+    }
+    return true;
+}
+
+static bool begin_rows(flow_generator *generator, int64_t first, int64_t count, const double *values,
+                       ad_error *error)
+{
+    flow_batch *batch = &generator->batch;
+    if (first < 0 || count > generator->most_rows - first)
+        return ad_fail(error, "there are no rows %" PRId64 " to %" PRId64, first, first + count - 1);
+    if (!draw_given(generator, first, count, values, error))
+        return false;
+    flow_codec_conditions(generator->codec, generator->drawn, count, batch->encoded);
+    if (generator->options.from)
+        flow_dataset_encode(generator->rows, NULL, first, count, NULL,
+                            (flow_encoded){AD_F64, batch->encoded.points});
+    batch->points.first = first;
+    batch->points.count = count;
+    return true;
+}
+
+static bool decode(const flow_generator *generator, const double *points, bool rounded,
+                   double *values, ad_error *error)
+{
+    return flow_codec_decode(generator->codec, generator->drawn, AD_F64, points,
+                             generator->batch.points.count, rounded, values) ||
+           ad_fail(error, "a sample is not finite: the solver needs more steps");
+}
+
+/* Frames lie `frame_stride` numbers apart in `trajectory`. */
+static bool finish_rows(flow_generator *generator, double *values, double *trajectory,
+                        int64_t frame_stride, ad_error *error)
+{
+    const flow_generate_options *options = &generator->options;
+    flow_sampler *sampler = generator->batch.sampler;
+    flow_points points = generator->batch.points;
+    if (!trajectory)
+        points.trajectory = NULL;
+    bool ok = (!options->from    ? flow_sample
+               : options->on_path ? flow_move
+                                  : flow_sample_from)(sampler, &points, error) &&
+              decode(generator, points.x, options->solve.to == 1, values, error);
+    int64_t frame = points.count * ad_shape_size(flow_codec_layout(generator->codec)->point);
+    for (int i = 0; ok && trajectory && i <= flow_sampler_settings(sampler).steps; i++)
+        ok = decode(generator, points.trajectory + i * frame, false, trajectory + i * frame_stride,
+                    error);
+    return ok;
+}
+
+bool flow_generate(flow_generator *generator, int64_t first, int64_t count, double *values,
+                   double *trajectory, ad_error *error)
+{
+    if (trajectory && !generator->options.trajectories)
+        return ad_fail(error, "the generator was created without `trajectories`");
+    int64_t length = flow_codec_layout(generator->codec)->value_count;
+    int64_t capacity = generator->batch.capacity;
+    for (int64_t done = 0; done < count; done += capacity) {
+        int64_t rows = count - done < capacity ? count - done : capacity, at = done * length;
+        if (!begin_rows(generator, first + done, rows, values + at, error) ||
+            !finish_rows(generator, values + at, trajectory ? trajectory + at : NULL, count * length,
+                         error))
+            return false;
+    }
+    return true;
+}
+
+bool flow_generator_error(flow_generator *generator, int64_t count, double *estimate,
+                          ad_error *error)
+{
+    count = count < ROWS_FOR_ERROR ? count : ROWS_FOR_ERROR;
+    count = count < generator->batch.capacity ? count : generator->batch.capacity;
+    if (!begin_rows(generator, 0, count, NULL, error))
+        return false;
+    flow_points points = generator->batch.points;
+    points.trajectory = NULL;
+    points.x = generator->options.from ? points.x : NULL;
+    return flow_solver_error(generator->batch.sampler, &points, estimate, error);
+}
+
+bool flow_model_sample(const flow_model *model, int64_t count, uint64_t seed, double *values,
+                       ad_error *error)
+{
+    flow_generate_options options = flow_generate_defaults();
+    options.solve.seed = seed;
+    flow_generator *generator = flow_generator_create(model, &options, error);
+    bool ok = generator && flow_generate(generator, 0, count, values, NULL, error);
+    flow_generator_free(generator);
+    return ok;
+}

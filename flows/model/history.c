@@ -1,0 +1,93 @@
+#include "flows/model/model.h"
+#include <math.h>
+#include <stdlib.h>
+
+static const char *const status_names[] = {"unfinished", "finished", "diverged", NULL};
+
+bool flow_history_append(flow_history *history, flow_fit_point point, ad_error *error)
+{
+    int count = history->point_count;
+    if ((count & (count - 1)) == 0) { /* the room is the next power of two */
+        flow_fit_point *points = realloc(history->points, (count ? 2 * count : 1) * sizeof point);
+        if (!points)
+            return ad_fail(error, "out of memory");
+        history->points = points;
+    }
+    history->points[history->point_count++] = point;
+    return true;
+}
+
+const flow_fit_point *flow_history_kept(const flow_history *history)
+{
+    for (int i = 0; i < history->point_count; i++)
+        if (history->points[i].step == history->kept_step)
+            return &history->points[i];
+    return NULL;
+}
+
+static json_t *number_or_null(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+static double number_or_nan(const json_t *json)
+{
+    return json_is_number(json) ? json_number_value(json) : NAN;
+}
+
+json_t *flow_history_to_json(const flow_history *history, const flow_run_state *run)
+{
+    json_t *curve = json_array();
+    for (int i = 0; curve && i < history->point_count; i++) {
+        const flow_fit_point *point = &history->points[i];
+        json_t *row =
+            json_pack("[Ioof]", (json_int_t)point->step, number_or_null(point->training_loss),
+                      number_or_null(point->validation_loss), point->learning_rate);
+        if (json_array_append_new(curve, row) != 0) {
+            json_decref(curve);
+            curve = NULL;
+        }
+    }
+    return json_pack("{s:s, s:I, s:I, s:I, s:I, s:o, s:{s:o, s:I, s:I, s:o}}", "status",
+                     status_names[history->status], "steps", (json_int_t)history->step, "kept-step",
+                     (json_int_t)history->kept_step, "training-rows",
+                     (json_int_t)history->training_rows, "validation-rows",
+                     (json_int_t)history->validation_rows, "curve", curve, "run", "fingerprint",
+                     flow_u64_to_json(run->fingerprint), "validation-draws",
+                     (json_int_t)run->validation_draws, "reflow-pairs",
+                     (json_int_t)run->reflow_pairs, "loss-sum", number_or_null(run->loss_sum));
+}
+
+static bool read_count(int64_t *count, const json_t *json, double most)
+{
+    *count = json_integer_value(json);
+    return json_is_integer(json) && *count >= 0 && (double)*count <= most;
+}
+
+bool flow_history_from_json(flow_history *history, flow_run_state *run, json_t *json,
+                            ad_error *error)
+{
+    const json_t *state = json_object_get(json, "run"), *row;
+    int status = flow_name_index(status_names, json_object_get(json, "status"));
+    history->status = (flow_fit_status)status;
+    run->loss_sum = number_or_nan(json_object_get(state, "loss-sum"));
+    bool ok =
+        status >= 0 && read_count(&history->step, json_object_get(json, "steps"), 1e12) &&
+        read_count(&history->kept_step, json_object_get(json, "kept-step"), 1e12) &&
+        read_count(&history->training_rows, json_object_get(json, "training-rows"), 1e15) &&
+        read_count(&history->validation_rows, json_object_get(json, "validation-rows"), 1e15) &&
+        read_count(&run->validation_draws, json_object_get(state, "validation-draws"), 1e7) &&
+        read_count(&run->reflow_pairs, json_object_get(state, "reflow-pairs"), 1e7) &&
+        flow_u64_from_json(&run->fingerprint, json_object_get(state, "fingerprint"));
+    size_t index;
+    json_array_foreach (json_object_get(json, "curve"), index, row) {
+        flow_fit_point point = {0, number_or_nan(json_array_get(row, 1)),
+                                number_or_nan(json_array_get(row, 2)),
+                                json_number_value(json_array_get(row, 3))};
+        ok &= read_count(&point.step, json_array_get(row, 0), (double)history->step);
+        if (!flow_history_append(history, point, error))
+            return false;
+    }
+    return (ok && (history->point_count == 0 || flow_history_kept(history))) ||
+           ad_fail(error, "its record of training is not valid");
+}

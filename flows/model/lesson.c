@@ -1,0 +1,139 @@
+#include "flows/model/lesson.h"
+#include <inttypes.h>
+#include <stdlib.h>
+#include <zlib.h>
+
+enum { ROWS_AT_ONCE = 256 };
+
+static void fill_from_part(const flow_request *request, void *user)
+{
+    const flow_part *part = user;
+    int64_t size = ad_shape_size(part->layout->point), rows[ROWS_AT_ONCE];
+    ad_stream noise = {request->stream.key ^ part->salt, request->stream.step};
+    for (int64_t done = 0; done < request->count; done += ROWS_AT_ONCE) {
+        int64_t count = request->count - done < ROWS_AT_ONCE ? request->count - done : ROWS_AT_ONCE;
+        for (int64_t i = 0; i < count; i++)
+            rows[i] = part->rows[request->indices[done + i]];
+        flow_encoded out = {
+            AD_F64, request->x + done * size,
+            request->conditions ? request->conditions + done * part->layout->condition_count : NULL,
+            request->labels ? request->labels + done : NULL};
+        flow_dataset_encode(part->dataset, rows, request->first + done, count, &noise, out);
+    }
+}
+
+/* Of the `rows` in `order`, the first `training_rows` train. */
+static void make_feeds(flow_side *side, flow_part part, int64_t training_rows, int64_t rows,
+                       flow_feed *training, flow_feed *validation)
+{
+    side->training = side->validation = part;
+    side->validation.rows += training_rows;
+    *training = (flow_feed){training_rows, .fill = fill_from_part, .user = &side->training};
+    *validation = training_rows == rows ? *training
+                                        : (flow_feed){rows - training_rows, .fill = fill_from_part,
+                                                      .user = &side->validation};
+}
+
+/* Returns the number of rows to train on, or -1. */
+static int64_t split(flow_side *side, const flow_recipe *recipe, int64_t rows, ad_error *error)
+{
+    side->order = malloc((size_t)rows * sizeof *side->order);
+    if (side->order)
+        return flow_dataset_split(side->dataset, recipe->val_fraction, recipe->seed, side->order,
+                                  error);
+    ad_fail(error, "out of memory");
+    return -1;
+}
+
+static bool open_target(flow_lesson *lesson, const flow_model *model, const flow_table *data,
+                        ad_error *error)
+{
+    flow_side *side = &lesson->target;
+    int64_t rows = flow_table_rows(data);
+    side->dataset = flow_dataset_create(model->codec, data, FLOW_USE_ROWS, error);
+    lesson->training_rows = side->dataset ? split(side, &model->recipe, rows, error) : -1;
+    if (lesson->training_rows < 0)
+        return false;
+    lesson->validation_rows = rows - lesson->training_rows;
+    lesson->fingerprint = flow_dataset_fingerprint(side->dataset);
+    make_feeds(side, (flow_part){flow_codec_layout(model->codec), side->dataset, side->order},
+               lesson->training_rows, rows, &lesson->training.target, &lesson->validation.target);
+    return true;
+}
+
+static bool open_source(flow_lesson *lesson, const flow_model *model, const flow_task *task,
+                        ad_error *error)
+{
+    flow_side *side = &lesson->source;
+    int64_t rows = flow_table_rows(task->source);
+    bool paired = model->recipe.coupling == FLOW_PAIRED && !task->teacher;
+    if (paired && rows != flow_table_rows(task->data))
+        return ad_fail(error, "paired rows need a source as long as the data, not %" PRId64
+                       " rows for %" PRId64, rows, flow_table_rows(task->data));
+    side->dataset = flow_dataset_create(model->codec, task->source, FLOW_USE_POINTS, error);
+    if (!side->dataset)
+        return false;
+    int64_t training_rows = paired ? lesson->training_rows : split(side, &model->recipe, rows, error);
+    if (training_rows < 0)
+        return false;
+    lesson->fingerprint = 3 * lesson->fingerprint + flow_dataset_fingerprint(side->dataset);
+    flow_part part = {flow_codec_layout(model->codec), side->dataset,
+                      paired ? lesson->target.order : side->order, .salt = 1};
+    make_feeds(side, part, training_rows, rows, &lesson->training.source, &lesson->validation.source);
+    return true;
+}
+
+/* Replaces the feeds with `count` pairs that the teacher makes from them. */
+static flow_pairs *teach(flow_pairs *feeds, const flow_model *teacher, int64_t count,
+                         flow_sample_options options, ad_error *error)
+{
+    flow_sampler *sampler = flow_sampler_create(&teacher->spec, teacher->weights, &options, error);
+    flow_pairs *pairs = sampler ? flow_reflow(sampler, feeds, count, error) : NULL;
+    flow_sampler_free(sampler);
+    if (pairs)
+        *feeds = *pairs;
+    return pairs;
+}
+
+static bool open_reflow(flow_lesson *lesson, const flow_model *model, const flow_model *teacher,
+                        const nn_compute *compute, ad_error *error)
+{
+    const nn_params *weights = teacher->weights;
+    lesson->fingerprint = 3 * lesson->fingerprint +
+                          crc32_z(0, nn_params_values(weights),
+                                  (size_t)nn_params_size(weights) * ad_dtype_size(nn_params_dtype(weights)));
+    flow_sample_options options = flow_sample_defaults();
+    options.compute = *compute;
+    options.rtol = options.atol = 1e-3;
+    options.seed = ad_stream_named(model->recipe.seed, "reflow", 0).key;
+    lesson->taught[0] = teach(&lesson->training, teacher, model->run.reflow_pairs, options, error);
+    if (!lesson->taught[0])
+        return false;
+    if (!lesson->validation_rows) {
+        lesson->validation = lesson->training;
+        return true;
+    }
+    options.seed++;
+    lesson->taught[1] =
+        teach(&lesson->validation, teacher, model->run.reflow_pairs / 10 + 1, options, error);
+    return lesson->taught[1] != NULL;
+}
+
+bool flow_lesson_open(flow_lesson *lesson, const flow_model *model, const flow_task *task,
+                      const nn_compute *compute, ad_error *error)
+{
+    *lesson = (flow_lesson){0};
+    return open_target(lesson, model, task->data, error) &&
+           (!task->source || open_source(lesson, model, task, error)) &&
+           (!task->teacher || open_reflow(lesson, model, task->teacher, compute, error));
+}
+
+void flow_lesson_close(flow_lesson *lesson)
+{
+    flow_pairs_free(lesson->taught[0]);
+    flow_pairs_free(lesson->taught[1]);
+    flow_dataset_free(lesson->target.dataset);
+    flow_dataset_free(lesson->source.dataset);
+    free(lesson->target.order);
+    free(lesson->source.order);
+}

@@ -1,0 +1,38 @@
+/* A task's rows as feeds: some to train on, and the rest to validate on. */
+#ifndef FLOWS_MODEL_LESSON_H
+#define FLOWS_MODEL_LESSON_H
+
+#include "flows/model/model.h"
+#include <tapeflow/flows/sampler.h>
+
+/* Some of a data set's rows. */
+typedef struct {
+    const flow_layout *layout;
+    const flow_dataset *dataset;
+    const int64_t *rows;
+    uint64_t salt; /* keeps the rounding noise of paired rows independent */
+} flow_part;
+
+/* One table, split in two. */
+typedef struct {
+    flow_dataset *dataset;
+    int64_t *order;
+    flow_part training, validation;
+} flow_side;
+
+/* It points into itself, so it must stay where it was made. */
+typedef struct {
+    flow_pairs training, validation; /* they are the same if no row is held out */
+    int64_t training_rows, validation_rows;
+    uint64_t fingerprint;
+    flow_side target, source;
+    flow_pairs *taught[2];
+} flow_lesson;
+
+/* Close the lesson even after a failure. */
+bool flow_lesson_open(flow_lesson *lesson, const flow_model *model, const flow_task *task,
+                      const nn_compute *compute, ad_error *error);
+
+void flow_lesson_close(flow_lesson *lesson);
+
+#endif

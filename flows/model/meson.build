@@ -1,0 +1,15 @@
+library_sources += files(
+  'batch.c',
+  'create.c',
+  'defaults.c',
+  'describe.c',
+  'file.c',
+  'fit.c',
+  'generate.c',
+  'history.c',
+  'lesson.c',
+  'model.c',
+  'recipe.c',
+  'score.c',
+  'witness.c',
+)

@@ -1,0 +1,193 @@
+#include "flows/model/model.h"
+#include <stdlib.h>
+
+static const nn_field ready_made[] = {
+    [FLOW_MLP] = nn_mlp, [FLOW_RESMLP] = nn_resmlp, [FLOW_UNET] = nn_unet, [FLOW_DIT] = nn_dit};
+
+flow_spec flow_recipe_spec(const flow_recipe *recipe, const flow_layout *layout, nn_field field)
+{
+    nn_settings settings = {.width = recipe->width,
+                            .depth = recipe->depth,
+                            .activation = recipe->activation,
+                            .time_features = recipe->time_features,
+                            .fourier_features = recipe->fourier_features,
+                            .fourier_scale = recipe->fourier_scale,
+                            .dropout = recipe->dropout,
+.patch = recipe->patch,
+.attention_level = recipe->attention_level};
+    return (flow_spec){
+        .network = {.field = recipe->arch == FLOW_OWN_FIELD ? field : ready_made[recipe->arch],
+                    .sample = layout->point,
+                    .conditions = layout->condition_count,
+                    .classes = layout->class_count,
+                    .settings = settings},
+        .path = {.kind = recipe->path,
+                 .sigma_min = recipe->sigma_min,
+                 .power = recipe->power,
+                 .gamma = recipe->gamma,
+                 .noise = recipe->noise},
+        .source = recipe->source,
+        .coupling = recipe->coupling,
+        .prediction = recipe->prediction,
+        .denoiser = recipe->denoiser,
+        .meanflow = recipe->meanflow,
+        .condition_dropout = recipe->condition_dropout,
+        .kept_conditions = layout->condition_count - layout->guided_count,
+    };
+}
+
+void flow_recipe_take_spec(flow_recipe *recipe, const flow_spec *spec)
+{
+    recipe->arch = 0;
+    while (recipe->arch < FLOW_OWN_FIELD && ready_made[recipe->arch] != spec->network.field)
+        recipe->arch++;
+    const nn_settings *settings = &spec->network.settings;
+    recipe->width = settings->width;
+    recipe->depth = settings->depth;
+    recipe->activation = settings->activation;
+    recipe->time_features = settings->time_features;
+    recipe->fourier_features = settings->fourier_features;
+    recipe->fourier_scale = settings->fourier_scale;
+    recipe->dropout = settings->dropout;
+    recipe->patch = settings->patch;
+    recipe->attention_level = settings->attention_level;
+    recipe->path = spec->path.kind;
+    recipe->sigma_min = spec->path.sigma_min;
+    recipe->power = spec->path.power;
+    recipe->gamma = spec->path.gamma;
+    recipe->noise = spec->path.noise;
+    recipe->source = spec->source;
+    recipe->coupling = spec->coupling;
+    recipe->prediction = spec->prediction;
+    recipe->denoiser = spec->denoiser;
+    recipe->meanflow = spec->meanflow;
+    recipe->condition_dropout = spec->condition_dropout;
+}
+
+/* Stands in for a user's own path, which a model cannot hold. Its ends are the same, and nothing
+ * that needs the way between them is allowed for a path of one's own. */
+static ad_tensor unknown_interpolant(ad_tensor t, ad_tensor x0, ad_tensor x1, void *user)
+{
+    (void)user;
+    return ad_mul_add(t, ad_sub(x1, x0), x0);
+}
+
+bool flow_model_build(flow_model *model, nn_field field, ad_error *error)
+{
+    const flow_recipe *recipe = &model->recipe;
+    model->spec = flow_recipe_spec(recipe, flow_codec_layout(model->codec), field);
+    if (model->has_own_path)
+        model->spec.path = (flow_path){.own.interpolant = unknown_interpolant};
+    model->weights = flow_init(&model->spec, recipe->precision == FLOW_F64 ? AD_F64 : AD_F32,
+                               recipe->seed, error);
+    return model->weights != NULL;
+}
+
+flow_codec *flow_codec_clone(const flow_codec *codec, ad_error *error)
+{
+    char *json = flow_codec_to_json(codec, error);
+    flow_codec *copy = json ? flow_codec_from_json(json, error) : NULL;
+    free(json);
+    return copy;
+}
+
+bool flow_same_entries(const nn_params *a, const nn_params *b)
+{
+    bool same = nn_params_count(a) == nn_params_count(b);
+    for (int i = 0; same && i < nn_params_count(a); i++) {
+        const nn_entry *entry = nn_params_entry(a, i), *twin = nn_params_find(b, entry->name);
+        same = twin && ad_shape_equal(entry->shape, twin->shape);
+    }
+    return same;
+}
+
+static bool adopt(flow_model *model, const flow_spec *spec, const nn_params *params,
+                  const flow_codec *codec, ad_error *error)
+{
+    const nn_network *network = &spec->network;
+    const flow_own_path *own = &spec->path.own;
+    model->has_own_path = own->interpolant || own->mean || own->deviation || own->gamma;
+    if (model->has_own_path && (spec->denoiser || spec->prediction != FLOW_PREDICT_VELOCITY ||
+                                spec->path.gamma == FLOW_GAMMA_CONSTANT))
+        return ad_fail(error, "a model cannot hold a path of your own that sampling would need");
+    if (network->user)
+        return ad_fail(error, "a model cannot hold a field's `user` pointer");
+    model->recipe = flow_recipe_defaults();
+    flow_recipe_take_spec(&model->recipe, spec);
+    model->recipe.precision = nn_params_dtype(params) == AD_F64 ? FLOW_F64 : FLOW_F32;
+    model->history.status = FLOW_FINISHED;
+    model->codec =
+        codec ? flow_codec_clone(codec, error)
+              : flow_codec_identity(network->sample, network->conditions, network->classes, error);
+    if (!model->codec || !flow_recipe_in_range(&model->recipe, error) ||
+        !flow_model_build(model, network->field, error))
+        return false;
+    if (!ad_shape_equal(model->spec.network.sample, network->sample) ||
+        (spec->condition_dropout > 0 && model->spec.kept_conditions != spec->kept_conditions) ||
+        !flow_same_entries(model->weights, params))
+        return ad_fail(error, "the spec, the parameters and the codec do not belong together");
+    nn_params_copy(model->weights, params);
+    return true;
+}
+
+flow_model *flow_model_alloc(ad_error *error)
+{
+    flow_model *model = calloc(1, sizeof *model);
+    if (!model)
+        ad_fail(error, "out of memory");
+    return model;
+}
+
+flow_model *flow_model_from_params(const flow_spec *spec, const nn_params *params,
+                                   const flow_codec *codec, ad_error *error)
+{
+    flow_model *model = flow_check(spec, FLOW_FOR_TRAINING, error) ? flow_model_alloc(error) : NULL;
+    if (model && adopt(model, spec, params, codec, error))
+        return model;
+    flow_model_free(model);
+    return NULL;
+}
+
+void flow_model_drop_resume(flow_model *model)
+{
+    for (int i = 0; i < RESUME_STORES; i++) {
+        nn_params_free(model->resume[i]);
+        model->resume[i] = NULL;
+    }
+}
+
+void flow_model_free(flow_model *model)
+{
+    if (!model)
+        return;
+    flow_model_drop_resume(model);
+    nn_params_free(model->weights);
+    flow_codec_free(model->codec);
+    free(model->history.points);
+    free(model);
+}
+
+const flow_codec *flow_model_codec(const flow_model *model)
+{
+    return model->codec;
+}
+
+const flow_spec *flow_model_spec(const flow_model *model)
+{
+    return &model->spec;
+}
+
+const nn_params *flow_model_params(const flow_model *model)
+{
+    return model->weights;
+}
+
+const flow_recipe *flow_model_recipe(const flow_model *model)
+{
+    return &model->recipe;
+}
+
+const flow_history *flow_model_history(const flow_model *model)
+{
+    return &model->history;
+}

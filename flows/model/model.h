@@ -1,0 +1,99 @@
+/* What a model holds, for the files of this folder. */
+#ifndef FLOWS_MODEL_MODEL_H
+#define FLOWS_MODEL_MODEL_H
+
+#include "nn/archive.h"
+#include <tapeflow/flows/fit.h>
+
+/* The trainer's stores. */
+enum { RESUME_WEIGHTS, RESUME_AVERAGE, RESUME_FIRST_MOMENT, RESUME_SECOND_MOMENT, RESUME_STORES };
+
+/* Beside the history and the stores, what a run needs to go on as if it had never stopped. */
+typedef struct {
+    uint64_t fingerprint; /* of the task's rows */
+    int64_t validation_draws, reflow_pairs;
+    double loss_sum; /* since the last validation */
+} flow_run_state;
+
+struct flow_model {
+    flow_recipe recipe;
+    flow_codec *codec;
+    bool has_own_path;
+    flow_spec spec;
+    nn_params *weights;
+    flow_history history;
+    flow_run_state run;
+    nn_params *resume[RESUME_STORES]; /* all NULL if the model cannot resume */
+};
+
+/* ---- model.c ---- */
+
+/* A model that is all zeros. */
+flow_model *flow_model_alloc(ad_error *error);
+
+/* Frees the stores that resuming needs. */
+void flow_model_drop_resume(flow_model *model);
+
+/* Makes the spec and first weights of a model that has a codec and a complete recipe. */
+bool flow_model_build(flow_model *model, nn_field field, ad_error *error);
+
+/* Sets the members of the recipe that a spec determines. */
+void flow_recipe_take_spec(flow_recipe *recipe, const flow_spec *spec);
+
+/* Whether two stores have the same names and shapes. */
+bool flow_same_entries(const nn_params *a, const nn_params *b);
+
+flow_codec *flow_codec_clone(const flow_codec *codec, ad_error *error);
+
+/* ---- file.c ---- */
+
+/* Fills an empty model with all but its spec and tensors. */
+bool flow_model_read_metadata(flow_model *model, const nn_archive *archive, ad_error *error);
+
+/* ---- witness.c ---- */
+
+enum { WITNESS_SIZE = 8 };
+
+/* A few numbers that the network computes from fixed inputs. They tell one field from another
+ * that has the same parameters. */
+bool flow_model_witness(const flow_model *model, double witness[WITNESS_SIZE], ad_error *error);
+
+/* ---- recipe.c ---- */
+
+bool flow_recipe_in_range(const flow_recipe *recipe, ad_error *error);
+
+/* Whether no member is FLOW_AUTO. */
+bool flow_recipe_is_complete(const flow_recipe *recipe);
+
+/* Members that are FLOW_AUTO are left out. NULL if out of memory. */
+json_t *flow_recipe_to_json(const flow_recipe *recipe);
+
+/* Checks every value's range, and that all which make up a spec are there. */
+bool flow_recipe_from_json(flow_recipe *recipe, const json_t *json, ad_error *error);
+
+/* Fails, naming the first member that `asked` sets to something else than `stored` has. */
+bool flow_recipe_agrees(const flow_recipe *stored, const flow_recipe *asked, ad_error *error);
+
+/* Gives each member that is FLOW_AUTO the value that it has in `fallback`. */
+void flow_recipe_fill(flow_recipe *recipe, const flow_recipe *fallback);
+
+/* The place of a JSON string in a list of names that ends with NULL, or -1. */
+int flow_name_index(const char *const *names, const json_t *name);
+
+/* A 64-bit number as a JSON string, which no reader rounds, and back. */
+json_t *flow_u64_to_json(uint64_t value);
+bool flow_u64_from_json(uint64_t *value, const json_t *json);
+
+/* ---- history.c ---- */
+
+bool flow_history_append(flow_history *history, flow_fit_point point, ad_error *error);
+
+/* The point of `kept_step`, or NULL before the first validation. */
+const flow_fit_point *flow_history_kept(const flow_history *history);
+
+/* NULL if out of memory. */
+json_t *flow_history_to_json(const flow_history *history, const flow_run_state *run);
+bool flow_history_from_json(flow_history *history, flow_run_state *run, json_t *json,
+                            ad_error *error);
+
+#endif

@@ -1,0 +1,84 @@
+/* Samples and log-densities of a model, in the data's own units. A row of `values` is what
+ * flow_codec_decode() gives: the layout's `value_count` numbers. */
+#ifndef TAPEFLOW_FLOWS_GENERATE_H
+#define TAPEFLOW_FLOWS_GENERATE_H
+
+#include <tapeflow/flows/model.h>
+#include <tapeflow/flows/sampler.h>
+
+TAPEFLOW_BEGIN_API
+
+/* Fills `values` with `count` samples, with default options. */
+bool flow_model_sample(const flow_model *model, int64_t count, uint64_t seed, double *values,
+                       ad_error *error);
+
+/* Tables are read `like` the model's codec, and must outlive the generator. */
+typedef struct {
+    /* Rows that arrive at t = 1 are rounded like the data. Images default to 16 steps. */
+    flow_sample_options solve;
+    flow_strings given;            /* COLUMN=VALUE, for every row */
+    const flow_table *given_table; /* row i is given this table's row i / rows_per_given */
+    int64_t rows_per_given;
+    /* Row i starts as this table's row i: a draw of the source, or with `on_path`, a point of the
+     * flow at the time `solve.from`. The two differ if the path adds noise to the source. */
+    const flow_table *from;
+    bool on_path;
+    /* flow_generate() takes conditions and categories from `values`, and draws those that are NaN.
+     */
+    bool given_in_values;
+    bool trajectories; /* flow_generate() may be asked for them */
+} flow_generate_options;
+
+/* flow_sample_defaults(), with nothing given. */
+flow_generate_options flow_generate_defaults(void);
+
+typedef struct flow_generator flow_generator;
+
+/* The model must outlive the generator, which one thread uses at a time. With one thread, fixed
+ * steps and `solve.warm_rows` set, flow_generate() never allocates, locks or starts a thread. */
+flow_generator *flow_generator_create(const flow_model *model, const flow_generate_options *options,
+                                      ad_error *error);
+
+/* NULL is allowed. */
+void flow_generator_free(flow_generator *generator);
+
+/* Its sampler, for flow_sampler_settings() and flow_sampler_evaluations(). */
+const flow_sampler *flow_generator_sampler(const flow_generator *generator);
+
+/* How many rows it works on at once: the best `count` for a job that is streamed. */
+int64_t flow_generator_batch(const flow_generator *generator);
+
+/* Rows `first` onwards of an endless job, which are the same however it is cut up. `trajectory` is
+ * NULL, or receives [steps + 1][count] unrounded rows. */
+bool flow_generate(flow_generator *generator, int64_t first, int64_t count, double *values,
+                   double *trajectory, ad_error *error);
+
+/* flow_solver_error() on the first `count` rows, or on a few dozen if that is fewer. It is in the
+ * model's coordinates, where columns have about unit variance unless they were left unscaled. */
+bool flow_generator_error(flow_generator *generator, int64_t count, double *estimate,
+                          ad_error *error);
+
+typedef struct {
+    flow_sample_options solve;
+    /* Where cells stand for intervals, as integers do, the points to average over in each. More
+     * tighten the bound. 0 is 4 with the exact divergence, and 1 otherwise. */
+    int draws;
+    void (*progress)(int64_t rows_done, void *user); /* may be NULL */
+    void *user;
+} flow_score_options;
+
+typedef struct {
+    flow_density_kind kind;
+    bool comparable;    /* see flow_dataset_density_kind() */
+    double probe_error; /* the root-mean-square standard error that probes add to a row */
+} flow_score_report;
+
+/* The log-density of each row of a table that was read `like` the model's codec, or -infinity.
+ * NULL options are flow_sample_defaults(); `report` may be NULL. */
+bool flow_model_score(const flow_model *model, const flow_table *table,
+                      const flow_score_options *options, double *log_density,
+                      flow_score_report *report, ad_error *error);
+
+TAPEFLOW_END_API
+
+#endif

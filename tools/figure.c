@@ -1,0 +1,156 @@
+#include "tools/figure.h"
+#include "tools/command.h"
+#include "tools/plot.h"
+#include <stdlib.h>
+
+enum { MOST_CATEGORIES = 40, MOST_PATH_VALUES = 200 * 1000 * 20 };
+
+static const flow_layout *layout_of(const flow_model *model)
+{
+    return flow_codec_layout(flow_model_codec(model));
+}
+
+static int64_t smaller(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+int64_t figure_most_samples(const flow_model *model)
+{
+    return layout_of(model)->item.rank > 1 ? PLOT_MOST_IMAGES : PLOT_MOST_ROWS;
+}
+
+/* Decoded rows from all over the table. */
+static plot_set table_rows(const flow_model *model, const figure_parts *parts)
+{
+    const flow_codec *codec = flow_model_codec(model);
+    const flow_layout *layout = layout_of(model);
+    int64_t total = flow_table_rows(parts->table);
+    int64_t rows = smaller(total, layout->item.rank > 1 ? parts->sample_count : PLOT_MOST_ROWS);
+    ad_error error;
+    flow_dataset *dataset = flow_dataset_create(codec, parts->table, FLOW_USE_POINTS, &error);
+    flow_given *given = dataset ? flow_given_create(codec, (flow_strings){0}, &error) : NULL;
+    command_check(given, &error);
+    double *values = command_alloc(rows, layout->value_count * sizeof *values);
+    double *point = command_alloc(ad_shape_size(layout->point), sizeof *point);
+    int64_t shown = 0;
+    for (int64_t i = 0; i < rows; i++) {
+        int64_t row = i * total / rows;
+        double *decoded = values + shown * layout->value_count;
+        flow_dataset_encode(dataset, &row, 0, 1, NULL, (flow_encoded){AD_F64, point});
+        shown += flow_given_draw(given, dataset, row, (ad_stream){0}, row, 1, decoded, NULL) &&
+                 flow_codec_decode(codec, decoded, AD_F64, point, 1, false, decoded);
+    }
+    free(point);
+    flow_given_free(given);
+    flow_dataset_free(dataset);
+    return (plot_set){parts->table_label, shown, values};
+}
+
+static void add_paths(plot_figure *figure, const flow_model *model, const figure_parts *parts)
+{
+    flow_generate_options options = *parts->paths;
+    options.trajectories = true;
+    ad_error error;
+    flow_generator *generator = flow_generator_create(model, &options, &error);
+    command_check(generator, &error);
+    figure->times = flow_sampler_settings(flow_generator_sampler(generator)).steps + 1;
+    int64_t length = (int64_t)figure->times * figure->columns;
+    int64_t rows = smaller(smaller(parts->sample_count, PLOT_MOST_PATHS), MOST_PATH_VALUES / length);
+    double *ends = command_alloc(rows, figure->columns * sizeof *ends);
+    double *paths = command_alloc(rows, length * sizeof *paths);
+    command_check(flow_generate(generator, 0, rows, ends, paths, &error), &error);
+    figure->paths = (plot_set){"trajectories", rows, paths};
+    free(ends);
+    flow_generator_free(generator);
+}
+
+static void add_losses(plot_figure *figure, const flow_history *history)
+{
+    int count = history->point_count - 1; /* the first has no training loss */
+    for (int set = 0; set < PLOT_SETS; set++) {
+        double *values = command_alloc(count, 2 * sizeof *values);
+        for (int i = 0; i < count; i++) {
+            const flow_fit_point *point = &history->points[i + 1];
+            values[2 * i] = (double)point->step;
+            values[2 * i + 1] = set ? point->validation_loss : point->training_loss;
+        }
+        figure->losses[set] = (plot_set){set ? "validation" : "training",
+                                         set && !history->validation_rows ? 0 : count, values};
+    }
+}
+
+/* Decoded images, which may be channels-first, as the pixels that a plot takes. */
+static plot_set as_pixels(plot_set images, const plot_figure *figure, const flow_layout *layout)
+{
+    int area = figure->height * figure->width;
+    double *pixels = command_alloc(images.rows, figure->columns * sizeof *pixels);
+    for (int64_t row = 0; row < images.rows; row++)
+        for (int i = 0; i < figure->columns; i++)
+            pixels[row * figure->columns + i % area * figure->channels + i / area] =
+                (images.values[row * layout->value_count + i] - layout->lowest) /
+                (layout->highest - layout->lowest);
+    return (plot_set){images.label, images.rows, pixels};
+}
+
+static void write_images(const char *path, plot_figure figure, const flow_layout *layout)
+{
+    figure.height = (int)layout->item.dims[layout->item.rank - 2];
+    figure.width = (int)layout->item.dims[layout->item.rank - 1];
+    figure.columns = (int)ad_shape_size(layout->item);
+    figure.channels = figure.columns / (figure.height * figure.width);
+    for (int set = 0; set < PLOT_SETS; set++)
+        figure.sets[set] = as_pixels(figure.sets[set], &figure, layout);
+    plot_write(path, &figure);
+    for (int set = 0; set < PLOT_SETS; set++)
+        free((void *)figure.sets[set].values);
+}
+
+/* A category that decodes to its own number, or has very many values, is drawn as a number. */
+static plot_column describe_column(const plot_figure *figure, const flow_codec *codec, int column,
+                                   const char **names)
+{
+    int count = 0;
+    while (count < MOST_CATEGORIES && (names[count] = flow_codec_category(codec, column, count)))
+        count++;
+    for (const plot_set *set = figure->sets; set < figure->sets + PLOT_SETS; set++)
+        for (int64_t row = 0; row < set->rows; row++) {
+            double value = set->values[row * figure->columns + column];
+            if (value < 0 || value > count - 1)
+                count = 0;
+        }
+    return (plot_column){flow_codec_name(codec, column), count, names};
+}
+
+static void write_table(const char *path, plot_figure figure, const flow_codec *codec)
+{
+    plot_column *columns = command_alloc(figure.columns, sizeof *columns);
+    const char **names = command_alloc(figure.columns, MOST_CATEGORIES * sizeof *names);
+    for (int i = 0; i < figure.columns; i++)
+        columns[i] = describe_column(&figure, codec, i, names + (size_t)i * MOST_CATEGORIES);
+    figure.column = columns;
+    plot_write(path, &figure);
+    free(names);
+    free(columns);
+}
+
+void figure_write(const char *path, const flow_model *model, const figure_parts *parts)
+{
+    const flow_layout *layout = layout_of(model);
+    plot_figure figure = {layout->value_count};
+    if (parts->table)
+        figure.sets[0] = table_rows(model, parts);
+    figure.sets[1] = (plot_set){"samples", parts->sample_count, parts->samples};
+    if (parts->history)
+        add_losses(&figure, parts->history);
+    if (layout->item.rank > 1) {
+        write_images(path, figure, layout);
+    } else {
+        if (parts->paths)
+            add_paths(&figure, model, parts);
+        write_table(path, figure, flow_model_codec(model));
+    }
+    const plot_set owned[] = {figure.sets[0], figure.paths, figure.losses[0], figure.losses[1]};
+    for (int i = 0; i < COUNT(owned); i++)
+        free((void *)owned[i].values);
+}

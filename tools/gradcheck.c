@@ -1,0 +1,118 @@
+#include "tools/inputs.h"
+#include "tools/recipe_options.h"
+#include <string.h>
+
+enum { SMALL_WIDTH = 8, SMALL_DEPTH = 2 };
+
+static ad_check_options check;
+static bool on_images;
+static char checked[32]; /* what the next reports are about */
+static int failures;
+
+static const option_entry options[] = {
+    {.more = network_options},
+    {.more = flow_options},
+    {.help = "Check"},
+    {"images", NULL, "check on small images, not on rows of 3 numbers", .flag = &on_images},
+    {"tolerance", "E", "on an error, as a share of the gradient's norm (1e-6)",
+     .real = &check.tolerance, .low = 1e-30},
+    {"seed", "N", "of the weights, points and directions (0)", .seed = &check.seed},
+    {0}};
+
+static const command tool = {
+    "tapeflow-gradcheck",
+    "[MODEL]",
+    "check derivatives against finite differences",
+    "Checks the tape's derivatives against float64 central differences, with randomised weights: the "
+    "loss's gradient in each parameter tensor, and the network's derivatives in x and t. It prints "
+    "the worst relative error of each. It checks MODEL, or the flow that the options describe, or "
+    "with neither, every op and built-in network.",
+    "tapeflow-gradcheck\n"
+    "tapeflow-gradcheck --arch ./mine.so --meanflow\n"
+    "tapeflow-gradcheck wine.safetensors",
+    0,
+    1,
+    options};
+
+static void report(const char *name, double error, bool passed, void *user)
+{
+    (void)user;
+    if (command_speaks() || !passed)
+        printf("%-6s %8.1e  %s: %s\n", passed ? "ok" : "FAILED", error, checked, name);
+}
+
+static void count_failure(bool ok, const ad_error *error)
+{
+    if (!ok)
+        printf("%s: %s\n", checked, error->message);
+    failures += !ok;
+}
+
+static void check_flow(const flow_spec *spec, const nn_params *params, const char *name)
+{
+    ad_error error;
+    snprintf(checked, sizeof checked, "%s loss", name);
+    count_failure(flow_check_gradient(spec, params, NULL, &check, &error), &error);
+    snprintf(checked, sizeof checked, "%s field", name);
+    nn_network network = flow_network(spec);
+    count_failure(nn_network_check(&network, params, &check, &error), &error);
+}
+
+/* Small sizes, unless others are given, on rows with a class and conditions. */
+static void check_recipe(flow_recipe recipe, nn_field field)
+{
+    recipe.width = recipe.width == FLOW_AUTO ? SMALL_WIDTH : recipe.width;
+    recipe.depth = recipe.depth == FLOW_AUTO ? SMALL_DEPTH : recipe.depth;
+    bool images = on_images || recipe.arch == FLOW_UNET || recipe.arch == FLOW_DIT;
+    flow_layout layout = {images ? AD_SHAPE(10, 6, 2) : AD_SHAPE(3), .condition_count = 2,
+                          .guided_count = 2, .class_count = 3};
+    flow_recipe_complete(&recipe, &layout, 1000);
+    recipe_options_check_used(&recipe, &layout);
+    flow_spec spec = flow_recipe_spec(&recipe, &layout, field);
+    ad_error error;
+    nn_params *params = flow_init(&spec, AD_F64, check.seed, &error);
+    command_check(params, &error);
+    check_flow(&spec, params, flow_arch_names[recipe.arch]);
+    nn_params_free(params);
+}
+
+static void check_file(const char *path)
+{
+    ad_error error;
+    flow_model *model = flow_model_load(path, input_plugin(chosen.plugin), &error);
+    command_check(model, &error);
+    check_flow(flow_model_spec(model), flow_model_params(model), "model");
+    flow_model_free(model);
+}
+
+static void check_everything(void)
+{
+    ad_error error;
+    snprintf(checked, sizeof checked, "op");
+    count_failure(ad_check_ops(&check, &error), &error);
+    flow_recipe recipe = flow_recipe_defaults();
+    for (recipe.arch = 0; recipe.arch < FLOW_OWN_FIELD; recipe.arch++)
+        check_recipe(recipe, NULL);
+}
+
+int main(int argc, char **argv)
+{
+    chosen.recipe = flow_recipe_defaults();
+    const char *path = command_parse(&tool, argc, argv).operands[0];
+    recipe_options_finish();
+    check.report = report;
+    int choices = command_count_given(network_options) + command_count_given(flow_options) + on_images;
+    if (path && choices > (chosen.plugin != NULL))
+        command_misuse("MODEL decides the network and the path: only --arch PLUGIN.so can be added");
+    if (chosen.source && strcmp(chosen.source, flow_source_names[FLOW_SOURCE_DATA]) != 0)
+        command_misuse("the check reads no file: --source takes normal, uniform or data");
+    if (path)
+        check_file(path);
+    else if (choices)
+        check_recipe(chosen.recipe, input_plugin(chosen.plugin));
+    else
+        check_everything();
+    if (failures)
+        command_fail("a derivative does not match finite differences");
+    return command_finish();
+}

@@ -1,0 +1,127 @@
+#include "tools/inputs.h"
+#include "tools/progress.h"
+#include "tools/solver_options.h"
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum { EXACT, HUTCHINSON };
+enum { MOST_EXACT_COORDINATES = 64, DEFAULT_PROBES = 8, BUILTIN_ROWS = 10000 };
+
+static flow_score_options scoring;
+static flow_read_options reading = {.builtin_rows = BUILTIN_ROWS, .builtin_seed = 2};
+static const char *output;
+static int divergence, probes = DEFAULT_PROBES;
+
+static const option_entry options[] = {
+    {.help = "Rows"},
+    {"output", "FILE", ".csv or .npy (CSV on standard output)", 'o', .text = &output},
+    {"keep", "A,B", "copy these columns of DATA to the output", .text = &reading.keep},
+    {"columns", "A,B", "read only these columns", .text = &reading.columns},
+    {"where", "COLUMN=VALUE", "score only the matching rows", .list = &reading.where},
+    {"labels", "FILE", "a class for each row or image", .text = &reading.labels},
+    {.more = input_options},
+    {.more = plugin_options},
+    {.help = "Method"},
+    {"divergence", "exact|hutchinson", "exact up to 64 coordinates, and estimated beyond",
+     .choice = &divergence},
+    {"probes", "N", "of Hutchinson's estimate (8)", .integer = &probes, .low = 1, .high = 1e4},
+    {"draws", "N", "points in each integer's interval; more tighten the bound (4)",
+     .integer = &scoring.draws, .low = 1, .high = 1e4},
+    {"seed", "N", "of the probes and draws (0)", .seed = &scoring.solve.seed},
+    {.more = solver_options},
+    {0}};
+
+static const command tool = {
+    "tapeflow-logp",
+    "MODEL DATA",
+    "score rows by their log-density under a flow",
+    "Writes the natural log-density of each row of DATA under MODEL, in order and in the data's own "
+    "units. It is conditional on the model's conditions. A row that the model cannot produce gets "
+    "-inf. A built-in set gives 10,000 rows that training never saw.",
+    "tapeflow-logp wine.safetensors held-out.csv -o scores.csv --keep id\n"
+    "tapeflow-logp images.safetensors test.npy --labels labels.npy --probes 2 -o scores.npy",
+    2,
+    2,
+    options};
+
+static void show_progress(int64_t rows_done, void *bar)
+{
+    if (progress_due(bar))
+        progress_show(bar, rows_done, "");
+}
+
+static void summarise(const double *scores, int64_t rows, const flow_score_report *report)
+{
+    int64_t finite = 0, first_impossible = -1;
+    double mean = 0, squares = 0;
+    for (int64_t i = 0; i < rows; i++)
+        if (isfinite(scores[i])) {
+            double step = scores[i] - mean;
+            mean += step / (double)++finite;
+            squares += step * (scores[i] - mean);
+        } else if (first_impossible < 0) {
+            first_impossible = i;
+        }
+    if (finite > 1)
+        command_note("The mean log-density is %.4f nats, with a standard error of %.4f, over %" PRId64
+                     " rows.", mean, sqrt(squares / (double)(finite - 1) / (double)finite), finite);
+    if (finite < rows)
+        command_note("The model cannot produce %" PRId64 " of the rows, first row %" PRId64
+                     ". They get -inf, and the mean leaves them out.",
+                     rows - finite, first_impossible + 1);
+    if (scoring.solve.probes == 1)
+        command_note("Each figure is an estimate, from one probe.");
+    else if (scoring.solve.probes)
+        command_note("Each figure is an estimate, with a standard error of about %.2g.",
+                     report->probe_error);
+    if (report->kind == FLOW_DENSITY_BOUND)
+        command_note("Some cells stand for intervals, so on average each figure is a lower bound.");
+    if (!report->comparable)
+        command_note("Rows with different empty cells, or with and without a column's one frequent "
+                     "value, have densities in different units, and cannot be compared.");
+}
+
+static void choose_divergence(const flow_model *model)
+{
+    int64_t size = ad_shape_size(flow_model_spec(model)->network.sample);
+    if (!command_given("divergence"))
+        divergence = command_given("probes") || size > MOST_EXACT_COORDINATES ? HUTCHINSON : EXACT;
+    command_only_if(divergence == HUTCHINSON, "probes", "needs --divergence hutchinson");
+    scoring.solve.probes = divergence == HUTCHINSON ? probes : 0;
+}
+
+int main(int argc, char **argv)
+{
+    scoring.solve = flow_sample_defaults();
+    char **operands = command_parse(&tool, argc, argv).operands;
+    solver_options_finish(&scoring.solve, false);
+    const char *inputs[] = {operands[0], operands[1], reading.labels, input_plugin_path()};
+    command_check_outputs(&output, 1, inputs, COUNT(inputs));
+    flow_model *model = input_model(operands[0]);
+    choose_divergence(model);
+    reading.like = flow_model_codec(model);
+    flow_table *table = input_table(operands[1], reading);
+
+    int64_t rows = flow_table_rows(table);
+    const char *name = "logp";
+    flow_writer_options format = {rows, .names = {&name, 1}, .kept = reading.keep ? table : NULL};
+    ad_error error;
+    flow_writer *writer = flow_writer_open(output, &format, &error);
+    if (!writer)
+        command_misuse("%s", error.message);
+    double *scores = command_alloc(rows, sizeof *scores);
+    progress bar = progress_start("rows", 0, rows);
+    scoring.progress = show_progress;
+    scoring.user = &bar;
+    flow_score_report report;
+    bool ok = flow_model_score(model, table, &scoring, scores, &report, &error);
+    progress_end(&bar);
+    command_check(ok && flow_writer_write(writer, scores, rows, &error) &&
+                      flow_writer_commit(writer, &error), &error);
+    summarise(scores, rows, &report);
+    free(scores);
+    flow_table_free(table);
+    flow_model_free(model);
+    return command_finish();
+}

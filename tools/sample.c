@@ -1,0 +1,193 @@
+#include "tools/figure.h"
+#include "tools/inputs.h"
+#include "tools/plot.h"
+#include "tools/progress.h"
+#include "tools/solver_options.h"
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+static flow_generate_options generate;
+static flow_read_options reading;
+static const char *output, *from_name, *given_name, *trajectory_path, *plot_path;
+static int64_t count;
+static bool reverse;
+
+static const option_entry options[] = {
+    {.help = "Output"},
+    {"count", "N", "how many rows (1000, or 64 images; 1 for each row of --given-file)", 'n',
+     .count = &count, .low = 1},
+    {"output", "FILE", ".csv, .npy, or a .png or .svg picture (CSV on standard output)", 'o',
+     .text = &output},
+    {"trajectory", "FILE.npy", "write the whole way, as (steps + 1, n, d)", .text = &trajectory_path},
+    {"plot", "FILE", "draw samples and trajectories", .text = &plot_path},
+    {"seed", "N", "of every draw (a fresh one)", .seed = &generate.solve.seed},
+    {.more = plugin_options},
+    {.help = "Conditions"},
+    {"given", "COLUMN=VALUE", "fix a condition, a category or the label", .list = &generate.given},
+    {"given-file", "FILE", "fix them to each row of a table in turn", .text = &given_name},
+    {"guidance", "W", "above 1, favours what is typical of the conditions (1)",
+     .real = &generate.solve.guidance, .low = -1e3, .high = 1e3},
+    {.help = "Moving points"},
+    {"from", "DATA", "move these rows, in order, instead of noise", .text = &from_name},
+    {"reverse", NULL, "move them from the data back towards the source", .flag = &reverse},
+    {"start", "T", "they lie on the flow at time T", .real = &generate.solve.from, .high = 1},
+    {"until", "T", "stop at time T, and do not round", .real = &generate.solve.to, .high = 1},
+    {"columns", "A,B", "read only these columns", .text = &reading.columns},
+    {"where", "COLUMN=VALUE", "read only the matching rows", .list = &reading.where},
+    {"labels", "FILE", "a class for each row of --from", .text = &reading.labels},
+    {.more = input_options},
+    {.more = solver_options},
+    {"sde", "EPSILON", "add this much diffusion on the way", .real = &generate.solve.diffusion},
+    {0}};
+
+static const command tool = {
+    "tapeflow-sample",
+    "MODEL",
+    "draw samples from a flow, or move points along it",
+    "Draws new rows from MODEL, with the data's own columns, units and precision, or moves given "
+    "rows along its flow. Time runs from the source at 0 to the data at 1.",
+    "tapeflow-sample wine.safetensors -n 5000 -o synthetic.csv\n"
+    "tapeflow-sample penguins.safetensors --given species=Gentoo -n 10\n"
+    "tapeflow-sample images.safetensors --given label=3 --guidance 2 -o grid.png\n"
+    "tapeflow-sample wine.safetensors --from wine.csv --reverse -o latent.csv",
+    1,
+    1,
+    options};
+
+static void check_call(const char *model_path)
+{
+    command_only_if(from_name, "reverse start labels", "needs --from");
+    command_only_if(from_name || given_name, "columns where " INPUT_OPTION_NAMES,
+                    "needs --from or --given-file");
+    command_only_if(!from_name, "given-file", "cannot go with --from, whose rows hold what is given");
+    command_only_if(!from_name || flow_table_is_builtin(from_name), "count",
+                    "cannot go with --from, which moves every row of a file");
+    flow_sample_options *solve = &generate.solve;
+    solver_options_finish(solve, trajectory_path);
+    generate.on_path = reverse || command_given("start");
+    generate.trajectories = trajectory_path;
+    if (reverse && !command_given("start"))
+        solve->from = 1;
+    if (reverse && !command_given("until"))
+        solve->to = 0;
+    if (reverse ? solve->to > solve->from : solve->to < solve->from)
+        command_misuse("the time cannot run from %g to %g with%s --reverse", solve->from, solve->to,
+                       reverse ? "" : "out");
+    plot_check(plot_is_picture(output) ? output : NULL);
+    plot_check(plot_path);
+    const char *outputs[] = {output, trajectory_path, plot_path};
+    const char *inputs[] = {model_path, from_name, given_name, reading.labels, input_plugin_path()};
+    command_check_outputs(outputs, COUNT(outputs), inputs, COUNT(inputs));
+}
+
+/* Reads --from or --given-file, if there is one, and settles the number of rows. */
+static flow_table *read_rows(const flow_model *model)
+{
+    reading.like = flow_model_codec(model);
+    if (!count)
+        count = given_name ? 1 : flow_codec_layout(reading.like)->item.rank > 1 ? 64 : 1000;
+    if (!from_name && !given_name)
+        return NULL;
+    reading.builtin_rows = from_name ? count : 0;
+    reading.builtin_seed = generate.solve.seed + 2; /* training used 0 and 1 */
+    flow_table *table = input_table(from_name ? from_name : given_name, reading);
+    *(from_name ? &generate.from : &generate.given_table) = table;
+    generate.rows_per_given = from_name ? 1 : count;
+    if (__builtin_mul_overflow(flow_table_rows(table), generate.rows_per_given, &count))
+        command_misuse("that is too many rows");
+    return table;
+}
+
+static flow_writer *open_writer(const char *path, const flow_model *model, int64_t frames)
+{
+    flow_writer_options format = {count, flow_model_codec(model),
+                                  .unrounded = frames || generate.solve.to != 1, .frames = frames,
+                                  .rows_per_given = given_name && !frames ? generate.rows_per_given : 0};
+    ad_error error;
+    flow_writer *writer = flow_writer_open(path, &format, &error);
+    if (!writer)
+        command_misuse("%s", error.message);
+    return writer;
+}
+
+/* Streams every row to the files, and returns the first `kept` of them. */
+static double *write_rows(flow_generator *generator, const flow_model *model, int64_t kept)
+{
+    int64_t length = flow_codec_layout(flow_model_codec(model))->value_count;
+    int64_t steps = flow_sampler_settings(flow_generator_sampler(generator)).steps;
+    int64_t frames = trajectory_path ? steps + 1 : 0, chunk = flow_generator_batch(generator);
+    flow_writer *rows = plot_is_picture(output) ? NULL : open_writer(output, model, 0);
+    flow_writer *ways = frames ? open_writer(trajectory_path, model, frames) : NULL;
+    double *first_rows = command_alloc(kept, length * sizeof(double));
+    double *values = command_alloc(chunk, (1 + frames) * length * sizeof(double));
+    double *way = frames ? values + chunk * length : NULL;
+    progress bar = progress_start("rows", 0, count);
+    ad_error error;
+    bool ok = true;
+    for (int64_t first = 0; ok && first < count; first += chunk) {
+        int64_t part = count - first < chunk ? count - first : chunk;
+        ok = flow_generate(generator, first, part, values, way, &error) &&
+             (!rows || flow_writer_write(rows, values, part, &error)) &&
+             (!ways || flow_writer_write(ways, way, part, &error));
+        if (first < kept)
+            memcpy(first_rows + first * length, values,
+                   (kept - first < part ? kept - first : part) * length * sizeof(double));
+        if (output && progress_due(&bar))
+            progress_show(&bar, first + part, "");
+    }
+    progress_end(&bar);
+    command_check(ok && (!rows || flow_writer_commit(rows, &error)) &&
+                      (!ways || flow_writer_commit(ways, &error)), &error);
+    free(values);
+    return first_rows;
+}
+
+static void report_solver(flow_generator *generator)
+{
+    const flow_sampler *sampler = flow_generator_sampler(generator);
+    double evaluations = (double)flow_sampler_evaluations(sampler) / (double)count, error;
+    command_note("%" PRId64 " rows by %s, with %.4g network evaluations each.", count,
+                 flow_solver_names[flow_sampler_settings(sampler).solver], evaluations);
+    if (command_speaks() && generate.solve.diffusion == 0 &&
+        flow_generator_error(generator, count / 50 + 1, &error, NULL))
+        command_note("The solver's error is about %.1e in the model's coordinates.", error);
+}
+
+int main(int argc, char **argv)
+{
+    generate = flow_generate_defaults();
+    const char *model_path = command_parse(&tool, argc, argv).operands[0];
+    check_call(model_path);
+    flow_model *model = input_model(model_path);
+    if (!command_given("seed")) {
+        uint32_t fresh;
+        if (getentropy(&fresh, sizeof fresh) != 0)
+            command_fail("the system has no fresh seed: give --seed");
+        generate.solve.seed = fresh;
+        command_note("The seed is %" PRIu32 ".", fresh);
+    }
+    flow_table *table = read_rows(model);
+    int64_t shown = count < figure_most_samples(model) ? count : figure_most_samples(model);
+    if (plot_is_picture(output) && !trajectory_path && shown < count) {
+        command_note("A picture shows only the first %" PRId64 " rows.", shown);
+        count = shown;
+    }
+
+    ad_error error;
+    flow_generator *generator = flow_generator_create(model, &generate, &error);
+    command_check(generator, &error);
+    double *samples = write_rows(generator, model, plot_path || plot_is_picture(output) ? shown : 0);
+    report_solver(generator);
+    if (plot_is_picture(output))
+        figure_write(output, model, &(figure_parts){.samples = samples, .sample_count = shown});
+    if (plot_path)
+        figure_write(plot_path, model,
+                     &(figure_parts){generate.from, "from", samples, shown, &generate});
+    free(samples);
+    flow_generator_free(generator);
+    flow_table_free(table);
+    flow_model_free(model);
+    return command_finish();
+}
