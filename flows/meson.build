@@ -28,3 +28,4 @@ library_sources += files(
 )
 library_dependencies += dependency('libxxhash')
 subdir('data')
+subdir('model')

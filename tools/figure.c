@@ -56,7 +56,8 @@ static void add_paths(plot_figure *figure, const flow_model *model, const figure
     command_check(generator, &error);
     figure->times = flow_sampler_settings(flow_generator_sampler(generator)).steps + 1;
     int64_t length = (int64_t)figure->times * figure->columns;
-    int64_t rows = smaller(smaller(parts->sample_count, PLOT_MOST_PATHS), MOST_PATH_VALUES / length);
+    int64_t rows =
+        smaller(smaller(parts->sample_count, PLOT_MOST_PATHS), MOST_PATH_VALUES / length);
     double *ends = command_alloc(rows, figure->columns * sizeof *ends);
     double *paths = command_alloc(rows, length * sizeof *paths);
     command_check(flow_generate(generator, 0, rows, ends, paths, &error), &error);

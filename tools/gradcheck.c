@@ -23,7 +23,8 @@ static const command tool = {
     "tapeflow-gradcheck",
     "[MODEL]",
     "check derivatives against finite differences",
-    "Checks the tape's derivatives against float64 central differences, with randomised weights: the "
+    "Checks the tape's derivatives against float64 central differences, with randomised weights: "
+    "the "
     "loss's gradient in each parameter tensor, and the network's derivatives in x and t. It prints "
     "the worst relative error of each. It checks MODEL, or the flow that the options describe, or "
     "with neither, every op and built-in network.",
@@ -101,9 +102,11 @@ int main(int argc, char **argv)
     const char *path = command_parse(&tool, argc, argv).operands[0];
     recipe_options_finish();
     check.report = report;
-    int choices = command_count_given(network_options) + command_count_given(flow_options) + on_images;
+    int choices =
+        command_count_given(network_options) + command_count_given(flow_options) + on_images;
     if (path && choices > (chosen.plugin != NULL))
-        command_misuse("MODEL decides the network and the path: only --arch PLUGIN.so can be added");
+        command_misuse(
+            "MODEL decides the network and the path: only --arch PLUGIN.so can be added");
     if (chosen.source && strcmp(chosen.source, flow_source_names[FLOW_SOURCE_DATA]) != 0)
         command_misuse("the check reads no file: --source takes normal, uniform or data");
     if (path)

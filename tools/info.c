@@ -25,8 +25,9 @@ static const command tool = {
 
 static void print_line(const char *key, const json_t *value)
 {
-    char *text = json_is_string(value) ? strdup(json_string_value(value))
-                                       : json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
+    char *text = json_is_string(value)
+                     ? strdup(json_string_value(value))
+                     : json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
     if (!text)
         command_fail("out of memory");
     printf("  %-*s%s\n", *key ? 22 : 0, key, command_printable(text));

@@ -24,7 +24,8 @@ flow_table *input_table(const char *name, flow_read_options options)
 static const char *plugin_path;
 
 const option_entry plugin_options[] = {
-    {"arch", "PLUGIN.so", "the plug-in that the model was trained with", .text = &plugin_path}, {0}};
+    {"arch", "PLUGIN.so", "the plug-in that the model was trained with", .text = &plugin_path},
+    {0}};
 
 const char *input_plugin_path(void)
 {

@@ -36,7 +36,8 @@ static const command tool = {
     "tapeflow-logp",
     "MODEL DATA",
     "score rows by their log-density under a flow",
-    "Writes the natural log-density of each row of DATA under MODEL, in order and in the data's own "
+    "Writes the natural log-density of each row of DATA under MODEL, in order and in the data's "
+    "own "
     "units. It is conditional on the model's conditions. A row that the model cannot produce gets "
     "-inf. A built-in set gives 10,000 rows that training never saw.",
     "tapeflow-logp wine.safetensors held-out.csv -o scores.csv --keep id\n"
@@ -64,8 +65,10 @@ static void summarise(const double *scores, int64_t rows, const flow_score_repor
             first_impossible = i;
         }
     if (finite > 1)
-        command_note("The mean log-density is %.4f nats, with a standard error of %.4f, over %" PRId64
-                     " rows.", mean, sqrt(squares / (double)(finite - 1) / (double)finite), finite);
+        command_note(
+            "The mean log-density is %.4f nats, with a standard error of %.4f, over %" PRId64
+            " rows.",
+            mean, sqrt(squares / (double)(finite - 1) / (double)finite), finite);
     if (finite < rows)
         command_note("The model cannot produce %" PRId64 " of the rows, first row %" PRId64
                      ". They get -inf, and the mean leaves them out.",
@@ -118,7 +121,8 @@ int main(int argc, char **argv)
     bool ok = flow_model_score(model, table, &scoring, scores, &report, &error);
     progress_end(&bar);
     command_check(ok && flow_writer_write(writer, scores, rows, &error) &&
-                      flow_writer_commit(writer, &error), &error);
+                      flow_writer_commit(writer, &error),
+                  &error);
     summarise(scores, rows, &report);
     free(scores);
     flow_table_free(table);

@@ -20,7 +20,8 @@ static const option_entry options[] = {
      .count = &count, .low = 1},
     {"output", "FILE", ".csv, .npy, or a .png or .svg picture (CSV on standard output)", 'o',
      .text = &output},
-    {"trajectory", "FILE.npy", "write the whole way, as (steps + 1, n, d)", .text = &trajectory_path},
+    {"trajectory", "FILE.npy", "write the whole way, as (steps + 1, n, d)",
+     .text = &trajectory_path},
     {"plot", "FILE", "draw samples and trajectories", .text = &plot_path},
     {"seed", "N", "of every draw (a fresh one)", .seed = &generate.solve.seed},
     {.more = plugin_options},
@@ -61,7 +62,8 @@ static void check_call(const char *model_path)
     command_only_if(from_name, "reverse start labels", "needs --from");
     command_only_if(from_name || given_name, "columns where " INPUT_OPTION_NAMES,
                     "needs --from or --given-file");
-    command_only_if(!from_name, "given-file", "cannot go with --from, whose rows hold what is given");
+    command_only_if(!from_name, "given-file",
+                    "cannot go with --from, whose rows hold what is given");
     command_only_if(!from_name || flow_table_is_builtin(from_name), "count",
                     "cannot go with --from, which moves every row of a file");
     flow_sample_options *solve = &generate.solve;
@@ -102,9 +104,9 @@ static flow_table *read_rows(const flow_model *model)
 
 static flow_writer *open_writer(const char *path, const flow_model *model, int64_t frames)
 {
-    flow_writer_options format = {count, flow_model_codec(model),
-                                  .unrounded = frames || generate.solve.to != 1, .frames = frames,
-                                  .rows_per_given = given_name && !frames ? generate.rows_per_given : 0};
+    flow_writer_options format = {
+        count, flow_model_codec(model), .unrounded = frames || generate.solve.to != 1,
+        .frames = frames, .rows_per_given = given_name && !frames ? generate.rows_per_given : 0};
     ad_error error;
     flow_writer *writer = flow_writer_open(path, &format, &error);
     if (!writer)
@@ -139,7 +141,8 @@ static double *write_rows(flow_generator *generator, const flow_model *model, in
     }
     progress_end(&bar);
     command_check(ok && (!rows || flow_writer_commit(rows, &error)) &&
-                      (!ways || flow_writer_commit(ways, &error)), &error);
+                      (!ways || flow_writer_commit(ways, &error)),
+                  &error);
     free(values);
     return first_rows;
 }
@@ -178,7 +181,8 @@ int main(int argc, char **argv)
     ad_error error;
     flow_generator *generator = flow_generator_create(model, &generate, &error);
     command_check(generator, &error);
-    double *samples = write_rows(generator, model, plot_path || plot_is_picture(output) ? shown : 0);
+    double *samples =
+        write_rows(generator, model, plot_path || plot_is_picture(output) ? shown : 0);
     report_solver(generator);
     if (plot_is_picture(output))
         figure_write(output, model, &(figure_parts){.samples = samples, .sample_count = shown});

@@ -5,8 +5,10 @@ static double rtol, atol;
 
 const option_entry solver_options[] = {
     {.help = "Solver"},
-    {"solver", "NAME", "auto is dopri5; or midpoint with --steps, heun with --sde, and jump for a "
-     "MeanFlow model", .choice = &solver, .names = flow_solver_names},
+    {"solver", "NAME",
+     "auto is dopri5; or midpoint with --steps, heun with --sde, and jump for a "
+     "MeanFlow model",
+     .choice = &solver, .names = flow_solver_names},
     {"steps", "N", "equal steps (100)", .integer = &steps, .low = 1, .high = 1e6},
     {"rtol", "R", "dopri5's relative tolerance (1e-4)", .real = &rtol},
     {"atol", "A", "dopri5's absolute tolerance (1e-4)", .real = &atol},

@@ -50,7 +50,8 @@ static const command tool = {
     "DATA -o MODEL",
     "learn a flow from data",
     "Learns a flow from noise, or from other data, to DATA: a table, .npy or IDX file, - for "
-    "standard input, or one of moons, 8gaussians, checkerboard, spirals and scurve. Whatever is not "
+    "standard input, or one of moons, 8gaussians, checkerboard, spirals and scurve. Whatever is "
+    "not "
     "given is chosen to suit the data. Ctrl-C saves, and --resume goes on.",
     "tapeflow-train wine.csv -o wine.safetensors --plot wine.png\n"
     "tapeflow-train moons --source 8gaussians --coupling ot -o bridge.safetensors\n"
@@ -100,8 +101,10 @@ static flow_model *load_teacher(nn_field field)
 /* The source's columns are those that the data's turn out to be. */
 static flow_table *read_source(const flow_table *data, const char *data_name)
 {
-    flow_read_options like_data = {.where = source_where, .drop_missing = reading.drop_missing,
-                                   .like = reading.like, .builtin_seed = 1};
+    flow_read_options like_data = {.where = source_where,
+                                   .drop_missing = reading.drop_missing,
+                                   .like = reading.like,
+                                   .builtin_seed = 1};
     if (strcmp(chosen.source, data_name) == 0)
         like_data.columns = reading.columns;
     ad_error error;

@@ -31,8 +31,10 @@ static void catch_signals(void)
 
 static flow_writer *open_log(const char *path, int rows, ad_error *error)
 {
-    static const char *const names[] = {"step", "training_loss", "validation_loss", "learning_rate"};
-    return flow_writer_open(path, &(flow_writer_options){rows, .names = {names, COUNT(names)}}, error);
+    static const char *const names[] = {"step", "training_loss", "validation_loss",
+                                        "learning_rate"};
+    return flow_writer_open(path, &(flow_writer_options){rows, .names = {names, COUNT(names)}},
+                            error);
 }
 
 void training_check_log(const char *path)
@@ -52,7 +54,8 @@ static void write_log(const char *path, const flow_history *history)
     for (int i = 0; i < history->point_count; i++) {
         const flow_fit_point *point = &history->points[i];
         double row[] = {(double)point->step, point->training_loss,
-                        history->validation_rows ? point->validation_loss : NAN, point->learning_rate};
+                        history->validation_rows ? point->validation_loss : NAN,
+                        point->learning_rate};
         command_check(flow_writer_write(writer, row, 1, &error), &error);
     }
     command_check(flow_writer_commit(writer, &error), &error);
@@ -76,9 +79,9 @@ static void write_plot(const char *path, const flow_model *model, const flow_tas
     flow_generator *generator = flow_generator_create(model, &options, &error);
     command_check(generator && flow_generate(generator, 0, count, samples, NULL, &error), &error);
     flow_generator_free(generator);
-    figure_write(path, model,
-                 &(figure_parts){task->data, "data", samples, count, &options,
-                                 flow_model_history(model)});
+    figure_write(
+        path, model,
+        &(figure_parts){task->data, "data", samples, count, &options, flow_model_history(model)});
     free(samples);
 }
 

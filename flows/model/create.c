@@ -23,8 +23,9 @@ static bool take_task(flow_recipe *recipe, const flow_task *task, ad_error *erro
     if (!flow_recipe_agrees(recipe, &implied, &why))
         return ad_fail(error, "the recipe does not suit the task: %s", why.message);
     if ((recipe->source == FLOW_SOURCE_DATA) != (task->source != NULL))
-        return ad_fail(error, task->source ? "the teacher starts from noise, not from a source's rows"
-                                           : "the flow starts from data, so it needs --source");
+        return ad_fail(error, task->source
+                                  ? "the teacher starts from noise, not from a source's rows"
+                                  : "the flow starts from data, so it needs --source");
     if (recipe->arch == FLOW_OWN_FIELD && !task->field)
         return ad_fail(error, "the network is a plug-in, which is needed: --arch PLUGIN.so");
     if (recipe->coupling == FLOW_PAIRED && !task->source && !task->teacher)

@@ -156,7 +156,8 @@ static bool validate(training_run *run, ad_error *error)
     flow_model *model = run->model;
     flow_history *history = &model->history;
     int64_t step = history->step;
-    int64_t since = history->point_count ? step - history->points[history->point_count - 1].step : 0;
+    int64_t since =
+        history->point_count ? step - history->points[history->point_count - 1].step : 0;
     flow_fit_point point = {step, since ? model->run.loss_sum / (double)since : NAN,
                             .learning_rate = nn_learning_rate(&run->train, step ? step - 1 : 0)};
     /* Ranks on different processors round differently, and must still decide alike. */
@@ -170,7 +171,8 @@ static bool validate(training_run *run, ad_error *error)
     double usual = fmax(history->points[0].validation_loss, 1);
     if (!isfinite(point.validation_loss) || point.validation_loss > DIVERGED_RATIO * usual)
         return diverge(model, "the loss has exploded", error);
-    if (!keeps_best(model) || point.validation_loss <= flow_history_kept(history)->validation_loss) {
+    if (!keeps_best(model) ||
+        point.validation_loss <= flow_history_kept(history)->validation_loss) {
         nn_params_copy(model->weights, sampling_store(run));
         history->kept_step = step;
     }
@@ -213,8 +215,8 @@ static bool keep_state(training_run *run, ad_error *error)
 static bool checkpoint(training_run *run, ad_error *error)
 {
     bool saves = run->options.path && run->options.team.rank == 0;
-    bool ok = keep_state(run, error) &&
- (!saves || flow_model_save(run->model, run->options.path, error));
+    bool ok =
+        keep_state(run, error) && (!saves || flow_model_save(run->model, run->options.path, error));
     run->checkpoint_wait = fmin(2 * run->checkpoint_wait, MOST_CHECKPOINT_SECONDS);
     run->checkpoint_time = omp_get_wtime() + run->checkpoint_wait;
     return ok;
@@ -254,7 +256,8 @@ static bool take_step(training_run *run, bool *stop, ad_error *error)
     model->run.loss_sum += report.loss;
     if (validation_is_due(model) && !validate(run, error))
         return false;
-    double stops = run->options.progress && !run->options.progress(model, &report, run->options.user);
+    double stops =
+        run->options.progress && !run->options.progress(model, &report, run->options.user);
     if (!sum_over_ranks(run, &stops, 1, error))
         return false;
     *stop = stops > 0;

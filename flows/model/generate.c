@@ -5,8 +5,8 @@
 #include <tapeflow/flows/generate.h>
 
 enum {
- ROWS_FOR_ERROR = 32,
- STEPS_FOR_IMAGES = 16, /* where an adaptive solver is far more exact than the eye */
+    ROWS_FOR_ERROR = 32,
+    STEPS_FOR_IMAGES = 16, /* where an adaptive solver is far more exact than the eye */
 };
 
 struct flow_generator {
@@ -101,8 +101,8 @@ int64_t flow_generator_batch(const flow_generator *generator)
 }
 
 /* Settles the part of each row that the flow does not move. `values` may be NULL. */
-static bool draw_given(flow_generator *generator, int64_t first, int64_t count, const double *values,
-                       ad_error *error)
+static bool draw_given(flow_generator *generator, int64_t first, int64_t count,
+                       const double *values, ad_error *error)
 {
     ad_stream stream = ad_stream_named(generator->options.solve.seed, "given", 0);
     int64_t length = flow_codec_layout(generator->codec)->value_count;
@@ -121,12 +121,13 @@ static bool draw_given(flow_generator *generator, int64_t first, int64_t count, 
     return true;
 }
 
-static bool begin_rows(flow_generator *generator, int64_t first, int64_t count, const double *values,
-                       ad_error *error)
+static bool begin_rows(flow_generator *generator, int64_t first, int64_t count,
+                       const double *values, ad_error *error)
 {
     flow_batch *batch = &generator->batch;
     if (first < 0 || count > generator->most_rows - first)
-        return ad_fail(error, "there are no rows %" PRId64 " to %" PRId64, first, first + count - 1);
+        return ad_fail(error, "there are no rows %" PRId64 " to %" PRId64, first,
+                       first + count - 1);
     if (!draw_given(generator, first, count, values, error))
         return false;
     flow_codec_conditions(generator->codec, generator->drawn, count, batch->encoded);
@@ -155,7 +156,7 @@ static bool finish_rows(flow_generator *generator, double *values, double *traje
     flow_points points = generator->batch.points;
     if (!trajectory)
         points.trajectory = NULL;
-    bool ok = (!options->from    ? flow_sample
+    bool ok = (!options->from     ? flow_sample
                : options->on_path ? flow_move
                                   : flow_sample_from)(sampler, &points, error) &&
               decode(generator, points.x, options->solve.to == 1, values, error);
@@ -176,8 +177,8 @@ bool flow_generate(flow_generator *generator, int64_t first, int64_t count, doub
     for (int64_t done = 0; done < count; done += capacity) {
         int64_t rows = count - done < capacity ? count - done : capacity, at = done * length;
         if (!begin_rows(generator, first + done, rows, values + at, error) ||
-            !finish_rows(generator, values + at, trajectory ? trajectory + at : NULL, count * length,
-                         error))
+            !finish_rows(generator, values + at, trajectory ? trajectory + at : NULL,
+                         count * length, error))
             return false;
     }
     return true;

@@ -68,18 +68,22 @@ static bool open_source(flow_lesson *lesson, const flow_model *model, const flow
     int64_t rows = flow_table_rows(task->source);
     bool paired = model->recipe.coupling == FLOW_PAIRED && !task->teacher;
     if (paired && rows != flow_table_rows(task->data))
-        return ad_fail(error, "paired rows need a source as long as the data, not %" PRId64
-                       " rows for %" PRId64, rows, flow_table_rows(task->data));
+        return ad_fail(error,
+                       "paired rows need a source as long as the data, not %" PRId64
+                       " rows for %" PRId64,
+                       rows, flow_table_rows(task->data));
     side->dataset = flow_dataset_create(model->codec, task->source, FLOW_USE_POINTS, error);
     if (!side->dataset)
         return false;
-    int64_t training_rows = paired ? lesson->training_rows : split(side, &model->recipe, rows, error);
+    int64_t training_rows =
+        paired ? lesson->training_rows : split(side, &model->recipe, rows, error);
     if (training_rows < 0)
         return false;
     lesson->fingerprint = 3 * lesson->fingerprint + flow_dataset_fingerprint(side->dataset);
     flow_part part = {flow_codec_layout(model->codec), side->dataset,
                       paired ? lesson->target.order : side->order, .salt = 1};
-    make_feeds(side, part, training_rows, rows, &lesson->training.source, &lesson->validation.source);
+    make_feeds(side, part, training_rows, rows, &lesson->training.source,
+               &lesson->validation.source);
     return true;
 }
 
@@ -99,9 +103,10 @@ static bool open_reflow(flow_lesson *lesson, const flow_model *model, const flow
                         const nn_compute *compute, ad_error *error)
 {
     const nn_params *weights = teacher->weights;
-    lesson->fingerprint = 3 * lesson->fingerprint +
-                          crc32_z(0, nn_params_values(weights),
-                                  (size_t)nn_params_size(weights) * ad_dtype_size(nn_params_dtype(weights)));
+    lesson->fingerprint =
+        3 * lesson->fingerprint +
+        crc32_z(0, nn_params_values(weights),
+                (size_t)nn_params_size(weights) * ad_dtype_size(nn_params_dtype(weights)));
     flow_sample_options options = flow_sample_defaults();
     options.compute = *compute;
     options.rtol = options.atol = 1e-3;

@@ -13,8 +13,8 @@ flow_spec flow_recipe_spec(const flow_recipe *recipe, const flow_layout *layout,
                             .fourier_features = recipe->fourier_features,
                             .fourier_scale = recipe->fourier_scale,
                             .dropout = recipe->dropout,
-.patch = recipe->patch,
-.attention_level = recipe->attention_level};
+                            .patch = recipe->patch,
+                            .attention_level = recipe->attention_level};
     return (flow_spec){
         .network = {.field = recipe->arch == FLOW_OWN_FIELD ? field : ready_made[recipe->arch],
                     .sample = layout->point,

@@ -28,7 +28,8 @@ static bool add_draw(scorer *work, int64_t first, int64_t count, int draw, doubl
 {
     flow_batch *batch = &work->batch;
     ad_stream noise = ad_stream_named(work->options.solve.seed, "cells", (uint64_t)draw);
-    if (!flow_dataset_score(work->dataset, first, count, noise, batch->encoded, work->offsets, error))
+    if (!flow_dataset_score(work->dataset, first, count, noise, batch->encoded, work->offsets,
+                            error))
         return false;
     for (int64_t i = 0; i < count; i++)
         if (isinf(work->offsets[i])) /* its point means nothing, and must not upset the solver */
@@ -84,7 +85,8 @@ bool flow_model_score(const flow_model *model, const flow_table *table,
         work.densities = work.offsets + work.batch.capacity;
         work.errors = work.densities + work.batch.capacity;
         flow_score_report unwanted;
-        ok = score_rows(&work, flow_table_rows(table), log_density, report ? report : &unwanted, error);
+        ok = score_rows(&work, flow_table_rows(table), log_density, report ? report : &unwanted,
+                        error);
     } else {
         ok = work.dataset && ad_fail(error, "out of memory");
     }

@@ -1,0 +1,98 @@
+"""What every tool has in common."""
+import re
+from pathlib import Path
+
+import pytest
+from harness import HERE, ROOT, SMALL, run, shell
+
+TOOLS = ["train", "sample", "logp", "eval", "gradcheck", "info"]
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_help_version_and_manual(tool):
+    text = run(f"{tool} --help").stdout
+    assert text.startswith(f"usage: tapeflow-{tool}") and "Examples:" in text
+    assert re.fullmatch(rf"tapeflow-{tool} \d+\.\d+\.\d+\n", run(f"{tool} --version").stdout)
+    manual = run(f"{tool} --man").stdout.replace("\\-", "-")
+    tests = "".join(path.read_text() for path in HERE.glob("*.py"))
+    docs = (ROOT / "docs/tools.md").read_text()
+    for letter, option in re.findall(r"^  (?:(-\w), )?(--[\w-]+)", text, re.MULTILINE):
+        spelling = re.compile(rf"(?<![\w-])({option}|{letter or option})(?![\w-])")
+        assert option in manual
+        assert spelling.search(tests), f"no test uses {option}"
+        assert spelling.search(docs), f"docs/tools.md does not mention {option}"
+    run(f"{tool} --no-such-option", 2, "--no-such-option")
+    run(f"{tool} a b c", 2, "unexpected argument")
+
+
+@pytest.mark.parametrize(
+    "options, says",
+    [
+        ("--steps 1.5", "--steps takes a whole number"),
+        ("--steps -1", "--steps takes a whole number"),
+        ("--lr nan", "--lr takes a number"),
+        ("--seed -1", "--seed takes a whole number"),
+        ("--threads 0", "from 1 to"),
+        ("--steps 1 --steps 2", "given twice"),
+        ("--path straight", "linear|trig"),
+        ("--arch transformer", "mlp, resmlp"),
+        ("--width 99999", "width must be from"),
+        ("--ema 1", "ema must be from"),
+        ("--time-features 3", "even"),
+        ("--resume --force", "cannot go with --resume"),
+        ("--ot-batch 8", "needs --coupling ot"),
+        ("--patch 2", "needs --arch dit"),
+        ("--condition-dropout 0.5", "--condition"),
+        ("--optimizer sgd --weight-decay 1", "needs --optimizer adamw"),
+        ("--source-where a=b", "needs --source"),
+        ("--coupling paired", "--source"),
+        ("--path trig --sigma-min 0.1", "sigma"),
+        ("--gamma none --noise 1", "noise"),
+        ("--meanflow --predict data", "MeanFlow"),
+        ("--plot picture.jpg", ".png or .svg"),
+        ("--log m", "two outputs"),
+        ("--log log.png", "log.png"),
+    ],
+)
+def test_wrong_calls_of_train(options, says):
+    run(f"train moons -o m {options}", 2, says)
+    assert not list(Path().iterdir())
+
+
+def test_train_needs_data_and_an_output():
+    run("train -o m", 2, "usage")
+    run("train moons", 2, "-o MODEL")
+    run("train nothing.csv -o m", 1, "nothing.csv")
+
+
+def test_quiet_says_nothing():
+    assert run(f"train moons -o m {SMALL} --steps 5 --quiet").stderr == ""
+    assert run("sample m -n 2 -q").stderr == ""
+    assert run("sample m -n 2 -o s.csv").stdout == ""
+    assert run("logp m s.csv -q").stderr == ""
+
+
+def test_a_full_standard_output_is_a_failure(gaussian):
+    shell(f"tapeflow-sample {gaussian.model} > /dev/full", 1, "No space left")
+    shell(f"tapeflow-info {gaussian.model} > /dev/full", 1, "No space left")
+
+
+def test_info(animals):
+    text = run(f"info {animals.model}").stdout
+    for words in ["kind", "resmlp", "validation-loss", "smooth-and-lipschitz  met"]:
+        assert words in text
+
+
+def test_gradcheck_of_every_op_and_network():
+    lines = run("gradcheck").stdout.splitlines()
+    assert all(line.startswith("ok") and float(line.split()[1]) < 1e-6 for line in lines)
+    for part in ["op: ", "mlp loss", "resmlp field: x", "unet loss", "dit field: t"]:
+        assert any(part in line for line in lines), part
+
+
+def test_gradcheck_of_a_model_and_of_options(animals):
+    assert "model loss: out.weight" in run(f"gradcheck {animals.model} --seed 3").stdout
+    run(f"gradcheck {animals.model} --width 3", 2, "MODEL decides")
+    run("gradcheck --arch mlp --meanflow --images")
+    run("gradcheck --source data --coupling ot --score --path trig")
+    assert "FAILED" in run("gradcheck --arch mlp --tolerance 1e-20", 1).stdout

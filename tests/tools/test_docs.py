@@ -1,0 +1,51 @@
+"""Runs the fenced blocks of each page of the manual, in order, in one folder.
+
+    sh            is run
+    sh long       is not
+    c             is a whole file: compiled, and run if it has a main
+    c body        is the statements of a main, which has an `ad_error error`
+    LANGUAGE FILE is saved under that name, for a later block
+    text          is not code
+"""
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from harness import COMPILE, ROOT, needs_cairo, shell
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+HEADERS = "".join(
+    f"#include <{name}.h>\n" for name in ["math", "stdio", "stdlib", "tapeflow/flows"]
+)
+
+
+def run_c(code):
+    Path("snippet.c").write_text(HEADERS + code)
+    flags = "-Wno-unused snippet.c $(pkg-config --cflags --libs tapeflow)"
+    has_main = re.search(r"\bint main\(", code)
+    shell(f"{COMPILE} -fopenmp {flags} -o snippet" + (" && ./snippet" if has_main else " -shared -fPIC"))
+
+
+def run_block(kind, code):
+    if kind == "sh":
+        shell(f'cc() {{ command {COMPILE} "$@"; }}\npython3() {{ {sys.executable} "$@"; }}\n{code}')
+    elif kind == "c":
+        run_c(code)
+    elif kind == "c body":
+        run_c(f"int main(void)\n{{\nad_error error;\n{{\n{code}}}\n}}\n")
+    elif "." in kind:
+        Path(kind.split()[1]).write_text(code)
+    else:
+        assert kind in ["sh long", "text"], f"a block of the unknown kind '{kind}'"
+
+
+@needs_cairo
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page):
+    Path("examples").symlink_to(ROOT / "examples")
+    text = page.read_text()
+    for kind, code in re.findall(r"^```([^\n]*)\n(.*?)^```$", text, re.MULTILINE | re.DOTALL):
+        run_block(kind, code)
+    for target in re.findall(r"\]\(([\w./-]+)[#)]", text):
+        assert (page.parent / target).exists(), f"a link to {target}, which is not there"

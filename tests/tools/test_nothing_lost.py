@@ -1,0 +1,132 @@
+"""Stops, kills, full disks and divergence leave a good model, and resuming changes no bit."""
+import os
+import random
+import resource
+import shlex
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import ENVIRONMENT, SMALL, info, run, table
+
+TRAIN = f"train rows.npy -o m {SMALL} --steps 2000"
+
+
+@pytest.fixture(autouse=True)
+def rows():
+    np.save("rows.npy", np.random.default_rng(0).gamma(2, size=(300, 2)))
+
+
+def start(command):
+    """Returns once the run has written a new checkpoint."""
+    before = os.stat("m").st_mtime_ns if Path("m").exists() else None
+    words = shlex.split("tapeflow-" + command)
+    process = subprocess.Popen(words, env=ENVIRONMENT, stderr=subprocess.PIPE, text=True)
+    while process.poll() is None and (not Path("m").exists() or os.stat("m").st_mtime_ns == before):
+        time.sleep(0.001)
+    return process
+
+
+def unbroken(options=""):
+    run(f"{TRAIN} {options}")
+    content = Path("m").read_bytes()
+    Path("m").unlink()
+    return content
+
+
+@pytest.mark.parametrize(
+    "stop, options",
+    [(signal.SIGINT, "--threads 2"), (signal.SIGTERM, "--coupling ot --ot-batch 48 --dropout 0.1")],
+)
+def test_a_signal_saves_and_the_resumed_run_is_identical(stop, options):
+    expected = unbroken(options)
+    process = start(f"{TRAIN} {options} --checkpoint-every 1")
+    process.send_signal(stop)
+    assert "--resume" in process.communicate()[1] and process.returncode == 1
+    assert info("m")["training"]["status"] == "unfinished"
+    run(f"{TRAIN} {options} --resume", says="Resuming")
+    assert Path("m").read_bytes() == expected
+
+
+def test_kills_at_random_moments_lose_nothing():
+    expected, moments, steps = unbroken(), random.Random(0), [0]
+    for _ in range(12):
+        process = start(f"{TRAIN} --resume --checkpoint-every 1")
+        time.sleep(moments.uniform(0, 0.02))
+        process.kill()
+        process.communicate()
+        steps.append(info("m")["training"]["steps"])
+    assert steps == sorted(steps) and 0 < steps[1] < 2000
+    run("train rows.npy -o m --resume")
+    assert Path("m").read_bytes() == expected
+
+
+def test_long_runs_checkpoint_by_default():
+    process = start(f"train rows.npy -o m {SMALL} --steps 1e9")
+    process.kill()
+    process.communicate()
+    assert info("m")["training"]["steps"] > 0
+
+
+def test_resume_takes_more_steps_and_nothing_else():
+    run(f"train rows.npy -o m {SMALL} --steps 50 --seed 3")
+    before = Path("m").read_bytes()
+    np.save("shuffled.npy", np.load("rows.npy")[::-1])
+    for command, says in [
+        ("rows.npy", "--resume goes on with it"),
+        ("rows.npy --resume --width 32", "width is 16, not 32"),
+        ("rows.npy --resume --path trig", "path is linear, not trig"),
+        ("rows.npy --resume --seed 0", "seed is 3"),
+        ("rows.npy --resume --steps 49", "steps is 50"),
+        ("rows.npy --resume --condition 1", "other columns"),
+        ("shuffled.npy --resume", "other"),
+        ("nothing.csv --force", "nothing.csv"),
+    ]:
+        run(f"train {command} -o m", 1, says)
+        assert Path("m").read_bytes() == before
+    run("train rows.npy -o m --resume --steps 80")
+    assert info("m")["training"]["steps"] == 80
+
+
+def test_a_failed_write_leaves_the_last_good_file():
+    run(f"train rows.npy -o m {SMALL} --steps 5")
+    run("sample m -o s.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    for room in [0, 100, 4096, len(before[Path("m")]) - 100]:
+
+        def limit():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+        run("train rows.npy -o m --resume --steps 10", 1, "cannot write m", preexec_fn=limit)
+        run("sample m -n 5000 --steps 1 -o s.csv", 1, "cannot write s.csv", preexec_fn=limit)
+        assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_outputs_are_checked_before_training_and_never_replace_an_input():
+    for outputs in ["-o missing/m", "-o m --log missing/log.csv", "-o ."]:
+        assert "Training" not in run(f"train rows.npy {outputs}", 1, "cannot write").stderr
+    before = Path("rows.npy").read_bytes()
+    os.symlink("rows.npy", "link.npy")
+    run("train rows.npy -o link.npy --force", 1, "also an input")
+    run(f"train rows.npy -o m {SMALL} --steps 5")
+    run("train rows.npy --reflow m -o m --force", 1, "also an input")
+    run("sample m -o m", 1, "also an input")
+    run("sample m --from rows.npy -o ./rows.npy", 1, "also an input")
+    run("logp m rows.npy -o rows.npy", 1, "also an input")
+    assert Path("rows.npy").read_bytes() == before
+
+
+def test_divergence_stops_and_keeps_the_last_good_weights():
+    reckless = f"{SMALL} --optimizer sgd --clip 0 --schedule constant --steps 1000"
+    run(f"train rows.npy -o m {reckless} --lr 5 --warmup 1000", 1, "m keeps the weights of step")
+    training = info("m")["training"]
+    assert training["status"] == "diverged" and 0 < training["kept-step"] < training["steps"]
+    assert table("sample m").values.mean() == pytest.approx(2, abs=0.5)
+    run("train rows.npy -o m --resume", 1, "diverged")
+
+    before = Path("m").read_bytes()
+    run(f"train rows.npy -o m --force {reckless} --lr 1000", 1, "diverged")
+    assert Path("m").read_bytes() == before
