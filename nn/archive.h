@@ -2,7 +2,7 @@
 #ifndef NN_ARCHIVE_H
 #define NN_ARCHIVE_H
 
-#include <jansson.h>
+#include "nn/json.h"
 #include <tapeflow/nn/params.h>
 
 /* A store whose tensors are named `prefix` + their own name. NULL `params` is left out. */

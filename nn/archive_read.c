@@ -60,10 +60,9 @@ static bool read_bytes(FILE *file, void *bytes, size_t count, ad_error *error)
 
 static bool parse_header(nn_archive *archive, const char *header, size_t length, ad_error *error)
 {
-    json_error_t why;
-    archive->tensors = json_loadb(header, length, JSON_REJECT_DUPLICATES, &why);
+    archive->tensors = nn_json_parse(header, length);
     if (!json_is_object(archive->tensors))
-        return ad_fail(error, "damaged: its header is not a JSON object (%s)", why.text);
+        return ad_fail(error, errno == ENOMEM ? "out of memory" : "damaged: its header is not JSON");
     archive->metadata = json_incref(json_object_get(archive->tensors, "__metadata__"));
     json_object_del(archive->tensors, "__metadata__");
     return tensors_cover_data(archive, error);

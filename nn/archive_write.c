@@ -9,47 +9,43 @@ static size_t bytes_of(const nn_params *params)
     return params ? (size_t)nn_params_size(params) * ad_dtype_size(nn_params_dtype(params)) : 0;
 }
 
-static bool describe_group(json_t *header, const nn_archive_group *group, json_int_t start)
+static json_t *add_group(json_t *header, const nn_archive_group *group, json_int_t start)
 {
     ad_dtype dtype = nn_params_dtype(group->params);
     json_int_t size = (json_int_t)ad_dtype_size(dtype);
-    bool ok = true;
-    for (int i = 0; ok && i < nn_params_count(group->params); i++) {
+    for (int i = 0; i < nn_params_count(group->params); i++) {
         const nn_entry *entry = nn_params_entry(group->params, i);
         json_t *dims = json_array();
         for (int axis = 0; axis < entry->shape.rank; axis++)
-            ok &= json_array_append_new(dims, json_integer(entry->shape.dims[axis])) == 0;
+            dims = nn_json_append(dims, json_integer(entry->shape.dims[axis]));
         json_int_t begin = start + entry->offset * size;
         json_t *tensor =
             json_pack("{s:s, s:o, s:[II]}", "dtype", dtype == AD_F64 ? "F64" : "F32", "shape", dims,
                       "data_offsets", begin, begin + ad_shape_size(entry->shape) * size);
         char name[NN_ARCHIVE_MAX_NAME];
         snprintf(name, sizeof name, "%s%s", group->prefix, entry->name);
-        ok &= json_object_set_new(header, name, tensor) == 0;
+        header = nn_json_set(header, name, tensor);
     }
-    return ok;
+    return header;
 }
 
 /* The header's text, padded with spaces to a multiple of 8 bytes. */
 static char *make_header(json_t *metadata, int count, const nn_archive_group *groups,
                          uint64_t *length)
 {
-    json_t *header = json_pack("{s:{s:s}}", "__metadata__", "crc32", "00000000");
-    bool ok = header && (!metadata || json_object_update(json_object_get(header, "__metadata__"),
-                                                         metadata) == 0);
+    json_t *strings = json_pack("{s:s}", "crc32", "00000000"), *value;
+    const char *key;
+    json_object_foreach (metadata, key, value)
+        strings = nn_json_set(strings, key, json_incref(value));
+    json_t *header = nn_json_set(json_object(), "__metadata__", strings);
     size_t start = 0;
-    for (int i = 0; ok && i < count; start += bytes_of(groups[i++].params))
-        ok = !groups[i].params || describe_group(header, &groups[i], (json_int_t)start);
-    size_t used = ok ? json_dumpb(header, NULL, 0, JSON_COMPACT) : 0;
-    *length = (used + 7) / 8 * 8;
-    char *text = used ? malloc(*length) : NULL;
-    if (text)
-        memset(text, ' ', *length);
-    if (text && json_dumpb(header, text, used, JSON_COMPACT) != used) {
-        free(text);
-        text = NULL;
-    }
+    for (int i = 0; i < count; start += bytes_of(groups[i++].params))
+        if (groups[i].params)
+            header = add_group(header, &groups[i], (json_int_t)start);
+    char *text = nn_json_text(header, JSON_COMPACT, 8);
     json_decref(header);
+    for (*length = text ? strlen(text) : 0; *length % 8; ++*length)
+        text[*length] = ' ';
     return text;
 }
 

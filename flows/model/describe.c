@@ -18,21 +18,12 @@ static json_int_t count_weights(const nn_archive *archive)
     return (json_int_t)total;
 }
 
-/* Takes both arguments, and returns NULL if either is NULL or memory runs out. */
-static json_t *appended(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
 static json_t *lines_of(const char *text)
 {
     json_t *lines = json_array();
     for (; *text; text += *text == '\n') {
         size_t length = strcspn(text, "\n");
-        lines = appended(lines, json_stringn(text, length));
+        lines = nn_json_append(lines, json_stringn(text, length));
         text += length;
     }
     return lines;
@@ -46,7 +37,7 @@ static json_t *describe_network(const flow_model *model, const nn_archive *archi
     flow_verdict verdict = flow_regularity(&spec, &reason);
     json_t *point = json_array();
     for (int axis = 0; axis < layout->point.rank; axis++)
-        point = appended(point, json_integer(layout->point.dims[axis]));
+        point = nn_json_append(point, json_integer(layout->point.dims[axis]));
     return json_pack("{s:I, s:o, s:i, s:i, s:b, s:s, s:s}", "parameters", count_weights(archive),
                      "coordinates", point, "conditions", layout->condition_count, "classes",
                      layout->class_count, "own-path", model->has_own_path, "smooth-and-lipschitz",
@@ -58,11 +49,9 @@ static json_t *describe_training(const flow_model *model)
     json_t *training = flow_history_to_json(&model->history, &model->run);
     json_object_del(training, "run");
     const flow_fit_point *kept = flow_history_kept(&model->history);
-    if (!kept || !model->history.validation_rows ||
-        json_object_set_new(training, "validation-loss", json_real(kept->validation_loss)) == 0)
-        return training;
-    json_decref(training);
-    return NULL;
+    return kept && model->history.validation_rows
+               ? nn_json_set(training, "validation-loss", json_real(kept->validation_loss))
+               : training;
 }
 
 char *flow_model_describe(const char *path, ad_error *error)
@@ -77,7 +66,7 @@ char *flow_model_describe(const char *path, ad_error *error)
             "columns", lines_of(flow_codec_describe(model->codec)), "network",
             describe_network(model, &archive), "recipe", flow_recipe_to_json(&model->recipe),
             "training", describe_training(model));
-        text = json_dumps(all, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+        text = nn_json_text(all, JSON_INDENT(2) | JSON_REAL_PRECISION(12), 0);
         json_decref(all);
         ad_fail(&why, "out of memory");
     }

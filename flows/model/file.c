@@ -11,43 +11,39 @@ static const char *const resume_prefixes[RESUME_STORES] = {
 
 /* ---- Saving ---- */
 
-/* Takes `value`, and stores it as text, since safetensors metadata holds strings only. */
-static bool set_text(json_t *metadata, const char *key, json_t *value)
+/* Takes `value`, and gives its text as a string, since safetensors metadata holds only those. */
+static json_t *quoted(json_t *value)
 {
-    char *text = json_dumps(value, JSON_COMPACT);
-    bool ok = text && json_object_set_new(metadata, key, json_string(text)) == 0;
+    char *text = nn_json_text(value, JSON_COMPACT, 0);
+    json_t *string = json_string(text);
     free(text);
     json_decref(value);
-    return ok;
+    return string;
 }
 
-static bool set_witness(json_t *metadata, const flow_model *model, ad_error *error)
+static json_t *make_metadata(const flow_model *model, ad_error *error)
 {
+    bool own = model->recipe.arch == FLOW_OWN_FIELD;
     double witness[WITNESS_SIZE];
-    if (!flow_model_witness(model, witness, error))
-        return false;
-    json_t *numbers = json_array();
-    bool ok = true;
-    for (int i = 0; i < WITNESS_SIZE; i++)
-        ok &= json_array_append_new(numbers, json_real(witness[i])) == 0;
-    return (set_text(metadata, "witness", numbers) && ok) || ad_fail(error, "out of memory");
-}
-
-static bool fill_metadata(json_t *metadata, const flow_model *model, ad_error *error)
-{
-    char *codec = flow_codec_to_json(model->codec, error);
+    char *codec = !own || flow_model_witness(model, witness, error)
+                      ? flow_codec_to_json(model->codec, error) : NULL;
     if (!codec)
-        return false;
-    bool ok = json_object_set_new(metadata, "tapeflow", json_string(FORMAT)) == 0 &&
-              set_text(metadata, "recipe", flow_recipe_to_json(&model->recipe)) &&
-              json_object_set_new(metadata, "codec", json_string(codec)) == 0 &&
-              set_text(metadata, "training", flow_history_to_json(&model->history, &model->run)) &&
-              (!model->has_own_path ||
-               json_object_set_new(metadata, "own-path", json_string("true")) == 0);
+        return NULL;
+    json_t *metadata = json_pack("{s:s, s:o, s:s, s:o}", "tapeflow", FORMAT, "recipe",
+                                 quoted(flow_recipe_to_json(&model->recipe)), "codec", codec, "training",
+                                 quoted(flow_history_to_json(&model->history, &model->run)));
     free(codec);
-    if (!ok)
-        return ad_fail(error, "out of memory");
-    return model->recipe.arch != FLOW_OWN_FIELD || set_witness(metadata, model, error);
+    if (model->has_own_path)
+        metadata = nn_json_set(metadata, "own-path", json_string("true"));
+    if (own) {
+        json_t *numbers = json_array();
+        for (int i = 0; i < WITNESS_SIZE; i++)
+            numbers = nn_json_append(numbers, json_real(witness[i]));
+        metadata = nn_json_set(metadata, "witness", quoted(numbers));
+    }
+    if (!metadata)
+        ad_fail(error, "out of memory");
+    return metadata;
 }
 
 bool flow_model_save(const flow_model *model, const char *path, ad_error *error)
@@ -55,11 +51,10 @@ bool flow_model_save(const flow_model *model, const char *path, ad_error *error)
     nn_archive_group groups[1 + RESUME_STORES] = {{"", model->weights}};
     for (int i = 0; i < RESUME_STORES; i++)
         groups[1 + i] = (nn_archive_group){resume_prefixes[i], model->resume[i]};
-    json_t *metadata = json_object();
     ad_error why;
-    bool ok = fill_metadata(metadata, model, &why)
-                  ? nn_archive_write(path, metadata, 1 + RESUME_STORES, groups, error)
-                  : ad_fail(error, "cannot write %s: %s", path, why.message);
+    json_t *metadata = make_metadata(model, &why);
+    bool ok = metadata ? nn_archive_write(path, metadata, 1 + RESUME_STORES, groups, error)
+                       : ad_fail(error, "cannot write %s: %s", path, why.message);
     json_decref(metadata);
     return ok;
 }
@@ -70,6 +65,17 @@ static const char *text_of(const nn_archive *archive, const char *key)
 {
     const char *text = json_string_value(json_object_get(archive->metadata, key));
     return text ? text : "";
+}
+
+static json_t *parse_entry(const nn_archive *archive, const char *key, ad_error *error)
+{
+    const char *text = text_of(archive, key);
+    json_t *json = nn_json_parse(text, strlen(text));
+    if (!json && errno == ENOMEM)
+        ad_fail(error, "out of memory");
+    else if (!json)
+        ad_fail(error, "its entry \"%s\" is not JSON", key);
+    return json;
 }
 
 bool flow_model_read_metadata(flow_model *model, const nn_archive *archive, ad_error *error)
@@ -83,9 +89,9 @@ bool flow_model_read_metadata(flow_model *model, const nn_archive *archive, ad_e
     if (!archive->has_checksum)
         return ad_fail(error, "altered: its header does not start with its checksum");
     model->has_own_path = *text_of(archive, "own-path");
-    json_t *recipe = json_loads(text_of(archive, "recipe"), 0, NULL);
-    json_t *training = json_loads(text_of(archive, "training"), 0, NULL);
-    if (flow_recipe_from_json(&model->recipe, recipe, error) &&
+    json_t *recipe = parse_entry(archive, "recipe", error);
+    json_t *training = parse_entry(archive, "training", error);
+    if (recipe && training && flow_recipe_from_json(&model->recipe, recipe, error) &&
         flow_history_from_json(&model->history, &model->run, training, error))
         model->codec = flow_codec_from_json(text_of(archive, "codec"), error);
     json_decref(recipe);
@@ -112,7 +118,9 @@ static bool same_witness(const flow_model *model, const nn_archive *archive, ad_
     double witness[WITNESS_SIZE], difference = 0, size = 0;
     if (!flow_model_witness(model, witness, error))
         return false;
-    json_t *stored = json_loads(text_of(archive, "witness"), 0, NULL);
+    json_t *stored = parse_entry(archive, "witness", error);
+    if (!stored)
+        return false;
     for (int i = 0; i < WITNESS_SIZE; i++) {
         difference = hypot(difference, witness[i] - json_number_value(json_array_get(stored, i)));
         size = hypot(size, witness[i]);

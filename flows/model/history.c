@@ -38,15 +38,10 @@ static double number_or_nan(const json_t *json)
 json_t *flow_history_to_json(const flow_history *history, const flow_run_state *run)
 {
     json_t *curve = json_array();
-    for (int i = 0; curve && i < history->point_count; i++) {
+    for (int i = 0; i < history->point_count; i++) {
         const flow_fit_point *point = &history->points[i];
-        json_t *row =
-            json_pack("[Ioof]", (json_int_t)point->step, number_or_null(point->training_loss),
-                      number_or_null(point->validation_loss), point->learning_rate);
-        if (json_array_append_new(curve, row) != 0) {
-            json_decref(curve);
-            curve = NULL;
-        }
+        curve = nn_json_append(curve, json_pack("[Ioof]", (json_int_t)point->step, number_or_null(point->training_loss),
+                      number_or_null(point->validation_loss), point->learning_rate));
     }
     return json_pack("{s:s, s:I, s:I, s:I, s:I, s:o, s:{s:o, s:I, s:I, s:o}}", "status",
                      status_names[history->status], "steps", (json_int_t)history->step, "kept-step",

@@ -184,19 +184,15 @@ int flow_name_index(const char *const *names, const json_t *name)
 json_t *flow_recipe_to_json(const flow_recipe *recipe)
 {
     json_t *json = json_object();
-    bool ok = true;
     for (const member *which = members; which->name; which++) {
         double value = get(recipe, which);
         if (value != FLOW_AUTO)
-            ok &= json_object_set_new(json, which->name,
-                                      which->names          ? json_string(which->names[(int)value])
-                                      : which->type == REAL ? json_real(value)
-                                                            : json_integer((json_int_t)value)) == 0;
+            json = nn_json_set(json, which->name,
+                               which->names          ? json_string(which->names[(int)value])
+                               : which->type == REAL ? json_real(value)
+                                                     : json_integer((json_int_t)value));
     }
-    if (json_object_set_new(json, "seed", flow_u64_to_json(recipe->seed)) == 0 && ok)
-        return json;
-    json_decref(json);
-    return NULL;
+    return nn_json_set(json, "seed", flow_u64_to_json(recipe->seed));
 }
 
 bool flow_recipe_from_json(flow_recipe *recipe, const json_t *json, ad_error *error)
