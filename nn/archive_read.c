@@ -62,7 +62,8 @@ static bool parse_header(nn_archive *archive, const char *header, size_t length,
 {
     archive->tensors = nn_json_parse(header, length);
     if (!json_is_object(archive->tensors))
-        return ad_fail(error, errno == ENOMEM ? "out of memory" : "damaged: its header is not JSON");
+        return ad_fail(error,
+                       errno == ENOMEM ? "out of memory" : "damaged: its header is not JSON");
     archive->metadata = json_incref(json_object_get(archive->tensors, "__metadata__"));
     json_object_del(archive->tensors, "__metadata__");
     return tensors_cover_data(archive, error);

@@ -26,12 +26,14 @@ static json_t *make_metadata(const flow_model *model, ad_error *error)
     bool own = model->recipe.arch == FLOW_OWN_FIELD;
     double witness[WITNESS_SIZE];
     char *codec = !own || flow_model_witness(model, witness, error)
-                      ? flow_codec_to_json(model->codec, error) : NULL;
+                      ? flow_codec_to_json(model->codec, error)
+                      : NULL;
     if (!codec)
         return NULL;
-    json_t *metadata = json_pack("{s:s, s:o, s:s, s:o}", "tapeflow", FORMAT, "recipe",
-                                 quoted(flow_recipe_to_json(&model->recipe)), "codec", codec, "training",
-                                 quoted(flow_history_to_json(&model->history, &model->run)));
+    json_t *metadata =
+        json_pack("{s:s, s:o, s:s, s:o}", "tapeflow", FORMAT, "recipe",
+                  quoted(flow_recipe_to_json(&model->recipe)), "codec", codec, "training",
+                  quoted(flow_history_to_json(&model->history, &model->run)));
     free(codec);
     if (model->has_own_path)
         metadata = nn_json_set(metadata, "own-path", json_string("true"));

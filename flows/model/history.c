@@ -40,8 +40,10 @@ json_t *flow_history_to_json(const flow_history *history, const flow_run_state *
     json_t *curve = json_array();
     for (int i = 0; i < history->point_count; i++) {
         const flow_fit_point *point = &history->points[i];
-        curve = nn_json_append(curve, json_pack("[Ioof]", (json_int_t)point->step, number_or_null(point->training_loss),
-                      number_or_null(point->validation_loss), point->learning_rate));
+        curve = nn_json_append(curve, json_pack("[Ioof]", (json_int_t)point->step,
+                                                number_or_null(point->training_loss),
+                                                number_or_null(point->validation_loss),
+                                                point->learning_rate));
     }
     return json_pack("{s:s, s:I, s:I, s:I, s:I, s:o, s:{s:o, s:I, s:I, s:o}}", "status",
                      status_names[history->status], "steps", (json_int_t)history->step, "kept-step",

@@ -41,8 +41,9 @@ TEST(a_loaded_model_gives_the_same_samples_and_densities)
     static double values[2][2 * ROWS + ROWS];
     for (int i = 0; i < 2; i++) {
         expect_ok(flow_model_sample(i ? loaded : model, ROWS, 1, values[i], &error), error);
-        expect_ok(flow_model_score(i ? loaded : model, table, NULL, values[i] + 2 * ROWS, NULL, &error),
-                  error);
+        expect_ok(
+            flow_model_score(i ? loaded : model, table, NULL, values[i] + 2 * ROWS, NULL, &error),
+            error);
     }
     assert_memory_equal(values[0], values[1], sizeof values[0]);
     double mean = 0;
@@ -128,7 +129,8 @@ TEST(the_weights_of_a_loop_of_ones_own_save_as_a_model)
     expect_ok(params, error);
     double expected[SAMPLES][3], actual[SAMPLES][3];
     flow_sampler *sampler = flow_sampler_create(&spec, params, NULL, &error);
-    expect_ok(sampler && flow_sample(sampler, &(flow_points){0, SAMPLES, *expected}, &error), error);
+    expect_ok(sampler && flow_sample(sampler, &(flow_points){0, SAMPLES, *expected}, &error),
+              error);
     flow_model *made = flow_model_from_params(&spec, params, NULL, &error);
     expect_ok(made && flow_model_save(made, path, &error), error);
 
@@ -137,7 +139,8 @@ TEST(the_weights_of_a_loop_of_ones_own_save_as_a_model)
     expect_ok(loaded && flow_model_sample(loaded, SAMPLES, 0, *actual, &error), error);
     assert_memory_equal(actual, expected, sizeof expected);
     expect_error(flow_check(flow_model_spec(loaded), FLOW_FOR_SDE, &error), error, "of its own");
-    expect_error(flow_model_train(loaded, &(flow_task){table}, NULL, &error), error, "cannot resume");
+    expect_error(flow_model_train(loaded, &(flow_task){table}, NULL, &error), error,
+                 "cannot resume");
     expect_error(flow_model_from_params(&spec, params, flow_model_codec(model), &error), error,
                  "do not belong together");
     flow_model_free(loaded);
