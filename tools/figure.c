@@ -1,6 +1,5 @@
 #include "tools/figure.h"
 #include "tools/command.h"
-#include "tools/plot.h"
 #include <stdlib.h>
 
 enum { MOST_CATEGORIES = 40, MOST_PATH_VALUES = 200 * 1000 * 20 };
@@ -20,31 +19,22 @@ int64_t figure_most_samples(const flow_model *model)
     return layout_of(model)->item.rank > 1 ? PLOT_MOST_IMAGES : PLOT_MOST_ROWS;
 }
 
-/* Decoded rows from all over the table. */
+/* Rows from all over the table. */
 static plot_set table_rows(const flow_model *model, const figure_parts *parts)
 {
-    const flow_codec *codec = flow_model_codec(model);
     const flow_layout *layout = layout_of(model);
     int64_t total = flow_table_rows(parts->table);
     int64_t rows = smaller(total, layout->item.rank > 1 ? parts->sample_count : PLOT_MOST_ROWS);
     ad_error error;
-    flow_dataset *dataset = flow_dataset_create(codec, parts->table, FLOW_USE_POINTS, &error);
-    flow_given *given = dataset ? flow_given_create(codec, (flow_strings){0}, &error) : NULL;
-    command_check(given, &error);
+    flow_dataset *dataset =
+        flow_dataset_create(flow_model_codec(model), parts->table, FLOW_USE_POINTS, &error);
+    command_check(dataset, &error);
     double *values = command_alloc(rows, layout->value_count * sizeof *values);
-    double *point = command_alloc(ad_shape_size(layout->point), sizeof *point);
-    int64_t shown = 0;
-    for (int64_t i = 0; i < rows; i++) {
-        int64_t row = i * total / rows;
-        double *decoded = values + shown * layout->value_count;
-        flow_dataset_encode(dataset, &row, 0, 1, NULL, (flow_encoded){AD_F64, point});
-        shown += flow_given_draw(given, dataset, row, (ad_stream){0}, row, 1, decoded, NULL) &&
-                 flow_codec_decode(codec, decoded, AD_F64, point, 1, false, decoded);
-    }
-    free(point);
-    flow_given_free(given);
+    for (int64_t i = 0; i < rows; i++)
+        flow_dataset_values(dataset, &(int64_t){i * total / rows}, 1,
+                            values + i * layout->value_count);
     flow_dataset_free(dataset);
-    return (plot_set){parts->table_label, shown, values};
+    return (plot_set){parts->table_label, rows, values};
 }
 
 static void add_paths(plot_figure *figure, const flow_model *model, const figure_parts *parts)
@@ -135,6 +125,20 @@ static void write_table(const char *path, plot_figure figure, const flow_codec *
     free(columns);
 }
 
+static void write_decoded(const char *path, const flow_codec *codec, plot_figure figure)
+{
+    if (flow_codec_layout(codec)->item.rank > 1)
+        write_images(path, figure, flow_codec_layout(codec));
+    else
+        write_table(path, figure, codec);
+}
+
+void figure_write_sets(const char *path, const flow_codec *codec, plot_set first, plot_set second)
+{
+    write_decoded(path, codec,
+                  (plot_figure){flow_codec_layout(codec)->value_count, .sets = {first, second}});
+}
+
 void figure_write(const char *path, const flow_model *model, const figure_parts *parts)
 {
     const flow_layout *layout = layout_of(model);
@@ -144,13 +148,9 @@ void figure_write(const char *path, const flow_model *model, const figure_parts 
     figure.sets[1] = (plot_set){"samples", parts->sample_count, parts->samples};
     if (parts->history)
         add_losses(&figure, parts->history);
-    if (layout->item.rank > 1) {
-        write_images(path, figure, layout);
-    } else {
-        if (parts->paths)
-            add_paths(&figure, model, parts);
-        write_table(path, figure, flow_model_codec(model));
-    }
+    if (parts->paths && layout->item.rank <= 1)
+        add_paths(&figure, model, parts);
+    write_decoded(path, flow_model_codec(model), figure);
     const plot_set owned[] = {figure.sets[0], figure.paths, figure.losses[0], figure.losses[1]};
     for (int i = 0; i < COUNT(owned); i++)
         free((void *)owned[i].values);

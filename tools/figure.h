@@ -2,6 +2,7 @@
 #ifndef TOOLS_FIGURE_H
 #define TOOLS_FIGURE_H
 
+#include "tools/plot.h"
 #include <tapeflow/flows.h>
 
 /* Whatever is set is drawn. */
@@ -19,5 +20,8 @@ int64_t figure_most_samples(const flow_model *model);
 
 /* Writes the picture, or stops the tool. */
 void figure_write(const char *path, const flow_model *model, const figure_parts *parts);
+
+/* The same for two sets of decoded rows alone. */
+void figure_write_sets(const char *path, const flow_codec *codec, plot_set first, plot_set second);
 
 #endif
