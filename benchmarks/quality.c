@@ -47,7 +47,8 @@ static void draw(const law *from, ad_stream stream, int count, double *x)
 {
     ad_stream places = ad_stream_named(stream.key, "places", stream.step);
     for (int i = 0; i < count; i++) {
-        double u = ad_draw_uniform(places, i);
+        /* The tasks take their moons from scikit-learn, which spaces them evenly. */
+        double u = from->shape == MOONS ? (i + 0.5) / count : ad_draw_uniform(places, i);
         double angle = 2 * M_PI * (from->shape == CIRCLE ? floor(8 * u) / 8 : u);
         double centre[2] = {cos(angle), sin(angle)};
         if (from->shape == MOONS && u > 0.5) {

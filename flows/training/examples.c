@@ -70,7 +70,7 @@ static bool draw_mirrored(const flow_batches *batches, ad_tape *tape, nn_slice r
         double sign = (rows.first + i) % 2 ? -1 : 1;
         flow_draws_copy(&batches->flow, &in->ends, i, &single.ends, from, 1);
         in->t[i] = single.t[from];
-        for (int64_t k = 0; in->z && k < d; k++)
+        for (int64_t k = 0; in->z && single.z && k < d; k++)
             in->z[i * d + k] = sign * single.z[from * d + k];
         if (batches->source_is_symmetric && (!in->z || in->t[i] > 0.5))
             for (int64_t k = 0; k < d; k++)

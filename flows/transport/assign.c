@@ -7,7 +7,8 @@
 #include <xxhash.h>
 
 /* A column's tag replaces the last bits of its distance, so that one minimum finds the nearest
- * column, and among equally near ones a free one, which ends the search. */
+ * column, and among equally near ones a free one, which ends the search. Distances are not
+ * negative beyond rounding, so they sort as their bits do. */
 enum { TAKEN = FLOW_MAX_TRANSPORT_ROWS, TAG_BITS = 2 * TAKEN - 1 };
 
 typedef struct {
@@ -25,11 +26,6 @@ typedef struct {
 
 #define FAR (DBL_MAX / 4)
 
-typedef union {
-    double number;
-    int64_t bits;
-} tagged;
-
 /* Offers every column a way through `row`, whose costs count from `base`. Returns the nearest. */
 FLOW_VECTORISED static int64_t relax(const search *s, const double *restrict costs, int64_t row,
                                      double base)
@@ -39,26 +35,19 @@ FLOW_VECTORISED static int64_t relax(const search *s, const double *restrict cos
     double *restrict distances = s->distances;
     int64_t *restrict came_from = s->came_from;
     int64_t padded = s->costs->padded;
-    double nearest[FLOW_LANES];
-    for (int lane = 0; lane < FLOW_LANES; lane++)
-        nearest[lane] = DBL_MAX;
-    for (int64_t first = 0; first < padded; first += FLOW_LANES)
-#pragma GCC ivdep
-#pragma GCC unroll 4
-        for (int lane = 0; lane < FLOW_LANES; lane++) {
-            int64_t i = first + lane;
-            double through = costs[i] + prices[i] + base, before = distances[i];
-            int64_t shorter = -(int64_t)(through < before);
-            came_from[i] = (row & shorter) | (came_from[i] & ~shorter);
-            tagged key = {through < before ? through : before};
-            distances[i] = key.number;
-            key.bits = (key.bits & ~(int64_t)TAG_BITS) | tags[i];
-            nearest[lane] = key.number < nearest[lane] ? key.number : nearest[lane];
-        }
-    tagged least = {DBL_MAX};
-    for (int lane = 0; lane < FLOW_LANES; lane++)
-        least.number = nearest[lane] < least.number ? nearest[lane] : least.number;
-    return least.bits & (TAKEN - 1);
+    int64_t nearest = INT64_MAX;
+#pragma omp simd reduction(min : nearest)
+    for (int64_t i = 0; i < padded; i++) {
+        double through = costs[i] + prices[i] + base, before = distances[i];
+        int64_t shorter = -(int64_t)(through < before);
+        came_from[i] = (row & shorter) | (came_from[i] & ~shorter);
+        distances[i] = through < before ? through : before;
+        int64_t key;
+        memcpy(&key, distances + i, sizeof key);
+        key = (key & ~(int64_t)TAG_BITS) | tags[i];
+        nearest = key < nearest ? key : nearest;
+    }
+    return nearest & (TAKEN - 1);
 }
 
 /* Matches one more row, moving others along the shortest path to a free column. */

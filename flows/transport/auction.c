@@ -45,23 +45,14 @@ typedef struct {
 static inline __attribute__((always_inline)) offers
 two_cheapest(const uint32_t *costs, const uint32_t *prices, int64_t padded)
 {
-    uint32_t best[FLOW_LANES], second[FLOW_LANES];
-    for (int lane = 0; lane < FLOW_LANES; lane++)
-        best[lane] = second[lane] = UINT32_MAX;
-    for (int64_t i = 0; i < padded; i += FLOW_LANES)
-#pragma GCC unroll 2
-        for (int lane = 0; lane < FLOW_LANES; lane++) {
-            uint32_t offer = costs[i + lane] + prices[i + lane];
-            second[lane] = lesser(second[lane], offer > best[lane] ? offer : best[lane]);
-            best[lane] = lesser(best[lane], offer);
-        }
-    offers found = {UINT32_MAX, UINT32_MAX};
-    for (int lane = 0; lane < FLOW_LANES; lane++)
-        found.best = lesser(found.best, best[lane]);
-    for (int lane = 0; lane < FLOW_LANES; lane++)
-        found.second =
-            lesser(found.second, lesser(second[lane], best[lane] | -(best[lane] == found.best)));
-    return found;
+    uint32_t best = UINT32_MAX, gap = UINT32_MAX;
+#pragma omp simd reduction(min : best) simdlen(FLOW_LANES)
+    for (int64_t i = 0; i < padded; i++)
+        best = lesser(best, costs[i] + prices[i]);
+#pragma omp simd reduction(min : gap) simdlen(FLOW_LANES)
+    for (int64_t i = 0; i < padded; i++) /* the best offer wraps round to the largest */
+        gap = lesser(gap, costs[i] + prices[i] - (best + 1));
+    return (offers){best, best + 1 + gap};
 }
 
 /* Up to AT_ONCE rows bid before any price changes, so that their scans overlap in the processor.

@@ -32,16 +32,10 @@ static void make_kernel(const balance *b, double epsilon)
 
 FLOW_VECTORISED static double dot(const double *a, const double *b, int64_t count)
 {
-    double sums[FLOW_LANES] = {0}, sum = 0;
-    int64_t i = 0;
-    for (; i + FLOW_LANES <= count; i += FLOW_LANES)
-#pragma GCC unroll 4
-        for (int lane = 0; lane < FLOW_LANES; lane++)
-            sums[lane] += a[i + lane] * b[i + lane];
-    for (; i < count; i++)
+    double sum = 0;
+#pragma omp simd reduction(+ : sum) simdlen(FLOW_LANES)
+    for (int64_t i = 0; i < count; i++)
         sum += a[i] * b[i];
-    for (int lane = 0; lane < FLOW_LANES; lane++)
-        sum += sums[lane];
     return sum;
 }
 
