@@ -11,13 +11,14 @@ enum { TAPS = 9, LINE = 16 };
 typedef struct {
     const ad_convolution *conv;
     ad_tiling wide, narrow; /* the sides whose tiles overlap, and do not */
-    int64_t planes, block;  /* a block of tiles is transformed at once */
+    int64_t block;          /* the tiles that are transformed at once */
     int64_t weight_step;    /* from one plane of the weight to the next */
     const void *weight;     /* packed */
     void *gradients;        /* of the weight, for each thread: [planes, outputs, inputs] */
     void *scratch;
 } plan;
 
+/* The choice goes by one image, so that its result does not depend on the rest of the batch. */
 bool ad_winograd_suits(const ad_convolution *conv)
 {
     const ad_windows *w = conv->windows;
@@ -44,23 +45,20 @@ static plan plan_for(const ad_convolution *conv)
 {
     const ad_windows *w = conv->windows;
     bool turned = conv->wanted == AD_INPUT_SIDE;
-    /* Large tiles need fewer products but a larger weight. The choice is by one image, so that its
-     * result does not depend on the rest of the batch. */
-    int64_t tile = ad_area(w->windows) >= 256 ? 4 : 2;
     plan p = {conv,
-              {tile, .channels = turned ? conv->outputs : conv->inputs,
+              {.channels = turned ? conv->outputs : conv->inputs,
                .image = conv->sides[turned ? AD_OUTPUT_SIDE : AD_INPUT_SIDE]},
-              {tile, .channels = turned ? conv->inputs : conv->outputs,
-               .image = conv->sides[turned ? AD_INPUT_SIDE : AD_OUTPUT_SIDE], .bias = conv->bias,
-               .accumulate = conv->accumulate},
-              (tile + 2) * (tile + 2)};
+              {.channels = turned ? conv->inputs : conv->outputs,
+               .image = conv->sides[turned ? AD_INPUT_SIDE : AD_OUTPUT_SIDE],
+               .bias = conv->bias,
+               .accumulate = conv->accumulate}};
     for (int axis = 0; axis < 2; axis++) {
         p.wide.pixels[axis] = turned ? w->windows[axis] : w->pixels[axis];
         p.wide.padding[axis] = turned ? 2 - w->padding[axis] : w->padding[axis];
         p.narrow.pixels[axis] = turned ? w->pixels[axis] : w->windows[axis];
-        p.wide.tiles[axis] = p.narrow.tiles[axis] = divide_up(p.narrow.pixels[axis], tile);
+        p.wide.tiles[axis] = p.narrow.tiles[axis] = divide_up(p.narrow.pixels[axis], AD_TILE);
     }
-    p.block = conv->wanted == AD_WEIGHT_SIDE ? 64 : 30;
+    p.block = conv->wanted == AD_WEIGHT_SIDE ? 64 : 48;
     p.wide.plane_step = plane_step(p.block * p.wide.channels);
     p.narrow.plane_step = plane_step(p.block * p.narrow.channels);
     int64_t panel = conv->tape->kernels->gemm->panel;
@@ -74,8 +72,8 @@ static plan plan_for(const ad_convolution *conv)
 static ad_tiling weight_tiling(const plan *p, void *by_tap, void *planes)
 {
     int64_t pairs = p->conv->inputs * p->conv->outputs;
-    return (ad_tiling){p->wide.tile,      {3, 3}, {1, 1}, .end = 1, .channels = pairs,
-                       plane_step(pairs), by_tap, planes};
+    return (ad_tiling){{3, 3}, {1, 1}, .end = 1, .channels = pairs, plane_step(pairs),
+                       by_tap, planes};
 }
 
 static void arrange(const ad_convolution *conv, void *packed)
@@ -85,7 +83,7 @@ static void arrange(const ad_convolution *conv, void *packed)
     bool turned = conv->wanted == AD_INPUT_SIDE;
     int64_t pairs = conv->inputs * conv->outputs;
     void *by_tap = ad_conv_scratch(conv, TAPS * pairs);
-    void *planes = ad_conv_scratch(conv, p.planes * plane_step(pairs));
+    void *planes = ad_conv_scratch(conv, AD_PLANES * plane_step(pairs));
     if (tape->failed)
         return;
     ad_operand to = {ad_advance(tape, by_tap, turned ? (TAPS - 1) * pairs : 0),
@@ -94,7 +92,7 @@ static void arrange(const ad_convolution *conv, void *packed)
             (ad_operand[]){to, {conv->sides[AD_WEIGHT_SIDE], {1, TAPS}}});
     ad_tiling tiling = weight_tiling(&p, by_tap, planes);
     tape->kernels->winograd->run[AD_FROM_WEIGHT](&tiling);
-    for (int64_t plane = 0; plane < p.planes; plane++) {
+    for (int64_t plane = 0; plane < AD_PLANES; plane++) {
         ad_matrix matrix = {ad_advance(tape, planes, plane * tiling.plane_step),
                             turned ? conv->inputs : 1, turned ? 1 : conv->inputs};
         tape->kernels->gemm->pack(matrix, p.wide.channels, p.narrow.channels,
@@ -108,13 +106,13 @@ static void multiply_planes(const plan *p, const ad_tiling *wide, const ad_tilin
     const ad_tape *tape = p->conv->tape;
     const ad_gemm_kernels *kernels = tape->kernels->gemm;
     int64_t tiles = wide->end - wide->first, from = wide->channels, to = narrow->channels;
-    for (int64_t plane = 0; plane < p->planes; plane++) {
+    for (int64_t plane = 0; plane < AD_PLANES; plane++) {
         ad_matrix x = {ad_advance(tape, wide->planes, plane * wide->plane_step), from, 1};
         void *y = ad_advance(tape, narrow->planes, plane * narrow->plane_step);
         ad_gemm gemm;
         if (p->gradients) {
             void *sum =
-                ad_advance(tape, p->gradients, (thread * p->planes + plane) * p->weight_step);
+                ad_advance(tape, p->gradients, (thread * AD_PLANES + plane) * p->weight_step);
             gemm = (ad_gemm){to, from, tiles, {y, 1, to}, x, .c = sum, from, !first_block};
         } else {
             const void *weight = ad_advance(tape, p->weight, plane * p->weight_step);
@@ -130,8 +128,8 @@ static void run_range(int64_t first, int64_t end, int thread, void *context)
     const ad_tape *tape = p->conv->tape;
     const ad_winograd_kernels *transforms = tape->kernels->winograd;
     ad_tiling wide = p->wide, narrow = p->narrow;
-    wide.planes = ad_advance(tape, wide.planes, thread * p->planes * wide.plane_step);
-    narrow.planes = ad_advance(tape, narrow.planes, thread * p->planes * narrow.plane_step);
+    wide.planes = ad_advance(tape, wide.planes, thread * AD_PLANES * wide.plane_step);
+    narrow.planes = ad_advance(tape, narrow.planes, thread * AD_PLANES * narrow.plane_step);
     int64_t blocks = divide_up(end - first, p->block);
     for (int64_t block = 0; block < blocks; block++) {
         wide.first = narrow.first = first + (end - first) * block / blocks;
@@ -152,7 +150,7 @@ static void deliver_weight(const plan *p, int threads)
     tiling.image = ad_conv_scratch(conv, TAPS * tiling.channels);
     if (!tiling.image)
         return;
-    int64_t step = p->planes * p->weight_step;
+    int64_t step = AD_PLANES * p->weight_step;
     for (int thread = 0; thread < threads; thread++) {
         tiling.planes = ad_advance(conv->tape, p->gradients, thread * step);
         tiling.accumulate = thread > 0;
@@ -163,19 +161,19 @@ static void deliver_weight(const plan *p, int threads)
 
 void ad_convolve_winograd(const ad_convolution *conv)
 {
-    static const char keys[2][AD_SIDE_COUNT] = {{0}};
+    static const char keys[AD_SIDE_COUNT] = {0};
     ad_tape *tape = conv->tape;
     plan p = plan_for(conv);
     int64_t tiles = conv->windows->images * ad_area(p.wide.tiles);
     int threads = ad_conv_threads(conv, tiles);
     if (conv->wanted == AD_WEIGHT_SIDE)
-        p.gradients = ad_conv_scratch(conv, threads * p.planes * p.weight_step);
+        p.gradients = ad_conv_scratch(conv, threads * AD_PLANES * p.weight_step);
     else
-        p.weight = ad_arranged_weight(conv, &keys[p.wide.tile == 4][conv->wanted],
-                                      p.planes * p.weight_step, arrange);
+        p.weight =
+            ad_arranged_weight(conv, &keys[conv->wanted], AD_PLANES * p.weight_step, arrange);
     void *zeros = ad_conv_scratch(conv, conv->inputs + conv->outputs);
-    p.wide.planes = ad_conv_scratch(conv, threads * p.planes * p.wide.plane_step);
-    p.narrow.planes = ad_conv_scratch(conv, threads * p.planes * p.narrow.plane_step);
+    p.wide.planes = ad_conv_scratch(conv, threads * AD_PLANES * p.wide.plane_step);
+    p.narrow.planes = ad_conv_scratch(conv, threads * AD_PLANES * p.narrow.plane_step);
     p.scratch = ad_gemm_scratch(tape, threads);
     if (tape->failed)
         return;

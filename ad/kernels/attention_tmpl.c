@@ -54,25 +54,53 @@ static real score_scale(const ad_head *head)
 /* Weights far below rounding are raised to where their products are not denormal, and so slow. */
 INLINE vec weight_of(vec logarithm)
 {
-    const real least = BY_TYPE(-50, -500);
-    return vec_exp(choose(logarithm < least, splat(least), logarithm));
+    return vec_exp(vec_clamp(logarithm, BY_TYPE(-50, -500), INFINITY));
 }
 
-/* Turns a row of scores into weights that are not yet normalised, and returns their sum. */
-INLINE real exponentiate(real *scores, int64_t count, real scale, real *log_sum)
+/* NaN may be passed over, since it reaches the weights anyway. */
+INLINE vec larger(vec a, vec b)
 {
-    vec most = splat(-INFINITY), total = {0};
-    EACH_VECTOR(i, n, count, {
-        vec next = keep_upto(load(scores + i), n, -INFINITY);
-        most = choose(next > most, next, most);
+    return choose(b > a, b, a);
+}
+
+/* Takes four vectors at a time, to shorten the chain of comparisons. */
+INLINE real largest_of(const real *x, int64_t count)
+{
+    int64_t whole = (count - 1) / LANES * LANES, i = 0;
+    vec most = keep_upto(load(x + whole), count - whole, -INFINITY);
+    for (; i + 4 * LANES <= whole; i += 4 * LANES)
+        most = larger(most, larger(larger(load(x + i), load(x + i + LANES)),
+                                   larger(load(x + i + 2 * LANES), load(x + i + 3 * LANES))));
+    for (; i < whole; i += LANES)
+        most = larger(most, load(x + i));
+    real largest = most[0];
+    for (int lane = 1; lane < LANES; lane++)
+        largest = most[lane] > largest ? most[lane] : largest;
+    return largest;
+}
+
+/* Turns rows of scores into weights that are not yet normalised, and finds their sums. Each stage
+ * takes all rows, so that the latency of one hides behind the others. */
+static void exponentiate(const ad_head *head, real *scores, int64_t rows, real *sums,
+                         real *log_sums)
+{
+    int64_t keys = head->keys, cols = round_up(keys, LANES);
+    real scale = score_scale(head);
+    for (int64_t r = 0; r < rows; r++)
+        log_sums[r] = largest_of(scores + r * cols, keys) * scale;
+    for (int64_t r = 0; r < rows; r++, scores += cols) {
+        vec total = {0}, shift = splat(log_sums[r]);
+        EACH_VECTOR(i, n, keys, {
+            vec weight = weight_of(load(scores + i) * scale - shift);
+            store(scores + i, weight);
+            total += keep_upto(weight, n, 0);
+        });
+        sums[r] = lane_sum(total);
+    }
+    EACH_VECTOR(i, n, rows, {
+        vec logarithm = MATH1(log, u35, load_upto(sums + i, n));
+        store_upto(log_sums + i, load_upto(log_sums + i, n) + logarithm, n);
     });
-    real shift = lane_max(most) * scale;
-    for (int64_t i = 0; i < count; i += LANES)
-        store(scores + i, weight_of(load(scores + i) * scale - shift));
-    EACH_VECTOR(i, n, count, total += keep_upto(load(scores + i), n, 0));
-    real sum = lane_sum(total);
-    *log_sum = shift + BY_TYPE(logf, log)(sum);
-    return sum;
 }
 
 static void attend(const ad_head *head, void *scratch)
@@ -89,9 +117,7 @@ static void attend(const ad_head *head, void *scratch)
         GEMM.multiply(&(ad_gemm){rows, cols, depth, from_token(head, head->inputs[QUERIES], first),
                                  k, work.keys, .c = work.scores, .c_row_step = cols},
                       work.for_gemm);
-        for (int64_t r = 0; r < rows; r++)
-            sums[r] = exponentiate(work.scores + r * cols, keys, score_scale(head),
-                                   (real *)head->log_sums + first + r);
+        exponentiate(head, work.scores, rows, sums, (real *)head->log_sums + first);
         GEMM.multiply(&(ad_gemm){rows,
                                  depth,
                                  keys,
@@ -142,11 +168,13 @@ static void differentiate_block(const ad_head *head, const workspace *work, cons
                   work->for_gemm);
     for (int64_t r = 0; r < b->queries; r++) {
         real log_sum = ((const real *)head->log_sums)[b->first_query + r];
-        real overlap = b->overlaps[r], *weight = weights + r * cols, *change = changes + r * cols;
-        for (int64_t i = 0; i < cols; i += LANES)
-            store(weight + i, weight_of(load(weight + i) * scale - log_sum));
-        for (int64_t i = 0; i < cols; i += LANES)
-            store(change + i, load(weight + i) * (load(change + i) - overlap) * scale);
+        real overlap = b->overlaps[r] * scale, *weight = weights + r * cols,
+             *change = changes + r * cols;
+        for (int64_t i = 0; i < cols; i += LANES) {
+            vec share = weight_of(load(weight + i) * scale - log_sum);
+            store(weight + i, share);
+            store(change + i, share * (load(change + i) * scale - overlap));
+        }
     }
     contribute(head, work, b, VALUES, (ad_matrix){weights, 1, cols}, cotangent);
     contribute(head, work, b, KEYS, (ad_matrix){changes, 1, cols}, q);

@@ -36,9 +36,9 @@ typedef struct ad_window_kernels {
 } ad_window_kernels;
 
 /* Winograd's transforms for 3 x 3 windows. Each maps square tiles of an image to or from one row
- * in each of (tile + 2)^2 planes. */
+ * in each of the planes. */
 typedef enum {
-    AD_FROM_INPUT,  /* tiles of tile + 2, which overlap */
+    AD_FROM_INPUT,  /* tiles of AD_TILE + 2, which overlap */
     AD_FROM_WEIGHT, /* one tile of 3 */
     AD_FROM_OUTPUT,
     AD_TO_WEIGHT,
@@ -46,10 +46,13 @@ typedef enum {
     AD_TRANSFORM_COUNT
 } ad_transform;
 
-enum { AD_LEAST_TILED_CHANNELS = 16 };
+enum {
+    AD_TILE = 4,
+    AD_PLANES = (AD_TILE + 2) * (AD_TILE + 2),
+    AD_LEAST_TILED_CHANNELS = 16, /* the longest vector */
+};
 
 typedef struct {
-    int64_t tile;                            /* 2 or 4 */
     int64_t pixels[2], tiles[2], padding[2]; /* of one image */
     int64_t first, end;                      /* tiles, counted through all images */
     int64_t channels, plane_step;

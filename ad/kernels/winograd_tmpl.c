@@ -4,43 +4,36 @@
 #include "ad/kernels/simd.h"
 #include "ad/kernels/vision.h"
 
-enum { MOST = 6 };
+enum { SIDE = AD_TILE + 2 };
 #define UNROLLED _Pragma("GCC unroll 6")
 
-/* B^T, G and A, for tiles of 2 and of 4. */
-static const double matrices[2][3][MOST][MOST] = {
-    {
-        {{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, 1, 0, -1}},
-        {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}},
-        {{1, 0}, {1, 1}, {1, -1}, {0, -1}},
-    },
-    {
-        {{4, 0, -5, 0, 1, 0},
-         {0, -4, -4, 1, 1, 0},
-         {0, 4, -4, -1, 1, 0},
-         {0, -2, -1, 2, 1, 0},
-         {0, 2, -1, -2, 1, 0},
-         {0, 4, 0, -5, 0, 1}},
-        {{1.0 / 4, 0, 0},
-         {-1.0 / 6, -1.0 / 6, -1.0 / 6},
-         {-1.0 / 6, 1.0 / 6, -1.0 / 6},
-         {1.0 / 24, 1.0 / 12, 1.0 / 6},
-         {1.0 / 24, -1.0 / 12, 1.0 / 6},
-         {0, 0, 1}},
-        {{1, 0, 0, 0}, {1, 1, 1, 1}, {1, -1, 1, -1}, {1, 2, 4, 8}, {1, -2, 4, -8}, {0, 0, 0, 1}},
-    },
+/* B^T, G and A, for the points 0, 1, -1, 2, -2 and infinity. */
+static const double for_input[SIDE][SIDE] = {
+    {4, 0, -5, 0, 1, 0},  {0, -4, -4, 1, 1, 0}, {0, 4, -4, -1, 1, 0},
+    {0, -2, -1, 2, 1, 0}, {0, 2, -1, -2, 1, 0}, {0, 4, 0, -5, 0, 1},
+};
+static const double for_weight[SIDE][SIDE] = {
+    {1.0 / 4, 0, 0},
+    {-1.0 / 6, -1.0 / 6, -1.0 / 6},
+    {-1.0 / 6, 1.0 / 6, -1.0 / 6},
+    {1.0 / 24, 1.0 / 12, 1.0 / 6},
+    {1.0 / 24, -1.0 / 12, 1.0 / 6},
+    {0, 0, 1},
+};
+static const double for_output[SIDE][SIDE] = {
+    {1, 0, 0, 0}, {1, 1, 1, 1}, {1, -1, 1, -1}, {1, 2, 4, 8}, {1, -2, 4, -8}, {0, 0, 0, 1},
 };
 
 typedef struct {
-    const double (*matrix)[MOST]; /* [planes, pixels] */
-    int planes, pixels;           /* along one side of a tile */
+    const double (*matrix)[SIDE]; /* [SIDE, pixels] */
+    int pixels;                   /* along one side of a tile */
     bool to_image;
 } transform;
 
 /* The matrix, or its transpose on the way to the image, times a line of vectors. */
 INLINE void multiply_line(transform t, const vec *from, vec *to)
 {
-    int inputs = t.to_image ? t.planes : t.pixels, outputs = t.to_image ? t.pixels : t.planes;
+    int inputs = t.to_image ? SIDE : t.pixels, outputs = t.to_image ? t.pixels : SIDE;
     UNROLLED
     for (int i = 0; i < outputs; i++) {
         vec sum = splat(-0.0F); /* which, unlike 0, the compiler may drop */
@@ -54,9 +47,9 @@ INLINE void multiply_line(transform t, const vec *from, vec *to)
     }
 }
 
-INLINE void to_planes(transform t, real *pixels[][MOST], int64_t i, real *planes, int64_t step)
+INLINE void to_planes(transform t, real *pixels[][SIDE], int64_t i, real *planes, int64_t step)
 {
-    vec half[MOST][MOST], line[MOST], result[MOST];
+    vec half[SIDE][SIDE], line[SIDE], result[SIDE];
     UNROLLED
     for (int row = 0; row < t.pixels; row++) {
         UNROLLED
@@ -64,25 +57,25 @@ INLINE void to_planes(transform t, real *pixels[][MOST], int64_t i, real *planes
             line[col] = load(pixels[row][col] + i);
         multiply_line(t, line, half[row]);
     }
-    for (int col = 0; col < t.planes; col++) {
+    for (int col = 0; col < SIDE; col++) {
         UNROLLED
         for (int row = 0; row < t.pixels; row++)
             line[row] = half[row][col];
         multiply_line(t, line, result);
         UNROLLED
-        for (int row = 0; row < t.planes; row++, planes += step)
+        for (int row = 0; row < SIDE; row++, planes += step)
             store(planes, result[row]);
     }
 }
 
 /* The first `done` lanes have had their sums already. */
-INLINE void to_pixels(transform t, real *pixels[][MOST], int64_t i, int64_t done,
+INLINE void to_pixels(transform t, real *pixels[][SIDE], int64_t i, int64_t done,
                       const real *planes, const ad_tiling *job)
 {
-    vec half[MOST][MOST], line[MOST], result[MOST];
-    for (int col = 0; col < t.planes; col++) {
+    vec half[SIDE][SIDE], line[SIDE], result[SIDE];
+    for (int col = 0; col < SIDE; col++) {
         UNROLLED
-        for (int row = 0; row < t.planes; row++, planes += job->plane_step)
+        for (int row = 0; row < SIDE; row++, planes += job->plane_step)
             line[row] = load(planes);
         multiply_line(t, line, half[col]);
     }
@@ -90,7 +83,7 @@ INLINE void to_pixels(transform t, real *pixels[][MOST], int64_t i, int64_t done
     mask fresh = ~first_lanes(done);
     for (int row = 0; row < t.pixels; row++) {
         UNROLLED
-        for (int col = 0; col < t.planes; col++)
+        for (int col = 0; col < SIDE; col++)
             line[col] = half[col][row];
         multiply_line(t, line, result);
         UNROLLED
@@ -110,9 +103,9 @@ INLINE void transform_tiles(transform t, const ad_tiling job)
     int64_t channels = job.channels;
     for (int64_t index = job.first; index < job.end; index++, planes += channels) {
         int64_t line = index / job.tiles[1], image = line / job.tiles[0];
-        int64_t top = line % job.tiles[0] * job.tile - job.padding[0];
-        int64_t left = index % job.tiles[1] * job.tile - job.padding[1];
-        real *pixels[MOST][MOST];
+        int64_t top = line % job.tiles[0] * AD_TILE - job.padding[0];
+        int64_t left = index % job.tiles[1] * AD_TILE - job.padding[1];
+        real *pixels[SIDE][SIDE];
         for (int64_t y = top; y < top + t.pixels; y++) {
             uint64_t width = y >= 0 && y < job.pixels[0] ? job.pixels[1] : 0;
             int64_t start = (image * job.pixels[0] + y) * job.pixels[1];
@@ -132,19 +125,16 @@ INLINE void transform_tiles(transform t, const ad_tiling job)
     }
 }
 
-#define TRANSFORM_KERNEL(name, which, pixels_for_2, pixels_for_4, to_image)                        \
+#define TRANSFORM_KERNEL(name, ...)                                                                \
     static void name(const ad_tiling *job)                                                         \
     {                                                                                              \
-        if (job->tile == 2)                                                                        \
-            transform_tiles((transform){matrices[0][which], 4, pixels_for_2, to_image}, *job);     \
-        else                                                                                       \
-            transform_tiles((transform){matrices[1][which], 6, pixels_for_4, to_image}, *job);     \
+        transform_tiles((transform){__VA_ARGS__}, *job);                                           \
     }
-TRANSFORM_KERNEL(from_input, 0, 4, 6, false)
-TRANSFORM_KERNEL(from_weight, 1, 3, 3, false)
-TRANSFORM_KERNEL(from_output, 2, 2, 4, false)
-TRANSFORM_KERNEL(to_weight, 1, 3, 3, true)
-TRANSFORM_KERNEL(to_output, 2, 2, 4, true)
+TRANSFORM_KERNEL(from_input, for_input, SIDE, false)
+TRANSFORM_KERNEL(from_weight, for_weight, 3, false)
+TRANSFORM_KERNEL(from_output, for_output, AD_TILE, false)
+TRANSFORM_KERNEL(to_weight, for_weight, 3, true)
+TRANSFORM_KERNEL(to_output, for_output, AD_TILE, true)
 
 const ad_winograd_kernels VARIANT(ad_winograd_kernels) = {
     {from_input, from_weight, from_output, to_weight, to_output}};

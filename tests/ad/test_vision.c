@@ -156,7 +156,7 @@ static void convolutions(ad_tape *tape, double precision)
 {
     for (int round = 0; round < 60; round++)
         check_conv(tape, random_layer(ad_stream_named(0, "conv", round)), precision);
-    /* Sizes that take several blocks and threads, Winograd's two tiles, and a plain product. */
+    /* Sizes that take several blocks and threads, Winograd's method, and a plain product. */
     static const layer large[] = {
         {false, 2, {29, 22}, {3, 3}, 17, 19, {{1, 1}, {1, 1}, {1, 1}, 1}},
         {false, 1, {18, 17}, {3, 3}, 16, 32, {{1, 1}, {0, 3}, {1, 1}, 1}},

@@ -13,6 +13,7 @@ tools_environment = {
 tool_tests = [
   'calls',
   'docs',
+  'engine_examples',
   'install',
   'logp',
   'model_file',
