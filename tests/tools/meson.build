@@ -14,6 +14,8 @@ tool_tests = [
   'calls',
   'docs',
   'engine_examples',
+  'eval',
+  'flow_examples',
   'install',
   'logp',
   'model_file',
