@@ -91,54 +91,108 @@ static void fold(const ad_window_job *job)
 /* ---- Pooling, channel by channel ---- */
 
 typedef enum { POOL, SPREAD, CORRELATE, FIND_WINNERS } task;
+typedef enum { BY_SCALE, BY_FACTORS, BY_WINNERS } weighing;
 
-/* One vector of channels of one window. */
-INLINE void visit_taps(task what, const ad_window_job *job, const place *p, int64_t i, int64_t n)
+enum { CHAINS = 4 }; /* vectors of channels that share one walk over the taps */
+
+/* One vector of an item, and its winners or, while those are being found, its largest values. */
+typedef struct {
+    vec item, aside;
+} chain;
+
+INLINE chain visit_tap(task what, weighing how, chain c, real *pixel, real *factor, vec tap,
+                       vec scale, int64_t n)
+{
+    vec x = load_upto(pixel, n), term = what == POOL ? x : c.item;
+    if (what == FIND_WINNERS) {
+        vec larger = vec_max(c.aside, x);
+        return (chain){choose((mask)larger == (mask)c.aside, c.item, tap), larger};
+    }
+    if (what == CORRELATE) {
+        store_upto(factor, load_upto(factor, n) + x * c.item, n);
+        return c;
+    }
+    term = how == BY_WINNERS ? (vec)((mask)(c.aside == tap) & (mask)term)
+                             : term * (how == BY_FACTORS ? load_upto(factor, n) : scale);
+    if (what == POOL)
+        c.item += term;
+    else
+        store_upto(pixel, x + term, n);
+    return c;
+}
+
+/* Some vectors of `n` channels each, from channel `i` of one window. */
+INLINE void visit_window(task what, weighing how, const ad_window_job *job, const place *p,
+                         int64_t i, int vectors, int64_t n)
 {
     int64_t width = job->windows->taps[1], at = (p->index - job->first) * job->channels + i;
     real *item = (real *)job->items + at;
-    vec winner = job->winners ? load_upto((const real *)job->winners + at, n) : splat(0);
-    vec value = what == FIND_WINNERS ? splat((real)(p->first[0] * width + p->first[1]))
-                                     : load_upto(item, n);
-    vec largest = splat(-INFINITY);
+    vec scale = splat((real)job->scale);
+    chain chains[CHAINS];
+    for (int v = 0; v < vectors; v++) {
+        chains[v].item = what == FIND_WINNERS ? splat((real)(p->first[0] * width + p->first[1]))
+                                              : load_upto(item + v * LANES, n);
+        chains[v].aside = how == BY_WINNERS
+                              ? load_upto((const real *)job->winners + at + v * LANES, n)
+                              : splat(-INFINITY);
+    }
     for (int64_t row = p->first[0]; row < p->end[0]; row++)
         for (int64_t col = p->first[1]; col < p->end[1]; col++) {
             int64_t tap = row * width + col;
             real *pixel = pixel_at(job, p, row, col) + i;
-            real *factor = job->factors ? (real *)job->factors + tap * job->channels + i : NULL;
-            vec x = load_upto(pixel, n), term = what == POOL ? x : value;
-            if (what == FIND_WINNERS) {
-                vec larger = vec_max(largest, x);
-                value = choose((mask)larger == (mask)largest, value, splat((real)tap));
-                largest = larger;
-            } else if (what == CORRELATE) {
-                store_upto(factor, load_upto(factor, n) + x * value, n);
-            } else {
-                term = job->winners ? choose(winner == (real)tap, term, splat(0))
-                                    : term * (factor ? load_upto(factor, n) : splat(job->scale));
-                if (what == POOL)
-                    value += term;
-                else
-                    store_upto(pixel, x + term, n);
-            }
+            real *factor =
+                how == BY_FACTORS ? (real *)job->factors + tap * job->channels + i : pixel;
+#pragma GCC unroll 4
+            for (int v = 0; v < vectors; v++)
+                chains[v] = visit_tap(what, how, chains[v], pixel + v * LANES, factor + v * LANES,
+                                      splat((real)tap), scale, n);
         }
-    if (what == POOL || what == FIND_WINNERS)
-        store_upto(item, value, n);
+    for (int v = 0; v < vectors && (what == POOL || what == FIND_WINNERS); v++)
+        store_upto(item + v * LANES, chains[v].item, n);
 }
 
-#define POOLING_KERNEL(name, what)                                                                 \
-    static void name(const ad_window_job *given)                                                   \
-    {                                                                                              \
-        const ad_windows w = *given->windows;                                                      \
-        ad_window_job job = *given;                                                                \
-        job.windows = &w;                                                                          \
-        for (place p = first_place(&job); p.index < job.end; advance(&w, &p))                      \
-            EACH_VECTOR(i, n, job.channels, visit_taps(what, &job, &p, i, n));                     \
+INLINE void visit_windows(task what, weighing how, const ad_window_job *given)
+{
+    const ad_windows w = *given->windows;
+    ad_window_job job = *given;
+    job.windows = &w;
+    for (place p = first_place(&job); p.index < job.end; advance(&w, &p)) {
+        int64_t done = 0;
+        for (; done + CHAINS * LANES <= job.channels; done += CHAINS * LANES)
+            visit_window(what, how, &job, &p, done, CHAINS, LANES);
+        EACH_VECTOR(i, n, job.channels - done, visit_window(what, how, &job, &p, done + i, 1, n));
     }
-POOLING_KERNEL(pool, POOL)
-POOLING_KERNEL(spread, SPREAD)
-POOLING_KERNEL(correlate, CORRELATE)
-POOLING_KERNEL(find_winners, FIND_WINNERS)
+}
+
+INLINE void weigh_windows(task what, const ad_window_job *job)
+{
+    if (job->winners)
+        visit_windows(what, BY_WINNERS, job);
+    else if (job->factors)
+        visit_windows(what, BY_FACTORS, job);
+    else
+        visit_windows(what, BY_SCALE, job);
+}
+
+static void pool(const ad_window_job *job)
+{
+    weigh_windows(POOL, job);
+}
+
+static void spread(const ad_window_job *job)
+{
+    weigh_windows(SPREAD, job);
+}
+
+static void correlate(const ad_window_job *job)
+{
+    visit_windows(CORRELATE, BY_FACTORS, job);
+}
+
+static void find_winners(const ad_window_job *job)
+{
+    visit_windows(FIND_WINNERS, BY_SCALE, job);
+}
 
 const ad_window_kernels VARIANT(ad_window_kernels) = {unfold, fold,      pool,
                                                       spread, correlate, find_winners};
