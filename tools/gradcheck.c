@@ -68,7 +68,7 @@ static void check_recipe(flow_recipe recipe, nn_field field)
     flow_layout layout = {images ? AD_SHAPE(10, 6, 2) : AD_SHAPE(3), .condition_count = 2,
                           .guided_count = 2, .class_count = 3};
     flow_recipe_complete(&recipe, &layout, 1000);
-    recipe_options_check_used(&recipe, &layout);
+    recipe_options_check_used(&recipe);
     flow_spec spec = flow_recipe_spec(&recipe, &layout, field);
     ad_error error;
     nn_params *params = flow_init(&spec, AD_F64, check.seed, &error);

@@ -98,7 +98,7 @@ void recipe_options_finish(void)
         command_misuse("%s", error.message);
 }
 
-void recipe_options_check_used(const flow_recipe *recipe, const flow_layout *layout)
+void recipe_options_check_used(const flow_recipe *recipe)
 {
     bool own = recipe->arch == FLOW_OWN_FIELD;
     command_only_if(own || recipe->arch == FLOW_DIT, "patch", "needs --arch dit");
@@ -111,6 +111,4 @@ void recipe_options_check_used(const flow_recipe *recipe, const flow_layout *lay
     command_only_if(recipe->optimizer == NN_ADAMW, "weight-decay", "needs --optimizer adamw");
     command_only_if(recipe->val_fraction > 0 && !recipe->meanflow, "patience",
                     "needs held-out rows, and cannot go with --meanflow");
-    command_only_if(layout->class_count > 0 || layout->guided_count > 0, "condition-dropout",
-                    "needs --condition or --labels");
 }

@@ -19,6 +19,6 @@ extern const option_entry network_options[], flow_options[], optimiser_options[]
 void recipe_options_finish(void);
 
 /* A wrong call if an option has no effect in this complete recipe. */
-void recipe_options_check_used(const flow_recipe *recipe, const flow_layout *layout);
+void recipe_options_check_used(const flow_recipe *recipe);
 
 #endif

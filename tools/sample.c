@@ -90,6 +90,9 @@ static flow_table *read_rows(const flow_model *model)
     reading.like = flow_model_codec(model);
     if (!count)
         count = given_name ? 1 : flow_codec_layout(reading.like)->item.rank > 1 ? 64 : 1000;
+    if (!from_name && flow_model_spec(model)->source == FLOW_SOURCE_DATA)
+        command_misuse(
+            "this flow starts from data, which a model does not store: give it with --from");
     if (!from_name && !given_name)
         return NULL;
     reading.builtin_rows = from_name ? count : 0;

@@ -76,6 +76,10 @@ static void check_call(const char *data, bool writes)
     command_only_if(chosen.source, "source-where", "needs --source DATA");
     command_only_if(!teacher_path, "columns type condition scale coupling",
                     "cannot go with --reflow, whose model decides it");
+    command_only_if(reading.condition || reading.labels || teacher_path, "condition-dropout",
+                    "needs --condition or --labels");
+    command_only_if(chosen.recipe.coupling != FLOW_PAIRED || chosen.source, "coupling",
+                    "paired needs --source DATA");
     plot_check(training.plot);
     if (!writes)
         return;
@@ -154,7 +158,7 @@ int main(int argc, char **argv)
     flow_table *source = chosen.source ? read_source(data, data_name) : NULL;
     flow_task task = {data, source, teacher, field};
     flow_model *model = open_model(&task);
-    recipe_options_check_used(flow_model_recipe(model), flow_codec_layout(flow_model_codec(model)));
+    recipe_options_check_used(flow_model_recipe(model));
     command_note("%s has %" PRId64 " rows:", data_name, flow_table_rows(data));
     command_note_lines(flow_codec_describe(flow_model_codec(model)));
 

@@ -53,8 +53,10 @@ static flow_train_options train_options(const flow_recipe *recipe, const flow_fi
 static void size_run(flow_model *model)
 {
     double examples = (double)model->recipe.steps * (double)model->recipe.batch;
-    double most_pairs = fmin(2e5, 3e7 / (double)ad_shape_size(model->spec.network.sample));
-    model->run.validation_draws = (int64_t)fmin(fmax(examples / (6 * VALIDATIONS), 128), 65536);
+    double size = (double)ad_shape_size(model->spec.network.sample);
+    double fewest_draws = fmax(4096 / size, 64), most_pairs = fmin(2e5, 3e7 / size);
+    model->run.validation_draws =
+        (int64_t)fmin(fmax(examples / (6 * VALIDATIONS), fewest_draws), 65536);
     model->run.reflow_pairs = (int64_t)fmax(fmin(examples / 16, most_pairs), 256);
 }
 
@@ -144,6 +146,17 @@ static bool keeps_best(const flow_model *model)
     return model->history.validation_rows > 0 && !model->recipe.meanflow;
 }
 
+/* Two losses on the same draws differ by chance too. Within that, later weights are the better. */
+static bool is_as_good_as_any(const flow_model *model, double loss)
+{
+    double terms =
+        (double)(model->run.validation_draws * ad_shape_size(model->spec.network.sample));
+    for (int i = 0; i < model->history.point_count; i++)
+        if (loss > model->history.points[i].validation_loss * (1 + 0.25 / sqrt(terms)))
+            return false;
+    return true;
+}
+
 static bool diverge(flow_model *model, const char *symptom, ad_error *error)
 {
     model->history.status = FLOW_DIVERGED;
@@ -171,8 +184,7 @@ static bool validate(training_run *run, ad_error *error)
     double usual = fmax(history->points[0].validation_loss, 1);
     if (!isfinite(point.validation_loss) || point.validation_loss > DIVERGED_RATIO * usual)
         return diverge(model, "the loss has exploded", error);
-    if (!keeps_best(model) ||
-        point.validation_loss <= flow_history_kept(history)->validation_loss) {
+    if (!keeps_best(model) || is_as_good_as_any(model, point.validation_loss)) {
         nn_params_copy(model->weights, sampling_store(run));
         history->kept_step = step;
     }

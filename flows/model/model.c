@@ -119,13 +119,18 @@ static bool adopt(flow_model *model, const flow_spec *spec, const nn_params *par
     model->codec =
         codec ? flow_codec_clone(codec, error)
               : flow_codec_identity(network->sample, network->conditions, network->classes, error);
-    if (!model->codec || !flow_recipe_in_range(&model->recipe, error) ||
-        !flow_model_build(model, network->field, error))
+    if (!model->codec || !flow_recipe_in_range(&model->recipe, error))
         return false;
-    if (!ad_shape_equal(model->spec.network.sample, network->sample) ||
-        (spec->condition_dropout > 0 && model->spec.kept_conditions != spec->kept_conditions) ||
-        !flow_same_entries(model->weights, params))
-        return ad_fail(error, "the spec, the parameters and the codec do not belong together");
+    const flow_layout *layout = flow_codec_layout(model->codec);
+    if (!ad_shape_equal(layout->point, network->sample) ||
+        layout->class_count != network->classes || layout->condition_count != network->conditions ||
+        (spec->condition_dropout > 0 &&
+         layout->guided_count + spec->kept_conditions != network->conditions))
+        return ad_fail(error, "the spec and the codec do not belong together");
+    if (!flow_model_build(model, network->field, error))
+        return false;
+    if (!flow_same_entries(model->weights, params))
+        return ad_fail(error, "the spec and the parameters do not belong together");
     nn_params_copy(model->weights, params);
     return true;
 }

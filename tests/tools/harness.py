@@ -41,7 +41,7 @@ def finish(words, status=0, says="", **options):
     options.setdefault("env", ENVIRONMENT)
     result = subprocess.run(words, capture_output=True, text=True, timeout=600, **options)
     assert result.returncode == status, f"{words}\n{result.stdout[-2000:]}\n{result.stderr}"
-    assert says in result.stderr
+    assert says in result.stderr, result.stderr
     return result
 
 

@@ -107,7 +107,8 @@ def test_the_best_weights_are_kept_and_patience_ends_the_run():
     run(f"train few.npy -o m {options} --steps 4000 --patience 300 --log log.csv")
     log, training = pd.read_csv("log.csv"), info("m")["training"]
     assert list(log) == ["step", "training_loss", "validation_loss", "learning_rate"]
-    assert training["kept-step"] == log.step[log.validation_loss.idxmin()]
+    assert training["validation-loss"] < 1.005 * log.validation_loss.min()
+    assert training["validation-loss"] < 0.97 * log.validation_loss.iloc[-1]
     assert training["steps"] == training["kept-step"] + 300 == log.step.iloc[-1]
     assert not np.array_equal(weights("m"), weights("m", "resume/average"))
 
@@ -132,19 +133,20 @@ def test_reading_options_and_standard_input():
     assert table("sample whole -n 200").notna().all().to_dict() == {"größe": True, "7": True}
 
 
-@pytest.mark.parametrize("coupling", ["paired", "ot"])
-def test_a_flow_between_two_parts_of_one_file(coupling):
+@pytest.mark.parametrize("coupling, asymmetry", [("paired", -1), ("ot", 0)])
+def test_a_flow_between_two_parts_of_one_file(coupling, asymmetry):
     x, y = np.random.default_rng(0).normal(size=(2, 500))
     before = pd.DataFrame({"when": "before", "x": x, "y": y})
     after = pd.DataFrame({"when": "after", "x": x + 6, "y": 0.5 * y - x})
     pd.concat([before, after]).to_csv("t.csv", index=False)
     parts = "t.csv --where when=after --source t.csv --source-where when=before"
-    run(f"train {parts} --coupling {coupling} -o m {LEARN}")
+    run(f"train {parts} --coupling {coupling} --scale none -o m {LEARN}")
     moved = table("sample m --from t.csv --where when=before")
-    assert abs(moved.x.mean() - 6) < 0.2 and np.corrcoef(moved.x, x)[0, 1] > 0.9
-    if coupling == "paired":
-        assert np.abs(moved.y.values - after.y.values).mean() < 0.1
-    run("sample m", 1, "--from")
+    assert abs(moved.x.mean() - 6) < 0.2 and abs(moved.corr().x.y - after.corr().x.y) < 0.1
+    # Transport between Gaussians is a symmetric map, which the pairing of these rows is not.
+    shear = np.linalg.lstsq(np.c_[x, y, np.ones(500)], moved, rcond=None)[0]
+    assert shear[0, 1] - shear[1, 0] == pytest.approx(asymmetry, abs=0.15)
+    run("sample m", 2, "--from")
     run("logp m t.csv", 1, "no density")
 
 
