@@ -23,3 +23,7 @@ foreach name : unit_tests
 endforeach
 
 subdir('tools')
+
+if get_option('fuzz')
+  subdir('fuzz')
+endif

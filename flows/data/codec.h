@@ -108,6 +108,9 @@ typedef struct {
 bool flow_fit_numbers(flow_modelled *column, flow_numbers data, flow_numbers source,
                       flow_scale scale, ad_error *error);
 
+/* Finds the bounds that `sorted` shows, once the column has its grid. */
+void flow_fit_bounds(flow_modelled *column, const double *sorted, int64_t count);
+
 /* Row `i` of `count` that are spread over `rows`, without following any period in them. */
 int64_t flow_sampled_row(int64_t i, int64_t count, int64_t rows);
 

@@ -53,11 +53,9 @@ double flow_level_value(const flow_modelled *column, flow_span text)
 static double round_number(const flow_modelled *column, double x)
 {
     const flow_precision *precision = &column->precision;
-    x = x < column->soft_lowest    ? column->soft_lowest
-        : x > column->soft_highest ? column->soft_highest
-                                   : x;
+    x = flow_clamp(x, column->soft_lowest, column->soft_highest);
     if (column->is_unrounded)
-        return fmin(fmax(x, precision->lowest), precision->highest);
+        return flow_clamp(x, precision->lowest, precision->highest);
     return flow_precision_round(precision, x);
 }
 
@@ -120,7 +118,7 @@ void flow_codec_conditions(const flow_codec *codec, const double *drawn, int64_t
 static double decode_number(const flow_modelled *column, double point, bool rounded)
 {
     double x = flow_warp_invert(&column->warp, point);
-    x = fabs(x) > FLOW_MAX_MAGNITUDE ? copysign(FLOW_MAX_MAGNITUDE, x) : x;
+    x = flow_clamp(x, -FLOW_MAX_MAGNITUDE, FLOW_MAX_MAGNITUDE);
     return rounded ? round_number(column, x) : x;
 }
 

@@ -34,13 +34,14 @@ static void put_number(const char *before, double value, bool is_date, FILE *out
 
 static void describe_levels(const flow_words *levels, FILE *out)
 {
-    fprintf(out, " of %d", levels->count);
+    if (levels->count > 1)
+        fprintf(out, " of %d", levels->count);
     for (int32_t i = 0; i < levels->count && i < SHOWN_LEVELS; i++) {
-        fputs(i ? ", " : ": ", out);
+        fputs(i ? " | " : levels->count > 1 ? ": " : ", always ", out);
         put_text(flow_words_at(levels, i).at, out);
     }
     if (levels->count > SHOWN_LEVELS)
-        fputs(", ...", out);
+        fputs(" | ...", out);
 }
 
 /* Case or a stray period may be a typo or may matter, so such levels stay apart, with a word. */
@@ -83,15 +84,16 @@ static void describe_numbers(const flow_modelled *column, FILE *out)
                (step != 1 || column->type == FLOW_REAL)) {
         put_number(", in steps of ", step, false, out);
     }
-    bool has_low = isfinite(precision->lowest), has_high = isfinite(precision->highest);
-    bool only_positive =
-        precision->lowest > 0 && precision->lowest <= step && column->type != FLOW_INTEGER;
-    if (only_positive && !is_date)
-        fputs(", positive", out);
-    else if (has_low && !(is_date && only_positive))
-        put_number(", at least ", precision->lowest, is_date, out);
-    if (has_high)
-        put_number(", at most ", precision->highest, is_date, out);
+    double lowest = fmax(precision->lowest, column->soft_lowest);
+    double highest = fmin(precision->highest, column->soft_highest);
+    bool only_positive = lowest > 0 && lowest <= step,
+         only_negative = highest < 0 && highest >= -step;
+    if ((only_positive || only_negative) && !is_date)
+        fputs(only_positive ? ", positive" : ", negative", out);
+    if (isfinite(lowest) && !only_positive)
+        put_number(", at least ", lowest, is_date, out);
+    if (isfinite(highest) && !only_negative)
+        put_number(", at most ", highest, is_date, out);
     if (!isnan(column->frequent))
         put_number(", often exactly ", column->frequent, is_date, out);
     if (!flow_warp_is_affine(&column->warp))

@@ -84,12 +84,27 @@ static void study_body(table_body *body)
     }
 }
 
+/* How many of the row's texts come again further down their columns, as names do not. */
+static int count_recurring(const flow_preview *preview, int row)
+{
+    int count = 0;
+    for (int column = 0; column < preview->width; column++) {
+        flow_preview_field field = flow_preview_at(preview, row, column);
+        bool recurs = false;
+        for (int below = row + 1; below < preview->row_count; below++)
+            recurs |= flow_preview_at(preview, below, column).hash == field.hash;
+        count += recurs && field.holds == FLOW_FIELD_TEXT;
+    }
+    return count;
+}
+
 /* Whether the row is wide and full enough to be part of the table, and no title. */
 static bool fits(const table_body *body, int row)
 {
     const flow_preview_row *at = &body->preview->rows[row];
-    bool is_title =
-        at->filled == 1 && flow_preview_at(body->preview, row, 0).holds == FLOW_FIELD_TEXT;
+    bool is_title = at->filled == 1 &&
+                    flow_preview_at(body->preview, row, 0).holds == FLOW_FIELD_TEXT &&
+                    !count_recurring(body->preview, row);
     return at->count >= body->preview->width - 1 &&
            (is_title ? body->usual_filled <= 1
                      : 2 * at->filled >= body->usual_filled || at->values == at->filled);
@@ -104,20 +119,6 @@ static int count_over_values(const table_body *body, int row, unsigned holds)
     for (int column = 0; column < body->preview->width; column++)
         count += body->holds_values[column] &&
                  flow_preview_at(body->preview, row, column - shift).holds == holds;
-    return count;
-}
-
-/* How many of the row's texts come again further down their columns, as names do not. */
-static int count_recurring(const flow_preview *preview, int row)
-{
-    int count = 0;
-    for (int column = 0; column < preview->width; column++) {
-        flow_preview_field field = flow_preview_at(preview, row, column);
-        bool recurs = false;
-        for (int below = row + 1; below < preview->row_count; below++)
-            recurs |= flow_preview_at(preview, below, column).hash == field.hash;
-        count += recurs && field.holds == FLOW_FIELD_TEXT;
-    }
     return count;
 }
 
@@ -140,13 +141,33 @@ static bool counts_up(const table_body *body, int row)
     return first == 0 && (count >= 4 || (count >= 2 && body->has_fractions));
 }
 
-/* Among the rows above `first_values`, the fullest with names over numbers, or -1. */
-static bool find_names(const table_body *body, int first_values, int *header, ad_error *error)
+/* The row of names below a block of titles and details such as "Exported:,2024-01-31", or 0. */
+static int skip_details(const table_body *body)
+{
+    enum { MOST_DETAILS = 30 };
+    const flow_preview *preview = body->preview;
+    for (int row = 1; body->value_columns && row < preview->row_count && row <= MOST_DETAILS;
+         row++) {
+        const flow_preview_row *above = &preview->rows[row - 1], *at = above + 1;
+        if (above->filled > 2 || flow_preview_at(preview, row - 1, 0).holds != FLOW_FIELD_TEXT ||
+            count_recurring(preview, row - 1))
+            break;
+        if (count_over_values(body, row, FLOW_FIELD_TEXT) == body->value_columns &&
+            fits(body, row) && (at->filled > 2 || at->line > above->line + 1) &&
+            at->filled >= body->usual_filled)
+            return row;
+    }
+    return 0;
+}
+
+/* From row `first` to `first_values`, the fullest with names over numbers, or -1. */
+static bool find_names(const table_body *body, int first, int first_values, int *header,
+                       ad_error *error)
 {
     const flow_preview_row *rows = body->preview->rows;
     int last = -1;
     *header = -1;
-    for (int row = 0; row < first_values; row++) {
+    for (int row = first; row < first_values; row++) {
         if (!count_over_values(body, row, FLOW_FIELD_TEXT))
             continue;
         last = row;
@@ -183,7 +204,7 @@ static bool find_header(const table_body *body, flow_header wish, flow_dialect *
                         ad_error *error)
 {
     const flow_preview *preview = body->preview;
-    int first = 0, header = -1;
+    int first = skip_details(body), header = -1;
     while (first < preview->row_count && !fits(body, first))
         first++;
     first = first < preview->row_count ? first : 0;
@@ -191,7 +212,7 @@ static bool find_header(const table_body *body, flow_header wish, flow_dialect *
     while (first_values < preview->row_count &&
            !(fits(body, first_values) && count_over_values(body, first_values, FLOW_FIELD_VALUE)))
         first_values++;
-    if (wish != FLOW_HEADER_NO && !find_names(body, first_values, &header, error))
+    if (wish != FLOW_HEADER_NO && !find_names(body, first, first_values, &header, error))
         return false;
     dialect->first_line = preview->rows[header >= 0 ? header : first].line;
     dialect->has_header = header >= 0 || wish == FLOW_HEADER_YES;

@@ -67,10 +67,9 @@ static inline double encode_number(const flow_dataset *dataset, const flow_model
                                    draw_uniform(noise, index) - 0.5);
     } else if (noise->kind == TRAINING_NOISE) {
         /* A source has a precision of its own, which may be finer. */
-        double cell = flow_precision_cell(precision, x);
-        if (cell > fabs(x) * 1e-7 &&
+        if (flow_precision_is_coarse(precision) &&
             (dataset->use == FLOW_USE_ROWS || flow_precision_round(precision, x) == x))
-            x += cell * (draw_uniform(noise, index) - 0.5);
+            x = flow_precision_spread(precision, x, draw_uniform(noise, index));
     }
     return flow_warp_apply(&column->warp, x, offset);
 }

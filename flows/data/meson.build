@@ -1,5 +1,6 @@
 library_sources += files(
   'array.c',
+  'bounds.c',
   'builtin.c',
   'cells.c',
   'codec.c',

@@ -140,22 +140,6 @@ static void fit_precision(flow_modelled *column, const survey *all, sample numbe
     column->is_unrounded = column->type == FLOW_REAL;
 }
 
-/* Shares, percentages and angles keep their range even where the data never comes near its end. */
-static void fit_soft_bounds(flow_modelled *column, const survey *all)
-{
-    static const double ends[] = {1, 90, 100, 180, 360};
-    double size = fmax(all->greatest, -all->least);
-    for (size_t i = 0; column->type != FLOW_DATE && i < sizeof ends / sizeof *ends; i++) {
-        bool is_signed = ends[i] == 90 || ends[i] == 180;
-        if (size > ends[i] || size <= 0.7 * ends[i] ||
-            (ends[i] != 1 && is_signed != (all->least < 0)))
-            continue;
-        column->soft_lowest = -ends[i];
-        column->soft_highest = ends[i];
-        return;
-    }
-}
-
 /* The end of the interval that rounds to a bound. If rows sit on the bound, they get some room. */
 static double outer_edge(const flow_precision *precision, double bound, double extreme, double next)
 {
@@ -236,7 +220,8 @@ static void fit_pixels(flow_modelled *pixel, const survey *all, flow_element ele
 
 static bool fit_varying(flow_modelled *column, flow_numbers data, survey *all, bool may_bend)
 {
-    sample numbers = {flow_zeros(2 * SAMPLE_SIZE, sizeof(double))};
+    sample numbers = {
+        flow_zeros(all->count < 2 * SAMPLE_SIZE ? all->count : 2 * SAMPLE_SIZE, sizeof(double))};
     if (!numbers.sorted)
         return false;
     take_sample(&numbers, data, all, NAN);
@@ -249,10 +234,8 @@ static bool fit_varying(flow_modelled *column, flow_numbers data, survey *all, b
         take_sample(&numbers, data, all, column->frequent);
     }
     fit_precision(column, all, numbers, data.column->element == FLOW_F32);
-    if (!data.table->is_builtin) {
-        flow_precision_fit_bounds(&column->precision, numbers.sorted, numbers.count);
-        fit_soft_bounds(column, all);
-    }
+    if (!data.table->is_builtin)
+        flow_fit_bounds(column, numbers.sorted, numbers.count);
     bool ok = !column->is_condition || fit_bins(column, numbers);
     column->warp = standardise(all, all, flow_precision_step(&column->precision));
     if (may_bend && !is_wide(data))

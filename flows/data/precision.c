@@ -10,11 +10,19 @@ double flow_precision_step(const flow_precision *precision)
 
 double flow_precision_cell(const flow_precision *precision, double x)
 {
-    enum { COARSE_DIGITS = 4 };
-    if (!precision->digits || precision->digits > COARSE_DIGITS || x == 0)
+    if (!precision->digits || !flow_precision_is_coarse(precision) || x == 0)
         return flow_precision_step(precision);
     flow_decimal decimal = flow_decimal_of(x, precision->digits);
     return flow_shift_decimal(1, decimal.exponent + decimal.length - precision->digits);
+}
+
+double flow_precision_spread(const flow_precision *precision, double x, double uniform)
+{
+    double cell = flow_precision_cell(precision, x);
+    /* Just below a power of ten, significant digits resolve ten times more. */
+    if (precision->digits && x != 0 && flow_decimal_of(x, precision->digits).digits == 1)
+        return x + copysign(cell, x) * (0.55 * uniform - 0.05);
+    return x + cell * (uniform - 0.5);
 }
 
 double flow_precision_round(const flow_precision *precision, double x)
@@ -29,9 +37,7 @@ double flow_precision_round(const flow_precision *precision, double x)
             x = flow_shift_decimal(precision->phase + steps * precision->multiple,
                                    precision->exponent);
     }
-    return x < precision->lowest    ? precision->lowest
-           : x > precision->highest ? precision->highest
-                                    : x;
+    return flow_clamp(x, precision->lowest, precision->highest);
 }
 
 double flow_common_divisor(double a, double b)
@@ -49,7 +55,7 @@ enum { LEAST_EXPONENT = -340, EXPONENTS = 460, FEWEST_FOR_MULTIPLES = 20 };
 typedef struct {
     int64_t ending_at[EXPONENTS]; /* how many numbers have their last digit in each place */
     int64_t of_length[DBL_DIG + 1], nonzero;
-    int finest, longest, top_place;
+    int finest, longest;
 } digit_census;
 
 static flow_decimal decimal_of(double x, bool single)
@@ -59,18 +65,17 @@ static flow_decimal decimal_of(double x, bool single)
 
 static void take_census(digit_census *census, const double *sorted, int64_t count, bool single)
 {
-    *census = (digit_census){.finest = EXPONENTS, .top_place = LEAST_EXPONENT};
+    *census = (digit_census){.finest = EXPONENTS};
     for (int64_t i = 0; i < count; i++) {
         if (sorted[i] == 0)
             continue;
         flow_decimal decimal = decimal_of(sorted[i], single);
-        int place = decimal.exponent + decimal.length - 1;
+
         census->ending_at[decimal.exponent - LEAST_EXPONENT]++;
         census->of_length[decimal.length]++;
         census->nonzero++;
         census->finest = decimal.exponent < census->finest ? decimal.exponent : census->finest;
         census->longest = decimal.length > census->longest ? decimal.length : census->longest;
-        census->top_place = place > census->top_place ? place : census->top_place;
     }
 }
 
@@ -110,18 +115,28 @@ static void find_multiple(flow_precision *precision, const double *sorted, int64
     }
 }
 
+/* Whether larger numbers have fewer decimals, as %g or a float leaves them. */
+static bool has_floating_point(const digit_census *census, const double *sorted, int64_t count,
+                               bool single)
+{
+    if (single && census->longest > FLT_DIG + 1)
+        return true;
+    int64_t coarser = 0; /* of full length, and yet ending before the finest place */
+    for (int64_t i = 0; i < count; i++) {
+        flow_decimal decimal = sorted[i] == 0 ? (flow_decimal){0} : decimal_of(sorted[i], single);
+        coarser += decimal.length == census->longest && decimal.exponent > census->finest;
+    }
+    return 2 * census->of_length[census->longest] >= census->nonzero &&
+           10 * coarser >= census->nonzero && coarser >= 5;
+}
+
 void flow_precision_fit(flow_precision *precision, const double *sorted, int64_t count, bool single)
 {
     digit_census census;
     take_census(&census, sorted, count, single);
     precision->multiple = 1;
     precision->exponent = usual_exponent(&census, sorted, count);
-    /* The largest numbers have fewer decimals than the rest, as %g or a float leaves them. */
-    bool floats = census.top_place - precision->exponent >= census.longest &&
-                  2 * (census.of_length[census.longest] + census.of_length[census.longest - 1] +
-                       (single && census.longest > 2 ? census.of_length[census.longest - 2] : 0)) >=
-                      census.nonzero;
-    if (floats) {
+    if (has_floating_point(&census, sorted, count, single)) {
         precision->digits = census.longest;
         precision->exponent = census.finest;
     } else if (count >= FEWEST_FOR_MULTIPLES) {
@@ -129,67 +144,4 @@ void flow_precision_fit(flow_precision *precision, const double *sorted, int64_t
     }
     if (precision->exponent < DBL_MIN_10_EXP)
         precision->exponent = DBL_MIN_10_EXP;
-}
-
-/* ---- Bounds. Each function sees the sample from its upper end, or mirrored by `sign`. ---- */
-
-typedef struct {
-    const double *sorted;
-    int64_t count;
-    double sign;
-} sample_end;
-
-static double from_end(sample_end end, int64_t i)
-{
-    return end.sign > 0 ? end.sorted[end.count - 1 - i] : -end.sorted[i];
-}
-
-/* Where the sample stops while it is as dense as elsewhere: at a round number if one is in reach.
- */
-static double sharp_edge(sample_end end)
-{
-    enum { FEWEST_ROWS = 200 };
-    if (end.count < FEWEST_ROWS)
-        return INFINITY;
-    int64_t last = end.count / 100 + 12;
-    double extreme = from_end(end, 0), range = extreme - from_end(end, end.count - 1);
-    double spacing = (extreme - from_end(end, last)) / (double)last;
-    if (spacing * (double)end.count > 1.8 * range)
-        return INFINITY;
-    const double units[] = {90, 255, pow(10, floor(log10(range)))};
-    for (int i = 0; i < 3; i++) {
-        double round = ceil(extreme / units[i]) * units[i];
-        if (round >= extreme && round - extreme <= 6 * spacing)
-            return round;
-    }
-    return extreme + 12 * spacing;
-}
-
-static double upper_bound(const flow_precision *precision, sample_end end)
-{
-    double extreme = from_end(end, 0), step = flow_precision_step(precision);
-    int64_t ties = 1;
-    while (ties < end.count && from_end(end, ties) == extreme)
-        ties++;
-    if (extreme == 0 || ties >= 10 || (ties >= 3 && 10 * ties >= end.count))
-        return extreme;
-    double edge = sharp_edge(end);
-    if (isfinite(edge))
-        edge = fmax(extreme, end.sign * flow_precision_round(precision, end.sign * edge));
-    if (edge < 0 || extreme > 0)
-        return edge;
-    if (precision->digits) /* these come as near to 0 as they like */
-        return fmax(extreme, -DBL_MIN);
-    /* The last point of the grid before 0. */
-    double rest = fmod(precision->multiple - end.sign * precision->phase, precision->multiple);
-    return fmax(extreme, rest > 0 ? -flow_shift_decimal(rest, precision->exponent) : -step);
-}
-
-void flow_precision_fit_bounds(flow_precision *precision, const double *sorted, int64_t count)
-{
-    flow_precision unbounded = *precision;
-    unbounded.lowest = -INFINITY;
-    unbounded.highest = INFINITY;
-    precision->lowest = 0 - upper_bound(&unbounded, (sample_end){sorted, count, -1});
-    precision->highest = upper_bound(&unbounded, (sample_end){sorted, count, 1});
 }

@@ -2,7 +2,7 @@
 #include "flows/data/codec.h"
 #include "flows/data/grow.h"
 
-enum { BUCKET_BITS = 18, BUCKETS = 1 << BUCKET_BITS, BLOCK = 64 };
+enum { MOST_BUCKETS = 1 << 18, BLOCK = 64 };
 
 typedef struct {
     double values[BLOCK];
@@ -67,10 +67,10 @@ static bool repeats_by_nature(const flow_dataset *dataset)
 }
 
 /* Marks the buckets to hold out, in their random order, by making their counts negative. */
-static int64_t hold_out(int64_t *counts, int64_t rows, double fraction)
+static int64_t hold_out(int64_t *counts, int64_t bucket_count, int64_t rows, double fraction)
 {
     int64_t wanted = (int64_t)fmin(round(fraction * (double)rows), (double)rows - 1), held = 0;
-    for (int bucket = 0; bucket < BUCKETS; bucket++)
+    for (int bucket = 0; bucket < bucket_count; bucket++)
         if (held + counts[bucket] <= wanted &&
             (counts[bucket] <= 1 || 2 * counts[bucket] <= wanted)) {
             held += counts[bucket];
@@ -87,16 +87,17 @@ int64_t flow_dataset_split(const flow_dataset *dataset, double fraction, uint64_
         return -1;
     }
     int64_t rows = dataset->table->rows, kept = -1;
-    int64_t *counts = flow_zeros(BUCKETS, sizeof *counts);
+    int64_t bucket_count = 16 * rows < MOST_BUCKETS ? 16 * rows : MOST_BUCKETS;
+    int64_t *counts = flow_zeros(bucket_count, sizeof *counts);
     int32_t *buckets = flow_zeros(rows, sizeof *buckets);
     if (counts && buckets) {
         bool by_row = fraction == 0 || repeats_by_nature(dataset);
         for (int64_t row = 0; row < rows; row++) {
             uint64_t key = by_row ? (uint64_t)row : flow_dataset_row_hash(dataset, row);
-            buckets[row] = (int32_t)(flow_hash(&key, sizeof key, seed) >> (64 - BUCKET_BITS));
+            buckets[row] = (int32_t)(flow_hash(&key, sizeof key, seed) % (uint64_t)bucket_count);
             counts[buckets[row]]++;
         }
-        kept = rows - hold_out(counts, rows, fraction);
+        kept = rows - hold_out(counts, bucket_count, rows, fraction);
         int64_t next[] = {0, kept};
         for (int64_t row = 0; row < rows; row++)
             order[next[counts[buckets[row]] < 0]++] = row;
