@@ -2,9 +2,8 @@
 #include "flows/data/codec.h"
 #include "flows/data/grow.h"
 #include "flows/data/maxima.h"
-#include <errno.h>
+#include "nn/json.h"
 #include <float.h>
-#include <jansson.h>
 
 static const char *const scale_names[] = {"auto", "standard", "none", NULL};
 
@@ -35,27 +34,11 @@ enum { REALS = sizeof reals / sizeof *reals };
 
 /* ---- Writing. Each function passes a failure on as NULL, and frees what it was given. ---- */
 
-static json_t *append(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
-static json_t *set(json_t *object, const char *key, json_t *value)
-{
-    if (json_object_set_new(object, key, value) == 0)
-        return object;
-    json_decref(object);
-    return NULL;
-}
-
 static json_t *write_reals(const double *values, int64_t count)
 {
     json_t *array = json_array();
     for (int64_t i = 0; i < count; i++)
-        array = append(array, json_real(values[i]));
+        array = nn_json_append(array, json_real(values[i]));
     return array;
 }
 
@@ -64,7 +47,8 @@ static json_t *write_column(const flow_modelled *column)
     json_t *object = json_pack("{s:s*, s:s, s:s*}", "name", column->name, "type",
                                flow_column_type_names[column->type], "why", column->why_ignored);
     if (json_object_size(object) != 1U + !!column->name + !!column->why_ignored)
-        return set(object, "type", NULL); /* an optional string is dropped for lack of memory */
+        return nn_json_set(object, "type",
+                           NULL); /* an optional string is dropped for lack of memory */
     const struct {
         const char *key;
         int value;
@@ -73,70 +57,67 @@ static json_t *write_column(const flow_modelled *column)
                     {"exponent", column->precision.exponent}, {"digits", column->precision.digits}};
     for (size_t i = 0; i < sizeof integers / sizeof *integers; i++)
         if (integers[i].value)
-            object = set(object, integers[i].key, json_integer(integers[i].value));
+            object = nn_json_set(object, integers[i].key, json_integer(integers[i].value));
     flow_modelled blank = flow_blank_column();
     for (int i = 0; i < REALS; i++) {
         double value = *(const double *)((const char *)column + reals[i].offset);
         if (isfinite(value) && value != *(const double *)((const char *)&blank + reals[i].offset))
-            object = set(object, reals[i].key, json_real(value));
+            object = nn_json_set(object, reals[i].key, json_real(value));
     }
     if (column->bin_count)
-        object =
-            set(object, "knots", write_reals(column->knots, column->bin_count * FLOW_BIN_KNOTS));
+        object = nn_json_set(object, "knots",
+                             write_reals(column->knots, column->bin_count * FLOW_BIN_KNOTS));
     if (column->type != FLOW_CATEGORY)
         return object;
     json_t *levels = json_array();
     for (int32_t i = 0; i < column->levels.count; i++)
-        levels = append(levels, json_string(flow_words_at(&column->levels, i).at));
-    return set(object, "levels", levels);
+        levels = nn_json_append(levels, json_string(flow_words_at(&column->levels, i).at));
+    return nn_json_set(object, "levels", levels);
 }
 
 static json_t *write_joint(const flow_joint *joint)
 {
     json_t *patterns = json_array(), *tree = json_array();
     for (int64_t i = 0; i < joint->pattern_count * joint->count; i++)
-        patterns = append(patterns, json_integer(joint->patterns[i]));
+        patterns = nn_json_append(patterns, json_integer(joint->patterns[i]));
     for (const flow_tree_node *node = joint->nodes; node < joint->nodes + joint->count; node++) {
         json_t *pairs = json_array();
         for (const flow_pair *pair = node->pairs; pair < node->pairs + node->pair_count; pair++)
-            pairs =
-                append(pairs, json_pack("[iif]", pair->parent_state, pair->state, pair->weight));
-        tree = append(tree, set(json_pack("{s:i, s:i, s:f}", "variable", node->variable, "parent",
-                                          node->parent, "smoothing", node->smoothing),
-                                "pairs", pairs));
+            pairs = nn_json_append(
+                pairs, json_pack("[iif]", pair->parent_state, pair->state, pair->weight));
+        tree = nn_json_append(
+            tree, nn_json_set(json_pack("{s:i, s:i, s:f}", "variable", node->variable, "parent",
+                                        node->parent, "smoothing", node->smoothing),
+                              "pairs", pairs));
     }
-    json_t *object = set(json_pack("{s:f}", "tree_share", joint->tree_share), "patterns", patterns);
-    return set(set(object, "shares", write_reals(joint->shares, joint->pattern_count)), "tree",
-               tree);
+    json_t *object =
+        nn_json_set(json_pack("{s:f}", "tree_share", joint->tree_share), "patterns", patterns);
+    return nn_json_set(
+        nn_json_set(object, "shares", write_reals(joint->shares, joint->pattern_count)), "tree",
+        tree);
 }
 
 char *flow_codec_to_json(const flow_codec *codec, ad_error *error)
 {
     json_t *columns = json_array();
     for (int i = 0; i < codec->column_count; i++)
-        columns = append(columns, write_column(&codec->columns[i]));
+        columns = nn_json_append(columns, write_column(&codec->columns[i]));
     json_t *root =
         json_pack("{s:b, s:s, s:s}", "named", codec->has_names, "scale", scale_names[codec->scale],
                   "element", flow_element_codes[codec->element]);
-    root = set(set(root, "columns", columns), "joint", write_joint(&codec->joint));
+    root = nn_json_set(nn_json_set(root, "columns", columns), "joint", write_joint(&codec->joint));
     if (codec->images.item.rank) {
         json_t *shape = json_array();
         for (int axis = 0; axis < codec->images.item.rank; axis++)
-            shape = append(shape, json_integer(codec->images.item.dims[axis]));
-        root = set(root, "channels_first", json_boolean(codec->images.channels_first));
-        root = set(set(root, "image", shape), "pixel", write_column(&codec->pixel));
+            shape = nn_json_append(shape, json_integer(codec->images.item.dims[axis]));
+        root = nn_json_set(root, "channels_first", json_boolean(codec->images.channels_first));
+        root = nn_json_set(nn_json_set(root, "image", shape), "pixel", write_column(&codec->pixel));
     }
-    /* json_dumps does not report every failed allocation, so the text goes into a buffer of ours.
-     */
-    size_t length = json_dumpb(root, NULL, 0, JSON_COMPACT);
-    char *text = length ? calloc(length + 1, 1) : NULL;
-    bool ok = text && json_dumpb(root, text, length, JSON_COMPACT) == length;
+    char *text = nn_json_text(root, JSON_COMPACT, 0);
     json_decref(root);
-    if (ok)
-        return text;
-    free(text);
-    flow_no_memory(error);
-    return NULL;
+    if (!text)
+        flow_no_memory(error);
+    return text;
 }
 
 /* ---- Reading. Each function returns false for malformed text and for lack of memory alike. ----
@@ -293,13 +274,12 @@ static bool read_codec(flow_codec *codec, json_t *root)
 
 flow_codec *flow_codec_from_json(const char *json, ad_error *error)
 {
-    errno = 0;
-    json_t *root = json_loads(json, 0, NULL);
+    json_t *root = nn_json_parse(json, strlen(json));
     size_t count = json_array_size(json_object_get(root, "columns"));
     flow_codec *codec =
         root && count <= FLOW_MAX_COLUMNS + 1 ? flow_codec_create((int64_t)count, NULL) : NULL;
     bool ok = codec && read_codec(codec, root);
-    if (errno == ENOMEM) /* jansson can drop part of a string without saying so */
+    if (errno == ENOMEM)
         ok = flow_no_memory(error);
     else if (!ok)
         ad_fail(error, "the description of the columns is malformed");

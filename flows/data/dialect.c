@@ -29,7 +29,7 @@ static bool is_one_column(const flow_preview *whole_lines)
     for (int i = 1; i < whole_lines->row_count; i++)
         if (flow_preview_at(whole_lines, i, 0).holds == FLOW_FIELD_TEXT)
             return false;
-    return true;
+    return whole_lines->row_count > 1;
 }
 
 static bool preview_best(flow_preview *preview, flow_lines *lines, ad_error *error)

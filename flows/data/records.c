@@ -56,38 +56,54 @@ static void on_record_end(int terminator, void *user)
     ((flow_records *)user)->complete = true;
 }
 
-static bool feed(flow_records *records, flow_span text)
+static void restart_parser(flow_records *records, unsigned char strictness)
 {
-    return csv_parse(&records->parser, text.at, text.length, on_field, on_record_end, records) ==
-           text.length;
+    if (!records->parser.quote_char) {
+        csv_init(&records->parser, 0);
+        csv_set_delim(&records->parser, (unsigned char)records->delimiter);
+        csv_set_blk_size(&records->parser, 1 << 16);
+    }
+    csv_set_opts(&records->parser, CSV_EMPTY_IS_NULL);
+    csv_fini(&records->parser, NULL, NULL, NULL);
+    csv_set_opts(&records->parser, CSV_EMPTY_IS_NULL | strictness);
+    records->complete = false;
+    records->unquoted_length = records->count = 0;
 }
 
-static flow_record_kind malformed(flow_records *records, const char *cause, ad_error *error)
+static bool feed_line(flow_records *records, flow_span line)
+{
+    struct csv_parser *parser = &records->parser;
+    bool ok =
+        csv_parse(parser, line.at, line.length, on_field, on_record_end, records) == line.length &&
+        csv_parse(parser, "\n", 1, on_field, on_record_end, records) == 1;
+    records->out_of_memory |= !ok && csv_error(parser) != CSV_EPARSE;
+    return ok;
+}
+
+static flow_record_kind malformed(const flow_records *records, const char *cause, ad_error *error)
 {
     ad_fail(error, "line %" PRId64 ", column %d: %s", records->line, records->count + 1, cause);
     return FLOW_RECORD_MALFORMED;
 }
 
-/* libcsv reads a record with quotes, which may go on for several lines. */
+/* libcsv reads a record with quotes, which may go on for several lines. A stray quote, as in
+ * 5" pipe, is text only if the record ends with its line; otherwise it could swallow rows. */
 static flow_record_kind split_quoted(flow_records *records, flow_span line, ad_error *error)
 {
-    if (!records->parser.quote_char) {
-        csv_init(&records->parser, CSV_EMPTY_IS_NULL);
-        csv_set_delim(&records->parser, (unsigned char)records->delimiter);
-        csv_set_blk_size(&records->parser, 1 << 16);
+    static const char stray[] = "a quote is not closed at the end of its cell";
+    restart_parser(records, CSV_STRICT);
+    if (!feed_line(records, line)) {
+        restart_parser(records, 0);
+        if (!feed_line(records, line) || !records->complete)
+            return malformed(records, stray, error);
     }
-    records->complete = false;
-    records->unquoted_length = 0;
-    for (size_t size = 0; !records->complete;) {
-        size += line.length + 1;
+    for (size_t size = line.length; !records->complete; size += line.length + 1) {
+        if (!flow_lines_next(records->lines, &line, error))
+            return FLOW_RECORD_FAILED;
         if (!line.at || size > FLOW_MAX_ROW_BYTES)
             return malformed(records, "a quote is never closed", error);
-        if (!feed(records, line) || !feed(records, flow_span_of("\n"))) {
-            records->out_of_memory = true;
-            return FLOW_RECORD_FAILED;
-        }
-        if (!records->complete && !flow_lines_next(records->lines, &line, error))
-            return FLOW_RECORD_FAILED;
+        if (!feed_line(records, line))
+            return malformed(records, stray, error);
     }
     const char *at = records->unquoted;
     for (int i = 0; i < records->count; at += records->fields[i++].length)

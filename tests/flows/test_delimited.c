@@ -66,6 +66,7 @@ TEST(text_stays_text)
                                        "t,x\nEU,1\nNA,2\nAS,3\nNA,4\n"};
     for (int i = 0; i < COUNT(same); i++)
         assert_string_equal(as_csv(save(same[i]), NULL), same[i]);
+    assert_string_equal(as_csv(save("t,x\n5\" pipe,1\n"), NULL), "t,x\n\"5\"\" pipe\",1\n");
     assert_string_equal(as_csv(save("t,x\n\u00e9 a,1\ne\u0301\u00a0a,2\n"), NULL),
                         "t,x\n\u00e9 a,1\n\u00e9 a,2\n");
 }
@@ -82,6 +83,7 @@ TEST(what_is_ambiguous_or_broken_is_refused_with_its_place)
     static const char *const cases[][2] = {
         {"", "data.csv: it is empty"},
         {"a,b\n", "a header but no rows"},
+        {"a,b\nx,0\n\"Big\" Joe,1\nx,2\n\"Al\",3\n", "line 3, column 1: a quote is not closed"},
         {"a,b\n1,2\n3\n4,5\n", "line 3 has 1 field, but line 1 has 2"},
         {"a,b\n1,2\n3,4,5\n4,5\n", "line 3 has 3 fields"},
         {"a,b\n1,2\n3,\"4\n5,6\n", "line 3, column 2: a quote is never closed"},

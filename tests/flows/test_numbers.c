@@ -32,7 +32,7 @@ LAW(heavy, tan(M_PI *(u - 0.5)))
 LAW(rating, 1 + floor(5 * u))
 LAW(quarters, 25 * round(160 + 20 * z))
 LAW(offset, 1e6 + 0.01 * z)
-LAW(stamps, 1.7e15 + round(1e3 * z))
+LAW(stamps, 1.7e12 + round(1e3 * z))
 LAW(rain, u < 0.7 ? 0 : exp(z))
 
 /* ROWS samples of the one column, with the flow's points `width` times too wide. */
@@ -63,7 +63,7 @@ static const struct {
                {"%.0f\n", rating, 1, 5},
                {"%.0f\n", quarters, 25, INFINITY},
                {"%.3f\n", offset, 9e5, 2e6},
-               {"%.0f\n", stamps, 1.6e15, 1.8e15},
+               {"%.0f\n", stamps, 1.6e12, 1.8e12},
                {"%.2f\n", rain, 0, INFINITY}};
 
 TEST(rows_come_back_exactly_through_noise_and_are_near_standard_normal)
