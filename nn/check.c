@@ -13,49 +13,65 @@ nn_params *nn_randomised_copy(const nn_params *params, ad_dtype dtype, uint64_t 
     return copy;
 }
 
-static ad_tensor evaluate(nn_scope *net, nn_rows function, void *user, nn_slice rows,
-                          int64_t *elements)
+typedef struct {
+    nn_scope *net;
+    nn_rows function;
+    void *user;
+    ad_tape *results; /* apart, so that only one evaluation takes memory at a time */
+    int64_t elements; /* that the last one put on the tape */
+} probe;
+
+static ad_tensor evaluate(probe *p, nn_slice rows)
 {
-    ad_mark mark = ad_tape_mark(net->tape);
-    nn_set_training(net, 0, rows);
-    ad_tensor result = ad_flatten(nn_call_rows(function, net, rows, user));
-    *elements = ad_elements_since(net->tape, mark);
-    return result;
+    ad_tape *tape = p->net->tape;
+    ad_mark mark = ad_tape_mark(tape);
+    nn_set_training(p->net, 0, rows);
+    ad_tensor result = nn_call_rows(p->function, p->net, rows, p->user);
+    p->elements = ad_elements_since(tape, mark);
+    double *values;
+    ad_tensor copy = ad_empty(p->results, AD_SHAPE(ad_size(result)), (void **)&values);
+    if (values)
+        ad_to_doubles(result, values);
+    ad_tape_rewind(tape, mark);
+    return copy;
 }
 
 static double largest_magnitude(ad_tensor x)
 {
-    return ad_value(ad_max(ad_reshape(ad_abs(x), AD_SHAPE(-1)), 0), 0);
+    return ad_value(ad_max(ad_abs(x), 0), 0);
 }
 
-static void compare_slicings(nn_scope *net, nn_rows function, void *user, nn_slice rows,
-                             int64_t *row_elements)
+static bool rows_are_independent(probe *p, nn_slice rows, int64_t *row_elements, ad_error *error)
 {
-    nn_slice head = {rows.step, rows.first, 1}, tail = {rows.step, rows.first + 1, rows.count - 1};
-    int64_t whole_elements, part_elements;
-    ad_tensor whole = evaluate(net, function, user, rows, &whole_elements);
-    ad_tensor first = evaluate(net, function, user, head, &part_elements);
-    ad_tensor rest = evaluate(net, function, user, tail, &part_elements);
+    ad_tensor together = evaluate(p, (nn_slice){rows.step, rows.first, 2});
+    int64_t pair_elements = p->elements;
+    ad_tensor first = evaluate(p, (nn_slice){rows.step, rows.first, 1});
+    ad_tensor apart = ad_concat(first, evaluate(p, (nn_slice){rows.step, rows.first + 1, 1}), 0);
+    if (!ad_tape_ok(p->net->tape, error))
+        return false;
     if (row_elements)
-        *row_elements = whole_elements - part_elements;
-    if (ad_dim(first, 1) != ad_dim(whole, 1) ||
-        largest_magnitude(ad_sub(whole, ad_concat(first, rest, 0))) >
-            2e-4 * largest_magnitude(whole))
-        ad_tape_fail(net->tape,
-                     "the function mixes rows of the batch (or is not repeatable): a row's result "
-                     "changed with its neighbours, so slices of a batch would give wrong results");
+        *row_elements = pair_elements - p->elements;
+    bool differ = ad_size(apart) != ad_size(together) ||
+                  largest_magnitude(ad_sub(together, apart)) > 2e-4 * largest_magnitude(together);
+    return ad_tape_ok(p->results, error) &&
+           (!differ ||
+            ad_fail(error, "the function mixes rows of the batch (or is not repeatable): a row's "
+                           "result changed with its neighbours, so slices of a batch would give "
+                           "wrong results"));
 }
 
 bool nn_probe_rows(const nn_params *params, nn_rows function, void *user, nn_slice rows,
                    int64_t *row_elements, ad_error *error)
 {
     nn_params *copy = nn_randomised_copy(params, params->dtype, 0, error);
-    ad_tape_options options = {.dtype = params->dtype, .threads = 1};
-    ad_tape *tape = copy ? ad_tape_create(&options, error) : NULL;
-    nn_scope *net = tape ? nn_bind(copy, tape, NULL) : NULL;
-    if (net)
-        compare_slicings(net, function, user, rows, row_elements);
-    bool independent = tape && ad_tape_ok(tape, error);
+    ad_tape *tape =
+        copy ? ad_tape_create(&(ad_tape_options){params->dtype, .threads = 1}, error) : NULL;
+    ad_tape *results =
+        tape ? ad_tape_create(&(ad_tape_options){AD_F64, .threads = 1}, error) : NULL;
+    probe p = {results ? nn_bind(copy, tape, NULL) : NULL, function, user, results};
+    bool independent = p.net ? rows_are_independent(&p, rows, row_elements, error)
+                             : results && ad_tape_ok(tape, error);
+    ad_tape_free(results);
     ad_tape_free(tape);
     nn_params_free(copy);
     return independent;
@@ -77,7 +93,7 @@ static ad_tensor with_parameters(const ad_tensor *inputs, void *user)
     for (int i = 0; i < checked->params->count; i++)
         if (!checked->params->entries[i].frozen)
             ((ad_tensor *)net->tensors)[i] = *inputs++;
-    nn_slice rows = {0, 0, NN_PROBE_ROWS};
+    nn_slice rows = {0, 0, NN_CHECKED_ROWS};
     nn_set_training(net, 0, rows);
     return nn_call_rows(checked->function, net, rows, checked->user);
 }

@@ -66,7 +66,7 @@ static ad_tensor of_x_and_t(const ad_tensor *inputs, void *user)
     nn_scope *net = nn_bind(bound->params, inputs[0].tape, NULL);
     if (!net)
         return inputs[0];
-    nn_field_input in = random_input(bound->network, net->tape, (nn_slice){0, 0, NN_PROBE_ROWS});
+    nn_field_input in = random_input(bound->network, net->tape, (nn_slice){0, 0, NN_CHECKED_ROWS});
     in.x = inputs[0];
     in.t = inputs[1];
     return nn_network_apply(bound->network, net, in);
@@ -78,9 +78,9 @@ bool nn_network_check(const nn_network *network, const nn_params *params,
     if (!nn_check(params, on_random_input, (void *)network, options, error))
         return false;
     nn_params *copy = nn_randomised_copy(params, AD_F64, options ? options->seed : 0, error);
-    static const double times[NN_PROBE_ROWS] = {0.13, 0.52, 0.91};
-    ad_check_input inputs[] = {{"x", ad_shape_batch(NN_PROBE_ROWS, network->sample)},
-                               {"t", AD_SHAPE(NN_PROBE_ROWS, 1), times}};
+    static const double times[NN_CHECKED_ROWS] = {0.13, 0.52, 0.91};
+    ad_check_input inputs[] = {{"x", ad_shape_batch(NN_CHECKED_ROWS, network->sample)},
+                               {"t", AD_SHAPE(NN_CHECKED_ROWS, 1), times}};
     bool passed =
         copy && ad_check(of_x_and_t, &(bound_network){network, copy}, 2, inputs, options, error);
     nn_params_free(copy);

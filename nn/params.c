@@ -64,7 +64,7 @@ nn_params *nn_params_create(nn_rows function, void *user, ad_dtype dtype, uint64
                  user);
     nn_params *params = ad_tape_ok(tape, error) ? from_drafts(&drafts, dtype, error) : NULL;
     ad_tape_free(tape);
-    nn_slice probed = {0, 0, NN_PROBE_ROWS};
+    nn_slice probed = {0, 0, 2};
     if (params && !nn_probe_rows(params, function, user, probed, &params->row_elements, error)) {
         nn_params_free(params);
         return NULL;

@@ -173,9 +173,8 @@ static bool local_gradient(nn_trainer *trainer, nn_rows loss, void *user, ad_err
     rows.step = trainer->state.step;
     bool sliced = trainer->lanes > 1 || trainer->workers->slice_rows < trainer->options.batch ||
                   rows.count < trainer->options.batch;
-    nn_slice few = {rows.step, rows.first, rows.count < NN_PROBE_ROWS ? rows.count : NN_PROBE_ROWS};
-    if (!trainer->probed && sliced && few.count > 1 &&
-        !nn_probe_rows(trainer->params, loss, user, few, NULL, error))
+    if (!trainer->probed && sliced && rows.count > 1 &&
+        !nn_probe_rows(trainer->params, loss, user, rows, NULL, error))
         return false;
     trainer->probed = true;
     objective goal = {&trainer->options, loss, user};

@@ -16,7 +16,7 @@ static int64_t clamp(int64_t value, int64_t low, int64_t high)
 static int64_t default_slice_rows(const nn_params *params)
 {
     enum { CACHED_ELEMENTS = 384 * 1024, MOST_ROWS = 256 };
-    int64_t budget = 4 * params->size > CACHED_ELEMENTS ? 4 * params->size : CACHED_ELEMENTS;
+    int64_t budget = 8 * params->size > CACHED_ELEMENTS ? 8 * params->size : CACHED_ELEMENTS;
     int64_t per_row = params->row_elements > 1 ? params->row_elements : 1;
     return clamp(budget / per_row, 1, MOST_ROWS);
 }
