@@ -46,17 +46,30 @@ static void choose_for_images(flow_recipe *recipe)
     CHOOSE(recipe->times, FLOW_TIMES_STRATIFIED);
 }
 
+/* A network narrower than a row could not take the noise out of every coordinate. */
+static int width_for(double size)
+{
+    return size <= 32    ? 128
+           : size <= 128 ? 256
+                         : (int)clamp(64 * ceil(1.25 * size / 64), 512, 4096);
+}
+
 static void choose_for_tables(flow_recipe *recipe, double size, double rows)
 {
-    /* Many rows in few dimensions show fine detail, which Fourier features learn far sooner. */
-    bool detailed = size <= 3 && rows >= 2000 && recipe->arch == FLOW_RESMLP;
-    CHOOSE(recipe->width, size <= 32 ? 128 : size <= 128 ? 256 : 512);
-    CHOOSE(recipe->depth, detailed ? 2 : 3);
+    bool residual = recipe->arch == FLOW_RESMLP;
+    /* In few dimensions the rows show fine detail, which Fourier features learn far sooner. */
+    bool detailed = residual && size <= 3 && rows >= 200;
+    /* Dropout puts off memorising, but would blur a map between paired points. */
+    bool sparse = residual && size > 3 && rows < 20000 && recipe->coupling == FLOW_INDEPENDENT &&
+                  !recipe->meanflow;
+    CHOOSE(recipe->width, width_for(size));
+    CHOOSE(recipe->depth, detailed || size > 400 ? 2 : 3);
     CHOOSE(recipe->time_features, 16);
     CHOOSE(recipe->fourier_features, detailed ? 64 : 0);
-    CHOOSE(recipe->batch, detailed ? 512 : 256);
-    CHOOSE(recipe->steps, 100 * llround(clamp(rows / 40, 20, 200)));
-    CHOOSE(recipe->learning_rate, 3e-3 * fmin(1, sqrt(128.0 / recipe->width)));
+    CHOOSE(recipe->dropout, sparse ? 0.2 : 0);
+    CHOOSE(recipe->batch, detailed && rows >= 5000 ? 512 : 256);
+    CHOOSE(recipe->steps, 1000 * llround(clamp(rows / 500, 2, 20)));
+    CHOOSE(recipe->learning_rate, 3e-3 * fmin(1, 128.0 / recipe->width));
     CHOOSE(recipe->times, recipe->meanflow ? FLOW_TIMES_UNIFORM : FLOW_TIMES_POWER);
 }
 
@@ -71,7 +84,7 @@ void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_
         choose_for_tables(recipe, (double)ad_shape_size(layout->point), (double)rows);
     CHOOSE(recipe->activation, NN_SILU);
     CHOOSE(recipe->fourier_features, 0);
-    CHOOSE(recipe->fourier_scale, recipe->fourier_features ? 3 : 0);
+    CHOOSE(recipe->fourier_scale, recipe->fourier_features ? 3.5 : 0);
     CHOOSE(recipe->dropout, 0);
     CHOOSE(recipe->patch, 0);
     CHOOSE(recipe->attention_level, 0);

@@ -49,7 +49,7 @@ static void read_model_file(contents *file)
     assert_non_null(stream);
     file->size = fread(file->bytes, 1, MOST_BYTES, stream);
     fclose(stream);
-    assert_in_range(file->size, 1, MOST_BYTES - 1);
+    assert_true(file->size > 0 && file->size < MOST_BYTES);
 }
 
 /* Fails each allocation of the job in turn. Every job leaves the same model in the file. */
