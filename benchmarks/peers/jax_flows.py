@@ -1,11 +1,13 @@
 """Training, sampling and log-densities in JAX, each as one jitted scan."""
 
 import math
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
+from jax_vision import image_field
 from networks import Field, Library, Params, make_field
 from protocol import TRAINING_ROWS, Request, Work, fixed_examples, wave
 from safetensors.numpy import load_file
@@ -25,11 +27,12 @@ def load_network(request: Request) -> tuple[Field, Params]:
         activate=getattr(jax.nn, request.activation),
     )
     params = {name: jnp.array(value.T) for name, value in load_file(request.weights).items()}
-    return make_field(request, library), params
+    images = len(request.sample) > 1
+    return partial(image_field, request) if images else make_field(request, library), params
 
 
 def train(request: Request) -> Work | None:
-    if request.bfloat16 or len(request.sample) > 1:
+    if request.bfloat16:
         return None
     field, params = load_network(request)
     optimizer = optax.adam(1e-3)
@@ -44,7 +47,8 @@ def train(request: Request) -> Work | None:
         x1 = data[jax.random.randint(row_key, (request.batch,), 0, TRAINING_ROWS)]
         x0 = jax.random.normal(noise_key, x1.shape)
         t = jax.random.uniform(time_key, (request.batch, 1))
-        gradients = jax.grad(loss)(params, t, x0 + t * (x1 - x0), x1 - x0)
+        x = x0 + t.reshape(-1, *[1] * len(request.sample)) * (x1 - x0)
+        gradients = jax.grad(loss)(params, t, x, x1 - x0)
         updates, moments = optimizer.update(gradients, moments)
         return (optax.apply_updates(params, updates), moments, key), None
 
@@ -53,8 +57,15 @@ def train(request: Request) -> Work | None:
 
     # Enough steps in a call, some 20 GFLOP, for Python's share to vanish.
     flops = 6 * request.batch * sum(p.size for p in params.values())
-    repeats = max(1, min(200, int(2e10 / flops)))
-    many_steps = jax.jit(lambda c: jax.lax.scan(step, c, length=repeats)[0], donate_argnums=0)
+    repeats = 1 if len(request.sample) > 1 else max(1, min(200, int(2e10 / flops)))
+
+    def steps(carry: Any) -> Any:
+        """XLA's convolutions are many times slower inside a loop, so one step goes without."""
+        return (
+            step(carry, None)[0] if repeats == 1 else jax.lax.scan(step, carry, length=repeats)[0]
+        )
+
+    many_steps = jax.jit(steps, donate_argnums=0)
     state = [(params, optimizer.init(params), jax.random.key(0))]
 
     def call() -> None:

@@ -45,3 +45,9 @@ def make_field(request: Request, lib: Library) -> Field:
         return linear(params, "out", h)
 
     return mlp if request.subject == "mlp" else residual
+
+
+def runs_of(channels: int, least: int) -> int:
+    """How many groups or heads the networks for images split their channels into."""
+    fitting = [n for n in range(2, 33) if channels % n == 0 and channels // n >= least]
+    return max(fitting, default=1)

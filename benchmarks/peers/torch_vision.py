@@ -6,6 +6,7 @@ from typing import Any, Callable
 
 import torch
 import torch.nn.functional as F
+from networks import runs_of
 from torch import Tensor, nn
 
 SHORT_SIDE = 8
@@ -27,11 +28,6 @@ class Network:
     classes: int = 0
     outputs: int = 1
     has_end_time: bool = False
-
-
-def runs_of(channels: int, least: int) -> int:
-    fitting = [n for n in range(2, 33) if channels % n == 0 and channels // n >= least]
-    return max(fitting, default=1)
 
 
 class Field(nn.Module):
