@@ -99,6 +99,16 @@ static bool starts_with_total(const flow_records *records)
     return flow_text_among(records->fields[first], words);
 }
 
+/* A line of dashes under the header, which rules it off or says that there are no units. */
+static bool is_rule(const flow_records *records)
+{
+    for (int i = 0; i < records->count; i++)
+        for (size_t k = 0; k < records->fields[i].length; k++)
+            if (!strchr("-=+:", records->fields[i].at[k]))
+                return false;
+    return true;
+}
+
 static bool add_row(text_reader *reader, ad_error *error)
 {
     const flow_records *records = &reader->records;
@@ -140,6 +150,9 @@ static bool take_record(text_reader *reader, flow_record_kind kind,
     } else if (kind == FLOW_RECORD_EMPTY) {
         skip(&reader->empty, line);
         reader->empty_at_end++;
+    } else if (reader->dialect.has_header && line == reader->dialect.first_line + 1 &&
+               reader->table->column_count > 1 && is_rule(&reader->records)) {
+        flow_table_note(reader->table, "skipped line %" PRId64 " as a rule under the header", line);
     } else {
         return add_row(reader, error);
     }

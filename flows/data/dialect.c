@@ -20,6 +20,8 @@ static double fitness(const flow_preview *preview)
     if (preview->delimiter != FLOW_BLANKS)
         return regular + values / filled;
     /* Spaces are also inside text and after commas, so they need more evidence. */
+    if (preview->row_count == 1 && values < filled)
+        return 0;
     return regular == 1 || (values > 0 && regular >= 0.5) ? regular + values / filled - 0.05 : 0;
 }
 

@@ -87,7 +87,8 @@ static bool refill(flow_lines *lines, ad_error *error)
         memmove(lines->text, lines->text + lines->next, (size_t)lines->length);
         lines->next = 0;
     }
-    if (!flow_grow(&lines->text, &lines->capacity, lines->length + EXPANSION * CHUNK, 1))
+    if (!flow_grow(&lines->text, &lines->capacity,
+                   lines->length + (lines->encoding ? EXPANSION * CHUNK : CHUNK), 1))
         return flow_no_memory(error);
     char *fresh = lines->text + lines->length;
     int64_t count = lines->encoding ? read_converted(lines, fresh, error)

@@ -1,5 +1,6 @@
 #include "flows/data/number.h"
 #include "flows/data/text.h"
+#include <endian.h>
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -170,23 +171,39 @@ bool flow_parse_number(flow_span text, char mark, double *value)
 
 /* ---- Writing ---- */
 
+/* The digits of a number below 10^8, one in each byte, with the first in the lowest. */
+static inline uint64_t spread_digits(uint64_t number)
+{
+    uint64_t fours = number / 10000 | number % 10000 << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & 0x7f0000007f;
+    uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+    uint64_t tens = twos * 103 >> 10 & 0xf000f000f000f;
+    return tens | (twos - 10 * tens) << 8;
+}
+
+/* How many zeros end a number from 1 to 10^16 - 1. Loops would be mispredicted on every number. */
+static inline int count_final_zeros(uint64_t number)
+{
+    uint64_t last = number % 100000000;
+    return 8 * !last + __builtin_clzll(spread_digits(last ? last : number / 100000000)) / 8;
+}
+
+/* Like flow_decimal_of, but with exactly `significant` digits. */
+static inline flow_decimal round_to_digits(double value, int significant)
+{
+    /* The leading digit's place is this one, or the next: 78913 / 2^18 is log10(2). */
+    int exponent = (ilogb(value) * 78913 >> 18) - significant + 1;
+    exponent += flow_shift_decimal(value, -exponent) >= powers[significant] - 0.5;
+    int64_t digits = (int64_t)(flow_shift_decimal(value, -exponent) + 0.5);
+    return (flow_decimal){(uint64_t)digits, exponent, significant};
+}
+
 flow_decimal flow_decimal_of(double value, int significant)
 {
-    value = fabs(value);
-    /* The leading digit's place is this one, or the next. */
-    int exponent = (int)floor(ilogb(value) * 0.30102999566398120) - significant + 1;
-    double scaled = flow_shift_decimal(value, -exponent);
-    if (scaled >= powers[significant] - 0.5)
-        scaled = flow_shift_decimal(value, -++exponent);
-    flow_decimal decimal = {(uint64_t)llrint(scaled), exponent, significant};
-#pragma GCC unroll 4
-    for (int zeros = 8; zeros; zeros /= 2)
-        if (decimal.digits % (uint64_t)powers[zeros] == 0) {
-            decimal.digits /= (uint64_t)powers[zeros];
-            decimal.exponent += zeros;
-            decimal.length -= zeros;
-        }
-    return decimal;
+    flow_decimal full = round_to_digits(fabs(value), significant);
+    int zeros = count_final_zeros(full.digits);
+    return (flow_decimal){(uint64_t)(int64_t)((double)(int64_t)full.digits / powers[zeros]),
+                          full.exponent + zeros, significant - zeros};
 }
 
 double flow_widen(float value)
@@ -201,40 +218,38 @@ double flow_widen(float value)
     return value;
 }
 
-/* Writes the last `count` digits of `*digits` and removes them from it. */
-static void write_last_digits(uint64_t *digits, int count, char *text)
+/* Writes 16 digits, with zeros in front. */
+static inline void write_sixteen(uint64_t number, char *text)
 {
-    for (; count > 0; *digits /= 10)
-        text[--count] = (char)('0' + *digits % 10);
+    uint64_t words[] = {htole64(spread_digits(number / 100000000) | 0x3030303030303030),
+                        htole64(spread_digits(number % 100000000) | 0x3030303030303030)};
+    memcpy(text, words, sizeof words);
 }
 
-static char *write_whole(uint64_t digits, char *text)
-{
-    int count = 1;
-    while (count < WORD_DIGITS && digits >= (uint64_t)powers[count])
-        count++;
-    write_last_digits(&digits, count, text);
-    return text + count;
-}
-
-static char *write_fixed(uint64_t digits, int whole, int decimals, char *text)
-{
-    text[whole] = '.';
-    write_last_digits(&digits, decimals, text + whole + 1);
-    write_last_digits(&digits, whole, text);
-    return text + whole + (decimals ? decimals + 1 : 0);
-}
-
+/* Copies have a fixed size, which is quicker, so they write past the number's end. */
 static char *write_magnitude(double value, char *text)
 {
-    if (value < 0x1p63 && value == (double)(int64_t)value)
-        return write_whole((uint64_t)value, text);
-    flow_decimal decimal = flow_decimal_of(value, DBL_DIG);
-    int place = decimal.exponent + decimal.length - 1;
-    if (place >= -6 && decimal.exponent <= 0)
-        return write_fixed(decimal.digits, place > 0 ? place + 1 : 1, -decimal.exponent, text);
-    text = write_fixed(decimal.digits, 1, decimal.length - 1, text);
-    return write_whole((uint64_t)abs(place), stpcpy(text, place < 0 ? "e-" : "e"));
+    enum { COPY = 16 };
+    if (value == 0)
+        return stpcpy(text, "0");
+    if (value >= 1e15 && value < 0x1p63)
+        return text + sprintf(text, "%lld", llrint(value));
+    flow_decimal full = round_to_digits(value, DBL_DIG);
+    char padded[2 * COPY] = {0}, *digits = padded + COPY - DBL_DIG;
+    write_sixteen(full.digits, padded);
+    int place = full.exponent + DBL_DIG - 1, length = DBL_DIG - count_final_zeros(full.digits);
+    bool is_fixed = place >= -6 && place < DBL_DIG;
+    if (is_fixed && place < 0) {
+        stpcpy(text, "0.00000");
+        memcpy(text + 1 - place, digits, COPY);
+        return text + 1 - place + length;
+    }
+    int whole = is_fixed ? place + 1 : 1;
+    memcpy(text, digits, COPY);
+    text[whole] = '.';
+    memcpy(text + whole + 1, digits + whole, COPY);
+    text += length > whole ? length + 1 : whole;
+    return is_fixed ? text : text + sprintf(text, "e%d", place);
 }
 
 size_t flow_format_number(double value, char *text)

@@ -61,7 +61,7 @@ static void restart_parser(flow_records *records, unsigned char strictness)
     if (!records->parser.quote_char) {
         csv_init(&records->parser, 0);
         csv_set_delim(&records->parser, (unsigned char)records->delimiter);
-        csv_set_blk_size(&records->parser, 1 << 16);
+        csv_set_blk_size(&records->parser, 1 << 12);
     }
     csv_set_opts(&records->parser, CSV_EMPTY_IS_NULL);
     csv_fini(&records->parser, NULL, NULL, NULL);

@@ -83,19 +83,34 @@ static int count_spaces(flow_span text)
     return count;
 }
 
+static bool is_number_with_unit(flow_span text)
+{
+    double number;
+    size_t length = strspn(text.at, "+-0123456789.,");
+    flow_span start = {text.at, length};
+    return length < text.length && text.length - length <= 6 &&
+           !strpbrk(text.at + length, "0123456789") &&
+           (flow_parse_number(start, '.', &number) || flow_parse_number(start, ',', &number));
+}
+
 static const char *why_no_category(const flow_words *words)
 {
-    int64_t cells = 0, distinct = 0, rare_phrases = 0;
+    int64_t cells = 0, distinct = 0, rare_phrases = 0, with_units = 0;
     for (int32_t i = 0; i < words->count; i++) {
         int64_t count = words->words[i].count;
         cells += count;
         distinct += count > 0;
+        with_units += is_number_with_unit(flow_words_at(words, i));
         rare_phrases += count > 0 && count <= 2 && count_spaces(flow_words_at(words, i)) >= 3;
     }
     if (rare_phrases >= 2 && 4 * rare_phrases >= distinct)
         return "free text";
     bool few = distinct <= 1 || (distinct <= 3 && distinct < cells);
-    return !few && 2 * distinct > cells ? "an identifier or free text: most cells differ" : NULL;
+    if (few || 2 * distinct <= cells)
+        return NULL;
+    return with_units == distinct
+               ? "its cells are numbers with a unit; remove the unit to model them"
+               : "an identifier or free text: most cells differ";
 }
 
 static const char *why_leave_out(const flow_table *table, const flow_column *column)

@@ -25,6 +25,7 @@ TEST(other_spellings_give_the_clean_table)
         "1200\n\"4\" \"b\" 4.5 7\n",
         "# kind size count\na 1.5 10\nb 2.25 nan\na -3 1200\nb 4.5 7\n",
         "kind,size,count\na,1.5,10\nb,2.25,\nkind,size,count\na,-3,1200\nb,4.5,7\n",
+        "kind,size,count\n----,-,\na,1.5,10\nb,2.25,\na,-3,1200\nb,4.5,7\n",
         ",Measured,\nkind,size,count\na,1.5,10\nb,2.25,\na,-3,1200\nb,4.5,7\n",
     };
     for (int i = 0; i < COUNT(spellings); i++)
@@ -83,6 +84,7 @@ TEST(what_is_ambiguous_or_broken_is_refused_with_its_place)
     static const char *const cases[][2] = {
         {"", "data.csv: it is empty"},
         {"a,b\n", "a header but no rows"},
+        {"N 15 (a),C 13 (b)\n", "a header but no rows"},
         {"a,b\nx,0\n\"Big\" Joe,1\nx,2\n\"Al\",3\n", "line 3, column 1: a quote is not closed"},
         {"a,b\n1,2\n3\n4,5\n", "line 3 has 1 field, but line 1 has 2"},
         {"a,b\n1,2\n3,4,5\n4,5\n", "line 3 has 3 fields"},
