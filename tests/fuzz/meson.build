@@ -1,4 +1,4 @@
-foreach reader : ['table', 'npy', 'idx']
+foreach reader : ['table', 'npy', 'idx', 'model']
   executable('fuzz_' + reader, 'fuzz_' + reader + '.c', 'exercise.c',
     include_directories: includes,
     link_with: libtapeflow.get_static_lib(),

@@ -1,5 +1,6 @@
 """Writes a first corpus for each fuzzer: seeds.py FOLDER."""
 
+import json
 import random
 import struct
 import sys
@@ -40,7 +41,17 @@ def idx_files():
             yield struct.pack(f">BB{len(shape)}I24{letter}", code, len(shape), *shape, *range(24))
 
 
-for name, seeds in {"table": tables(), "npy": npy_files(), "idx": idx_files()}.items():
+def models():
+    """The fixture without its training state, as a header, a newline and data."""
+    content = (Path(__file__).parent.parent / "tools/format1/model.safetensors").read_bytes()
+    end = 8 + struct.unpack("<Q", content[:8])[0]
+    header = {key: value for key, value in json.loads(content[8:end]).items() if "/" not in key}
+    size = max(value.get("data_offsets", [0])[-1] for value in header.values())
+    yield json.dumps(header, separators=(",", ":")).encode() + b"\n" + content[end : end + size]
+
+
+kinds = {"table": tables(), "npy": npy_files(), "idx": idx_files(), "model": models()}
+for name, seeds in kinds.items():
     folder = Path(sys.argv[1], name)
     folder.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds):

@@ -44,7 +44,7 @@ def test_tools_plugins_and_programs_work_from_the_prefix(installed):
         tapeflow-sample gated --arch ./gated.so -n 3
         tapeflow-train moons --steps 5 -o m
         {COMPILE} program.c -o shared $(pkg-config --cflags --libs tapeflow) && ./shared
-        {COMPILE} program.c -o static {library}/libtapeflow.a -Wl,--as-needed \\
+        {COMPILE} program.c -o static {library}/libtapeflow.a $LDFLAGS -Wl,--as-needed \\
             $(pkg-config --cflags --libs --static tapeflow) && LD_LIBRARY_PATH= ./static
         """,
         env=environment,
