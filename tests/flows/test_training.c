@@ -96,6 +96,48 @@ TEST(float32_gradients_match_float64_however_the_batch_is_sliced)
     print_message("worst gap: %.1e of the gradient's norm\n", worst);
 }
 
+/* The same function of a flat sample and of an image: each pixel's two channels by themselves. */
+static ad_tensor per_pixel(nn_scope *net, const nn_field_input *in)
+{
+    int64_t rows = ad_dim(in->x, 0);
+    ad_tensor clock = ad_reshape(ad_present(in->end_time) ? ad_add(in->t, in->end_time) : in->t,
+                                 AD_SHAPE(rows, 1, 1));
+    ad_tensor h = ad_tanh(ad_add(ad_reshape(in->x, AD_SHAPE(rows, -1, 2)), clock));
+    ad_tensor first = ad_reshape(nn_linear(net, "first", h, 2), ad_shape_of(in->x));
+    return in->outputs == 1
+               ? first
+               : ad_concat(first, ad_reshape(nn_linear(net, "second", h, 2), ad_shape_of(in->x)),
+                           -1);
+}
+
+TEST(a_sample_with_axes_trains_samples_and_scores_as_a_flat_one)
+{
+    enum { D = 12, ROWS = 3 };
+    const flow_mixture normal = {1, D};
+    for (int k = 0; k < COUNT(objectives); k++) {
+        double results[2][1 + ROWS + ROWS * D];
+        for (int image = 0; image < 2; image++) {
+            flow_spec spec = objectives[k];
+            spec.network =
+                (nn_network){per_pixel, image ? AD_SHAPE(3, 2, 2) : AD_SHAPE(D), .classes = 1};
+            nn_params *params =
+                trained_params(&spec, train_options(flow_mixture_feed(&normal), 9), 3);
+            flow_sample_options options = sample_options(FLOW_SOLVER_AUTO, 4);
+            options.diffusion = spec.denoiser;
+            flow_sampler *sampler = flow_sampler_create(&spec, params, &options, &error);
+            flow_points points = {0, ROWS, results[image] + 1 + ROWS, .labels = (int[ROWS]){0}};
+            expect_ok(sampler && flow_sample(sampler, &points, &error) &&
+                          flow_log_density(sampler, &points, results[image] + 1, NULL, &error),
+                      error);
+            results[image][0] = ad_load(AD_F32, nn_params_values(params), 0);
+            flow_sampler_free(sampler);
+            nn_params_free(params);
+        }
+        for (int i = 0; i < COUNT(results[0]); i++) /* a density may be -infinity */
+            expect_near(atan(results[1][i]), atan(results[0][i]), 1e-4);
+    }
+}
+
 static bool keep_own_share(void *values, int64_t count, ad_dtype dtype, void *user)
 {
     (void)values, (void)count, (void)dtype, (void)user;
@@ -267,6 +309,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_whole_loss_matches_central_differences),
         cmocka_unit_test(float32_gradients_match_float64_however_the_batch_is_sliced),
+        cmocka_unit_test(a_sample_with_axes_trains_samples_and_scores_as_a_flat_one),
         cmocka_unit_test(the_shares_of_ranks_add_up_to_the_whole_gradient),
         cmocka_unit_test(times_follow_their_laws),
         cmocka_unit_test(poles_are_avoided_and_cancel_between_mirrored_rows),
