@@ -1,5 +1,5 @@
-/* Attention, a block of the scores at a time. The gradient works the scores out again, so that no
- * array grows with the square of the tokens. */
+/* Attention, a block of the scores at a time. Unless the weights were kept, the gradient works
+ * them out again, so that no array grows with the square of the tokens. */
 #include "ad/kernels/simd.h"
 #include "ad/kernels/vision.h"
 
@@ -7,7 +7,7 @@ extern const ad_gemm_kernels VARIANT(ad_gemm_kernels);
 #define GEMM VARIANT(ad_gemm_kernels)
 
 enum { QUERIES, KEYS, VALUES };
-enum { BLOCK_QUERIES = 60, BLOCK_KEYS = 128 }; /* the latter is a whole number of panels */
+enum { BLOCK_QUERIES = 60, BLOCK_KEYS = 256 }; /* the latter is a whole number of panels */
 
 static int64_t round_up(int64_t count, int64_t unit)
 {
@@ -81,15 +81,14 @@ INLINE real largest_of(const real *x, int64_t count)
 
 /* Turns rows of scores into weights that are not yet normalised, and finds their sums. Each stage
  * takes all rows, so that the latency of one hides behind the others. */
-static void exponentiate(const ad_head *head, real *scores, int64_t rows, real *sums,
-                         real *log_sums)
+static void exponentiate(const ad_head *head, real *scores, int64_t rows, real *shifts, real *sums)
 {
     int64_t keys = head->keys, cols = round_up(keys, LANES);
     real scale = score_scale(head);
     for (int64_t r = 0; r < rows; r++)
-        log_sums[r] = largest_of(scores + r * cols, keys) * scale;
+        shifts[r] = largest_of(scores + r * cols, keys) * scale;
     for (int64_t r = 0; r < rows; r++, scores += cols) {
-        vec total = {0}, shift = splat(log_sums[r]);
+        vec total = {0}, shift = splat(shifts[r]);
         EACH_VECTOR(i, n, keys, {
             vec weight = weight_of(load(scores + i) * scale - shift);
             store(scores + i, weight);
@@ -97,10 +96,6 @@ static void exponentiate(const ad_head *head, real *scores, int64_t rows, real *
         });
         sums[r] = lane_sum(total);
     }
-    EACH_VECTOR(i, n, rows, {
-        vec logarithm = MATH1(log, u35, load_upto(sums + i, n));
-        store_upto(log_sums + i, load_upto(log_sums + i, n) + logarithm, n);
-    });
 }
 
 static void attend(const ad_head *head, void *scratch)
@@ -113,15 +108,17 @@ static void attend(const ad_head *head, void *scratch)
     GEMM.pack(v, keys, depth, work.values);
     for (int64_t first = 0; first < head->queries; first += BLOCK_QUERIES) {
         int64_t rows = lesser(BLOCK_QUERIES, head->queries - first);
-        real *out = (real *)head->out + first * head->step, sums[BLOCK_QUERIES];
+        real *out = (real *)head->out + first * head->step;
+        real *scores = head->kept ? (real *)head->kept + first * cols : work.scores;
+        real *sums = (real *)head->sums + first;
         GEMM.multiply(&(ad_gemm){rows, cols, depth, from_token(head, head->inputs[QUERIES], first),
-                                 k, work.keys, .c = work.scores, .c_row_step = cols},
+                                 k, work.keys, .c = scores, .c_row_step = cols},
                       work.for_gemm);
-        exponentiate(head, work.scores, rows, sums, (real *)head->log_sums + first);
+        exponentiate(head, scores, rows, (real *)head->shifts + first, sums);
         GEMM.multiply(&(ad_gemm){rows,
                                  depth,
                                  keys,
-                                 {work.scores, cols, 1},
+                                 {scores, cols, 1},
                                  v,
                                  work.values,
                                  .c = out,
@@ -160,18 +157,24 @@ static void differentiate_block(const ad_head *head, const workspace *work, cons
     ad_matrix k = from_token(head, head->inputs[KEYS], b->first_key);
     ad_matrix v = from_token(head, head->inputs[VALUES], b->first_key);
     ad_matrix cotangent = from_token(head, head->cotangent, b->first_query);
-    GEMM.multiply(&(ad_gemm){b->queries, cols, depth, q, transposed(k),
-                             work->keys + b->first_key * depth, .c = weights, .c_row_step = cols},
-                  work->for_gemm);
+    if (!head->kept)
+        GEMM.multiply(&(ad_gemm){b->queries, cols, depth, q, transposed(k),
+                                 work->keys + b->first_key * depth, .c = weights,
+                                 .c_row_step = cols},
+                      work->for_gemm);
     GEMM.multiply(&(ad_gemm){b->queries, cols, depth, cotangent, transposed(v),
                              work->values + b->first_key * depth, .c = changes, .c_row_step = cols},
                   work->for_gemm);
     for (int64_t r = 0; r < b->queries; r++) {
-        real log_sum = ((const real *)head->log_sums)[b->first_query + r];
+        int64_t query = b->first_query + r, at = query * round_up(head->keys, LANES) + b->first_key;
+        const real *kept = head->kept ? (const real *)head->kept + at : NULL;
+        real shift = ((const real *)head->shifts)[query],
+             unit = 1 / ((const real *)head->sums)[query];
         real overlap = b->overlaps[r] * scale, *weight = weights + r * cols,
              *change = changes + r * cols;
         for (int64_t i = 0; i < cols; i += LANES) {
-            vec share = weight_of(load(weight + i) * scale - log_sum);
+            vec share =
+                unit * (kept ? load(kept + i) : weight_of(load(weight + i) * scale - shift));
             store(weight + i, share);
             store(change + i, share * (load(change + i) * scale - overlap));
         }
@@ -185,7 +188,9 @@ static void differentiate(const ad_head *head, void *scratch)
 {
     workspace work = lay_out(head, scratch);
     int64_t depth = head->depth;
-    GEMM.pack(transposed(from_token(head, head->inputs[KEYS], 0)), depth, head->keys, work.keys);
+    if (!head->kept)
+        GEMM.pack(transposed(from_token(head, head->inputs[KEYS], 0)), depth, head->keys,
+                  work.keys);
     GEMM.pack(transposed(from_token(head, head->inputs[VALUES], 0)), depth, head->keys,
               work.values);
     block b;

@@ -4,6 +4,8 @@
 
 #include "ad/kernels/kernels.h"
 
+enum { AD_LONGEST_VECTOR = 16 }; /* in elements, on any tier */
+
 /* Where the windows of a convolution or pooling lie. Each position in a window is a tap. Pairs are
  * height and width, and a signal has a height of 1. */
 typedef struct {
@@ -49,7 +51,7 @@ typedef enum {
 enum {
     AD_TILE = 4,
     AD_PLANES = (AD_TILE + 2) * (AD_TILE + 2),
-    AD_LEAST_TILED_CHANNELS = 16, /* the longest vector */
+    AD_LEAST_TILED_CHANNELS = AD_LONGEST_VECTOR,
 };
 
 typedef struct {
@@ -86,14 +88,15 @@ typedef struct {
     int64_t queries, keys, depth, step;
     const void *inputs[3]; /* queries, keys and values */
     void *out;
-    void *log_sums; /* for each query, the logarithm of its softmax's denominator */
+    void *shifts, *sums; /* for each query: its weights are e^(score - shift) / sum */
+    void *kept; /* NULL, or for the numerators: [queries, keys rounded up to a whole vector] */
     const void *cotangent;
     void *gradients[3];
 } ad_head;
 
 typedef struct ad_attention_kernels {
     int64_t (*scratch_count)(const ad_head *head);
-    void (*attend)(const ad_head *head, void *scratch);        /* writes `out` and `log_sums` */
+    void (*attend)(const ad_head *head, void *scratch);        /* writes `out` to `kept` */
     void (*differentiate)(const ad_head *head, void *scratch); /* writes `gradients` */
 } ad_attention_kernels;
 

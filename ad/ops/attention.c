@@ -7,7 +7,7 @@
 /* What `forward` saves. One pass gives all three gradients, so the first `pull` for a cotangent
  * leaves the other two here. */
 typedef struct {
-    void *log_sums;
+    void *shifts, *sums, *kept;
     uint32_t cotangent_serial;
     void *gradients[3];
 } memory;
@@ -32,6 +32,12 @@ static ad_shape attention_shape(const ad_call *call)
     return *queries;
 }
 
+/* The room that one query's weights take. */
+static int64_t kept_count(int64_t keys)
+{
+    return (keys + AD_LONGEST_VECTOR - 1) / AD_LONGEST_VECTOR * AD_LONGEST_VECTOR;
+}
+
 typedef struct {
     const ad_tape *tape;
     int64_t heads, scratch_count;
@@ -51,7 +57,10 @@ static void run_heads(int64_t first, int64_t end, int thread, void *context)
         for (int i = 0; i < 3; i++)
             head.inputs[i] = ad_advance(tape, head.inputs[i], i ? key : query);
         head.out = ad_advance(tape, head.out, query);
-        head.log_sums = ad_advance(tape, head.log_sums, index * head.queries);
+        head.shifts = ad_advance(tape, head.shifts, index * head.queries);
+        head.sums = ad_advance(tape, head.sums, index * head.queries);
+        if (head.kept)
+            head.kept = ad_advance(tape, head.kept, index * head.queries * kept_count(head.keys));
         if (!head.cotangent) {
             tape->kernels->attention->attend(&head, scratch);
             continue;
@@ -77,7 +86,9 @@ static void run(const ad_call *call, void *output, const void *cotangent)
                     features,
                     {queries->data, keys->data, ad_input(call, 2)->data},
                     output,
-                    saved->log_sums,
+                    saved->shifts,
+                    saved->sums,
+                    saved->kept,
                     cotangent,
                     {saved->gradients[0], saved->gradients[1], saved->gradients[2]}};
     int threads = ad_threads_for(tape, queries->size * head.keys / 2);
@@ -89,12 +100,18 @@ static void run(const ad_call *call, void *output, const void *cotangent)
 
 static void attention_forward(const ad_call *call, void *output)
 {
-    const ad_node *queries = ad_input(call, 0);
-    int64_t sums = queries->size / last_dim(&queries->shape) * *(const int *)call->settings;
-    memory *saved = ad_save(call, sizeof *saved + sums * call->tape->element_size);
+    enum { MOST_KEPT = 4 << 20 }; /* more would leave the cache before the gradient needs them */
+    const ad_tape *tape = call->tape;
+    const ad_node *queries = ad_input(call, 0), *keys = ad_input(call, 1);
+    int64_t features = last_dim(&queries->shape);
+    int64_t count = queries->size / features * *(const int *)call->settings;
+    int64_t each = kept_count(keys->size / keys->shape.dims[0] / features);
+    bool keeps = ad_output_node(call)->watched && each <= MOST_KEPT / count;
+    void *kept = keeps ? ad_save(call, count * each * tape->element_size) : NULL;
+    memory *saved = ad_save(call, sizeof *saved + 2 * count * tape->element_size);
     if (!saved)
         return;
-    *saved = (memory){saved + 1};
+    *saved = (memory){saved + 1, ad_advance(tape, saved + 1, count), kept};
     run(call, output, NULL);
 }
 
@@ -104,7 +121,7 @@ static ad_tensor attention_pull(const ad_call *call, int input, ad_tensor cotang
     ad_tape *tape = call->tape;
     const ad_node *node = ad_output_node(call);
     memory *saved = node->saved;
-    if (saved->cotangent_serial != cotangent.serial) {
+    if (!saved->gradients[0] || saved->cotangent_serial != cotangent.serial) {
         saved->cotangent_serial = cotangent.serial;
         const void *values = ad_data(cotangent);
         for (int i = 0; i < 3; i++)

@@ -20,9 +20,6 @@ def load_image_network(request: Request) -> tuple[Velocity, list[Tensor]]:
     network.classes = request.classes
     module = FIELDS[request.subject](network)
     module.load_state_dict(load_file(request.weights))
-    for layer in module.modules():
-        if isinstance(layer, torch.nn.Conv2d):  # the faster layout on a CPU
-            layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
     label = torch.ones(request.batch, dtype=torch.long)
     return lambda t, x: module(t, x, label=label), list(module.parameters())
 

@@ -140,7 +140,7 @@ class UNet(Field):
         return x
 
     def forward(self, t: Tensor, x: Tensor, **given: Tensor) -> Tensor:
-        h = getattr(self, "in")(x.movedim(-1, 1))
+        h = getattr(self, "in")(x.movedim(-1, 1)).contiguous()  # a tenth quicker than channels-last
         h = self.descend(self.numbered("level"), h, self.embed(t, given))
         return self.out(self.net.activate(self.norm(h))).movedim(1, -1)
 

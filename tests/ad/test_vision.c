@@ -346,6 +346,31 @@ TEST(attention_matches_loops)
     on_every_engine(attentions, 3);
 }
 
+/* So many weights are not kept for the gradient. The recorded sweep, which shares no code with it,
+ * is the truth here. */
+static void long_attention(ad_tape *tape, double precision)
+{
+    variable v[3];
+    ad_tensor inputs[3], gradients[3];
+    for (int i = 0; i < 3; i++) {
+        v[i] = new_variable(tape, i, AD_SHAPE(1, i ? 1100 : 4001, 2));
+        inputs[i] = v[i].tensor;
+    }
+    ad_tensor y = ad_attention(inputs[0], inputs[1], inputs[2], 1);
+    variable result = new_variable(tape, 4, ad_shape_of(y));
+    ad_vjp(y, result.tensor, 3, inputs, gradients);
+    assert_true(ad_backward(ad_mul(y, result.tensor)));
+    for (int i = 0; i < 3; i++) {
+        ad_to_doubles(gradients[i], v[i].expected);
+        expect_values(v[i].gradient, v[i].expected, 1, 10 * precision);
+    }
+}
+
+TEST(attention_over_many_tokens_matches_its_definition)
+{
+    on_every_engine(long_attention, 1);
+}
+
 /* ---- Misuse ---- */
 
 static void expect_refusal(ad_tensor result, const char *words)
@@ -385,6 +410,7 @@ int main(void)
         cmocka_unit_test(upsampling_repeats_pixels),
         cmocka_unit_test(group_norm_matches_loops),
         cmocka_unit_test(attention_matches_loops),
+        cmocka_unit_test(attention_over_many_tokens_matches_its_definition),
         cmocka_unit_test(misuse_names_the_op_and_the_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
