@@ -93,7 +93,7 @@ static void fold(const ad_window_job *job)
 typedef enum { POOL, SPREAD, CORRELATE, FIND_WINNERS } task;
 typedef enum { BY_SCALE, BY_FACTORS, BY_WINNERS } weighing;
 
-enum { CHAINS = 4 }; /* vectors of channels that share one walk over the taps */
+enum { CHAINS = LANES > 1 ? 4 : 1 }; /* vectors of channels that share one walk over the taps */
 
 /* One vector of an item, and its winners or, while those are being found, its largest values. */
 typedef struct {

@@ -27,8 +27,9 @@ def load_network(request: Request) -> tuple[Field, Params]:
         activate=getattr(jax.nn, request.activation),
     )
     params = {name: jnp.array(value.T) for name, value in load_file(request.weights).items()}
-    images = len(request.sample) > 1
-    return partial(image_field, request) if images else make_field(request, library), params
+    if len(request.sample) > 1:
+        return partial(image_field, request), params
+    return make_field(request, library), params
 
 
 def train(request: Request) -> Work | None:
