@@ -94,6 +94,17 @@ static void choose_divergence(const flow_model *model)
     scoring.solve.probes = divergence == HUTCHINSON ? probes : 0;
 }
 
+static void check_draws_are_used(const flow_codec *codec, const flow_table *table)
+{
+    ad_error error;
+    flow_dataset *dataset = flow_dataset_create(codec, table, FLOW_USE_ROWS, &error);
+    command_check(dataset, &error);
+    bool comparable;
+    command_only_if(flow_dataset_density_kind(dataset, &comparable) == FLOW_DENSITY_BOUND, "draws",
+                    "has no effect, since no cell stands for an interval");
+    flow_dataset_free(dataset);
+}
+
 int main(int argc, char **argv)
 {
     scoring.solve = flow_sample_defaults();
@@ -105,6 +116,8 @@ int main(int argc, char **argv)
     choose_divergence(model);
     reading.like = flow_model_codec(model);
     flow_table *table = input_table(operands[1], reading);
+    if (scoring.draws)
+        check_draws_are_used(reading.like, table);
 
     int64_t rows = flow_table_rows(table);
     const char *name = "logp";

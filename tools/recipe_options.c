@@ -56,6 +56,8 @@ const option_entry optimiser_options[] = {
      .count = &chosen.recipe.ot_batch, .low = 1},
     {"time-sampler", "NAME", "how t is drawn", .choice = &chosen.recipe.times,
      .names = flow_times_names},
+    {"time-power", "P", "power draws t = U^P, which below 1 lies nearer the data",
+     .real = &chosen.recipe.time_power},
     {"antithetic", NULL, "draw the noise in mirrored pairs", .flag = &antithetic},
     {"optimizer", "NAME", "the update rule (adamw)", .choice = &chosen.recipe.optimizer,
      .names = flow_optimizer_names},
@@ -108,6 +110,7 @@ void recipe_options_check_used(const flow_recipe *recipe)
     command_only_if(recipe->fourier_features > 0, "fourier-scale", "needs --fourier-features");
     command_only_if(recipe->coupling == FLOW_OT || recipe->coupling == FLOW_SINKHORN, "ot-batch",
                     "needs --coupling ot or sinkhorn");
+    command_only_if(recipe->times == FLOW_TIMES_POWER, "time-power", "needs --time-sampler power");
     command_only_if(recipe->optimizer == NN_ADAMW, "weight-decay", "needs --optimizer adamw");
     command_only_if(recipe->val_fraction > 0 && !recipe->meanflow, "patience",
                     "needs held-out rows, and cannot go with --meanflow");

@@ -72,6 +72,8 @@ static void check_call(const char *data, bool writes)
     const char *path = training.fit.path;
     if (!path || strcmp(path, "-") == 0)
         command_misuse("name the model's file with -o MODEL");
+    if (training.log && strcmp(training.log, "-") == 0)
+        command_misuse("--log takes a file, which is rewritten as training goes on");
     command_only_if(!resume, "force", "cannot go with --resume");
     command_only_if(chosen.source, "source-where", "needs --source DATA");
     command_only_if(!teacher_path, "columns type condition scale coupling",

@@ -46,19 +46,21 @@ void training_check_log(const char *path)
     flow_writer_discard(writer);
 }
 
-static void write_log(const char *path, const flow_history *history)
+static bool write_log(const char *path, const flow_history *history, ad_error *error)
 {
-    ad_error error;
-    flow_writer *writer = open_log(path, history->point_count, &error);
-    command_check(writer, &error);
-    for (int i = 0; i < history->point_count; i++) {
+    flow_writer *writer = open_log(path, history->point_count, error);
+    bool ok = writer != NULL;
+    for (int i = 0; ok && i < history->point_count; i++) {
         const flow_fit_point *point = &history->points[i];
         double row[] = {(double)point->step, point->training_loss,
                         history->validation_rows ? point->validation_loss : NAN,
                         point->learning_rate};
-        command_check(flow_writer_write(writer, row, 1, &error), &error);
+        ok = flow_writer_write(writer, row, 1, error);
     }
-    command_check(flow_writer_commit(writer, &error), &error);
+    if (ok)
+        return flow_writer_commit(writer, error);
+    flow_writer_discard(writer);
+    return false;
 }
 
 static void write_plot(const char *path, const flow_model *model, const flow_task *task)
@@ -69,11 +71,6 @@ static void write_plot(const char *path, const flow_model *model, const flow_tas
         count = flow_table_rows(task->source);
     flow_generate_options options = flow_generate_defaults();
     options.from = task->source;
-    /* The conditions of the data's own rows give samples that compare with them. */
-    if (!task->source && layout->guided_count > 0) {
-        options.given_table = task->data;
-        count = flow_table_rows(task->data) < count ? flow_table_rows(task->data) : count;
-    }
     double *samples = command_alloc(count, layout->value_count * sizeof *samples);
     ad_error error;
     flow_generator *generator = flow_generator_create(model, &options, &error);
@@ -108,10 +105,11 @@ static bool watch(const flow_model *model, const nn_step_report *report, void *u
         progress_show(&seen->bar, history->step, detail);
         seen->loss_sum = 0;
         seen->loss_count = 0;
-        if (seen->log && seen->logged_points < history->point_count)
-            write_log(seen->log, history);
-        seen->logged_points = history->point_count;
     }
+    /* The log is not worth ending the run for. Its last writing reports any failure. */
+    if (seen->log && seen->logged_points < history->point_count)
+        write_log(seen->log, history, NULL);
+    seen->logged_points = history->point_count;
     return !stop_requested;
 }
 
@@ -155,11 +153,14 @@ bool training_run(flow_model *model, const flow_task *task, const training_optio
     ad_error error;
     bool ok = flow_model_train(model, task, &fit, &error);
     double seconds = progress_end(&seen.bar);
-    if (seen.log && (ok || history->status == FLOW_DIVERGED))
-        write_log(seen.log, history);
+    signal(SIGINT, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
     if (!writes && history->status == FLOW_DIVERGED)
         return false; /* the first rank has weights to save before it ends the job */
-    command_check(ok, &error);
+    if (seen.log && history->status == FLOW_DIVERGED)
+        write_log(seen.log, history, NULL);
+    command_check(ok && (!writes || !options->log || write_log(options->log, history, &error)),
+                  &error);
     if (history->status != FLOW_FINISHED)
         return false;
     sum_up(model, fit.path, seconds);

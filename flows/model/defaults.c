@@ -87,6 +87,7 @@ void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_
     CHOOSE(recipe->fourier_scale, recipe->fourier_features ? 3.5 : 0);
     CHOOSE(recipe->dropout, 0);
     CHOOSE(recipe->patch, 0);
+    CHOOSE(recipe->time_power, 0.6);
     CHOOSE(recipe->attention_level, 0);
 
     CHOOSE(recipe->val_fraction, fmin(0.1, 20000.0 / (double)rows));

@@ -30,6 +30,7 @@ static flow_train_options train_options(const flow_recipe *recipe, const flow_fi
 {
     flow_train_options options = flow_train_defaults();
     options.times = recipe->times;
+    options.time_power = recipe->time_power;
     options.antithetic = recipe->antithetic;
     options.ot_batch = recipe->ot_batch;
     nn_train_options *train = &options.train;
@@ -52,12 +53,11 @@ static flow_train_options train_options(const flow_recipe *recipe, const flow_fi
 /* Validation takes about a twentieth of a run, and reflow's pairs at most as long as the run. */
 static void size_run(flow_model *model)
 {
-    double examples = (double)model->recipe.steps * (double)model->recipe.batch;
+    double steps = (double)model->recipe.steps, batch = (double)model->recipe.batch;
     double size = (double)ad_shape_size(model->spec.network.sample);
-    double fewest_draws = fmax(4096 / size, 64), most_pairs = fmin(2e5, 3e7 / size);
-    model->run.validation_draws =
-        (int64_t)fmin(fmax(examples / (6 * VALIDATIONS), fewest_draws), 65536);
-    model->run.reflow_pairs = (int64_t)fmax(fmin(examples / 16, most_pairs), 256);
+    double draws = batch * fmin(steps / (6 * VALIDATIONS), 96), most_pairs = fmin(2e5, 3e7 / size);
+    model->run.validation_draws = (int64_t)fmin(fmax(draws, fmax(4096 / size, 64)), 65536);
+    model->run.reflow_pairs = (int64_t)fmax(fmin(steps * batch / 16, most_pairs), 256);
 }
 
 static bool sum_over_ranks(const training_run *run, double *values, int count, ad_error *error)
@@ -184,18 +184,22 @@ static bool validate(training_run *run, ad_error *error)
     double usual = fmax(history->points[0].validation_loss, 1);
     if (!isfinite(point.validation_loss) || point.validation_loss > DIVERGED_RATIO * usual)
         return diverge(model, "the loss has exploded", error);
-    if (!keeps_best(model) || is_as_good_as_any(model, point.validation_loss)) {
+    if (keeps_best(model) ? is_as_good_as_any(model, point.validation_loss)
+                          : point.validation_loss <= 2 * usual || step == model->recipe.steps) {
         nn_params_copy(model->weights, sampling_store(run));
         history->kept_step = step;
     }
     return true;
 }
 
+/* Early ones come closer together, so that a long run which is cut short has recent weights. */
 static bool validation_is_due(const flow_model *model)
 {
-    int64_t steps = model->recipe.steps, interval = steps / VALIDATIONS;
-    interval = interval < FEWEST_STEPS_BETWEEN ? FEWEST_STEPS_BETWEEN : interval;
-    return model->history.step % interval == 0 || model->history.step == steps;
+    int64_t step = model->history.step, usual = model->recipe.steps / VALIDATIONS;
+    int64_t interval = FEWEST_STEPS_BETWEEN;
+    while (4 * interval <= step && interval < usual)
+        interval = 2 * interval < usual ? 2 * interval : usual;
+    return step % interval == 0 || step == model->recipe.steps;
 }
 
 static bool is_finished(const flow_model *model)

@@ -22,6 +22,7 @@ def test_exact_and_estimated_densities_in_the_units_of_the_data(gaussian):
     assert estimate.shape == (300,) and np.abs(estimate - exact).mean() > 0.01
     assert abs((estimate - exact).mean()) < 0.06
     run(f"logp {gaussian.model} rows.csv --divergence exact --probes 2", 2, "hutchinson")
+    run(f"logp {gaussian.model} rows.csv --draws 2", 2, "no effect")
 
 
 def test_columns_match_by_name_and_rows_do_not_depend_on_their_place(animals):

@@ -68,7 +68,8 @@ def test_long_runs_checkpoint_by_default():
     process = start(f"train rows.npy -o m {SMALL} --steps 1e9")
     process.kill()
     process.communicate()
-    assert info("m")["training"]["steps"] > 0
+    training = info("m")["training"]
+    assert training["steps"] > 0 and training["curve"][-1][0] > training["steps"] / 2 - 25
 
 
 def test_resume_takes_more_steps_and_nothing_else():

@@ -43,6 +43,7 @@ def plain(tmp_path_factory):
         "--sigma-min 0.1",
         "--gamma quadratic --noise 0.5",
         "--time-sampler logit-normal",
+        "--time-power 2",
         "--antithetic",
         "--predict data",
         "--predict noise",
@@ -109,7 +110,8 @@ def test_the_best_weights_are_kept_and_patience_ends_the_run():
     assert list(log) == ["step", "training_loss", "validation_loss", "learning_rate"]
     assert training["validation-loss"] < 1.005 * log.validation_loss.min()
     assert training["validation-loss"] < 0.97 * log.validation_loss.iloc[-1]
-    assert training["steps"] == training["kept-step"] + 300 == log.step.iloc[-1]
+    assert 300 <= training["steps"] - training["kept-step"] < 400
+    assert training["steps"] == log.step.iloc[-1]
     assert not np.array_equal(weights("m"), weights("m", "resume/average"))
 
 
@@ -161,6 +163,15 @@ def test_reflow_makes_one_step_enough(gaussian):
     assert one_step_error("m") < 0.1 * one_step_error(gaussian.model)
 
 
+def test_reflow_keeps_conditions_and_a_source_of_data(animals):
+    run(f"train {animals.csv} --reflow {animals.model} -o m --steps 200 --batch 64")
+    dogs = table("sample m --given kind=dog --given age=2 --seed 1 --solver euler --steps 2")
+    assert abs(dogs.mass.mean() - 44) < 1
+    run(f"train moons --source 8gaussians -o teacher {QUICK}")
+    run("train moons --reflow teacher -o pupil --steps 5", 1, "--source")
+    run("train moons --source 8gaussians --reflow teacher -o pupil --steps 5")
+
+
 @pytest.mark.parametrize("arch", ["unet --attention-level 1", "dit --patch 2"])
 def test_images_with_labels(arch):
     labels = np.arange(40) % 2
@@ -177,7 +188,7 @@ def test_images_with_labels(arch):
 
 @needs_cairo
 def test_pictures(animals):
-    run(f"train {animals.csv} -o m {QUICK} --plot table.svg")
+    run(f"train {animals.csv} -o m {QUICK} --condition age --plot table.svg")
     assert b"<svg" in Path("table.svg").read_bytes()
     np.save("images.npy", np.random.default_rng(0).integers(0, 255, (20, 5, 5), dtype=np.uint8))
     run(f"train images.npy -o images {QUICK} --plot images.png")

@@ -29,6 +29,7 @@ typedef struct {
     int path, gamma;
     double sigma_min, power, noise;
     int times, antithetic;
+    double time_power;
     int prediction, denoiser, meanflow;
     double condition_dropout;
 
