@@ -109,7 +109,7 @@ bool flow_codec_match(const flow_codec *codec, const flow_table *table, flow_use
         return ad_fail(error,
                        "%s holds images of height, width and channels %s, but the model's are %s",
                        table->name, ad_shape_format(offered).text, ad_shape_format(wanted).text);
-    int found = match_by_name(codec, table, matches);
+    int found = table->has_names ? match_by_name(codec, table, matches) : 0;
     bool names_label = use == FLOW_USE_GIVEN && flow_table_find(table, "label") >= 0;
     if (table->has_names && (codec->has_names || found || names_label))
         return true;

@@ -142,7 +142,7 @@ static bool parse_formatted(flow_span text, char mark, double *value)
     negative = negative || skip_minus(&text);
     if (skip_unit(&text))
         negative = negative || skip_minus(&text);
-    char plain[LONGEST_NUMBER];
+    char plain[LONGEST_NUMBER] = {0};
     size_t length = 0, leading = move_digits(&text, plain, &length);
     const char *const separators[] = {mark == '.' ? "," : ".", "'", "\u2019", NULL};
     for (flow_span rest = text; skip_any(&rest, separators) || skip_space(&rest); text = rest) {

@@ -120,8 +120,7 @@ static bool adopt_labels(flow_table *table, flow_table *labels, ad_error *error)
 
 static bool join_labels(flow_table *table, const char *path, ad_error *error)
 {
-    int namesake = flow_table_find(table, "label");
-    if (namesake >= 0 && table->columns[namesake].type != FLOW_IGNORED)
+    if (flow_table_find(table, "label") >= 0)
         return ad_fail(error, "it has a column called label already; use --condition label");
     flow_table *labels = read_labels(path, FLOW_HEADER_AUTO, error);
     /* One column of words does not show whether the first is a name, but its length does. */

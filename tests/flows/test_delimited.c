@@ -12,17 +12,14 @@ TEST(other_spellings_give_the_clean_table)
         "kind\tsize\tcount\r\na\t1.5\t10\r\nb\t2.25\t\r\na\t-3\t1,200\r\nb\t4.5\t7\r\n",
         "kind|size|count\ra|1.5|10\rb|2.25|null\ra|-3|1200\rb|4.5|7\r",
         " kind  size count\n a    1.5    10\n b   2.25   nan\n a\t-3  1200\n b 4.5 7\n",
-        "\ufeff\"kind\",\"size\",\"count\"\n\"a\",\"1.5\",\"10\"\n\"b\",\"2.25\",\"\"\n\"a\",\"-"
-        "3\",\"1,200\"\n\"b\",\"4.5\",\"7\"\n",
+        "\ufeff\"kind\",size,\"count\"\n\"a\",\"1.5\",10\nb,2.25,\"\"\na,-3,\"1,200\"\nb,4.5,7\n",
         "kind , size , count\na , 15e-1 , 10.0\nb , 2.25 , -\na , -3 , 1.2E3\nb , +4.5 , 7\n",
-        "# it's \"odd\nSizes, as measured\n\nkind,size,count\na,1.5,10\n\n# a, b, "
-        "c\nb,2.25,?\n,,\na,-3,1200\nb,4.5,7\n,,\n",
+        "# \"odd\nA, b\n\nkind,size,count\na,1.5,10\n\n# ,,\nb,2.25,?\n,,\na,-3,1200\nb,4.5,7",
         "Sizes,,\nRows:,4,\n,,\nkind,size,count\na,1.5,10\nb,2.25,#N/A\na,-3,1200\nb,4.5,7\n",
         "sep=;\nkind;size;count;\na;1.5;10;\nb;2.25;;\na;-3;1200;\nb;4.5;7;\n",
         "kind,size,count\na,1.5,10,\nb,2.25,,\na,-3,1200,\nb,4.5,7,\n",
         ",kind,size,count\n0,a,1.5,10\n1,b,2.25,\n5,a,-3,1200\n6,b,4.5,7\n",
-        "\"kind\" \"size\" \"count\"\n\"1\" \"a\" 1.5 10\n\"2\" \"b\" 2.25 NA\n\"3\" \"a\" -3 "
-        "1200\n\"4\" \"b\" 4.5 7\n",
+        "\"kind\" size count\n\"1\" \"a\" 1.5 10\n\"2\" b 2.25 NA\n3 a -3 1200\n4 b 4.5 7\n",
         "# kind size count\na 1.5 10\nb 2.25 nan\na -3 1200\nb 4.5 7\n",
         "kind,size,count\na,1.5,10\nb,2.25,\nkind,size,count\na,-3,1200\nb,4.5,7\n",
         "kind,size,count\n----,-,\na,1.5,10\nb,2.25,\na,-3,1200\nb,4.5,7\n",
