@@ -17,3 +17,4 @@ executable('suite-runner',
 
 executable('ot-step', 'ot_step.c', dependencies: [tapeflow, openmp])
 executable('quality', 'quality.c', dependencies: tapeflow)
+executable('load', 'load.c', dependencies: [tapeflow, openmp])
