@@ -7,3 +7,7 @@ examples = [
 foreach name : examples
   executable(name, name + '.c', dependencies: tapeflow)
 endforeach
+shared_module('gated_plugin', 'gated_plugin.c', dependencies: tapeflow)
+if mpi.found()
+  executable('train_on_ranks', 'mpi/train_on_ranks.c', dependencies: [tapeflow, mpi])
+endif

@@ -90,11 +90,13 @@ static void write_images(const char *path, plot_figure figure, const flow_layout
     figure.width = (int)layout->item.dims[layout->item.rank - 1];
     figure.columns = (int)ad_shape_size(layout->item);
     figure.channels = figure.columns / (figure.height * figure.width);
-    for (int set = 0; set < PLOT_SETS; set++)
-        figure.sets[set] = as_pixels(figure.sets[set], &figure, layout);
+    plot_set first = as_pixels(figure.sets[0], &figure, layout);
+    plot_set second = as_pixels(figure.sets[1], &figure, layout);
+    figure.sets[0] = first;
+    figure.sets[1] = second;
     plot_write(path, &figure);
-    for (int set = 0; set < PLOT_SETS; set++)
-        free((void *)figure.sets[set].values);
+    free((void *)first.values);
+    free((void *)second.values);
 }
 
 /* A category that decodes to its own number, or has very many values, is drawn as a number. */

@@ -205,10 +205,11 @@ static void draw_images(page *sheet, const plot_set *set)
     double zoom = (AXES_PANEL - 36) / fmax(width, height);
     cairo_translate(sheet->pen, 26, 26);
     cairo_scale(sheet->pen, zoom, zoom);
-    cairo_set_source_surface(sheet->pen, grid, 0, 0);
-    cairo_pattern_set_filter(cairo_get_source(sheet->pen),
-                             zoom >= 1 ? CAIRO_FILTER_NEAREST : CAIRO_FILTER_GOOD);
+    cairo_pattern_t *pixels = cairo_pattern_create_for_surface(grid);
+    cairo_pattern_set_filter(pixels, zoom >= 1 ? CAIRO_FILTER_NEAREST : CAIRO_FILTER_GOOD);
+    cairo_set_source(sheet->pen, pixels);
     cairo_paint(sheet->pen);
+    cairo_pattern_destroy(pixels);
     cairo_surface_destroy(grid);
 }
 

@@ -6,7 +6,7 @@
 bool flow_batch_open(flow_batch *batch, const flow_model *model, const flow_sample_options *options,
                      bool trajectories, ad_error *error)
 {
-    *batch = (flow_batch){flow_sampler_create(&model->spec, model->weights, options, error)};
+    batch->sampler = flow_sampler_create(&model->spec, model->weights, options, error);
     if (!batch->sampler)
         return false;
     const flow_layout *layout = flow_codec_layout(model->codec);
@@ -33,6 +33,14 @@ bool flow_batch_open(flow_batch *batch, const flow_model *model, const flow_samp
     return (out->points && out->conditions && out->classes &&
             (!trajectories || batch->points.trajectory)) ||
            ad_fail(error, "out of memory");
+}
+
+double *flow_batch_array(const flow_batch *batch, size_t length, ad_error *error)
+{
+    double *array = calloc((size_t)batch->capacity, length * sizeof *array);
+    if (!array)
+        ad_fail(error, "out of memory");
+    return array;
 }
 
 void flow_batch_close(flow_batch *batch)

@@ -12,9 +12,12 @@ typedef struct {
     flow_encoded encoded; /* the same arrays, for the codec to write */
 } flow_batch;
 
-/* Close the batch even after a failure. */
+/* Takes a batch that is all zeros. Close it even after a failure. */
 bool flow_batch_open(flow_batch *batch, const flow_model *model, const flow_sample_options *options,
                      bool trajectories, ad_error *error);
+
+/* Zeroed room for `length` numbers for each row of an open batch, or NULL. */
+double *flow_batch_array(const flow_batch *batch, size_t length, ad_error *error);
 
 void flow_batch_close(flow_batch *batch);
 

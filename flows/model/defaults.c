@@ -68,7 +68,7 @@ static void choose_for_tables(flow_recipe *recipe, double size, double rows)
     CHOOSE(recipe->fourier_features, detailed ? 64 : 0);
     CHOOSE(recipe->dropout, sparse ? 0.2 : 0);
     CHOOSE(recipe->batch, detailed && rows >= 5000 ? 512 : 256);
-    CHOOSE(recipe->steps, 1000 * llround(clamp(rows / 500, 2, 20)));
+    CHOOSE(recipe->steps, 1000 * llround(clamp(rows / 250, 2, 20)));
     CHOOSE(recipe->learning_rate, 3e-3 * fmin(1, 128.0 / recipe->width));
     CHOOSE(recipe->times, recipe->meanflow ? FLOW_TIMES_UNIFORM : FLOW_TIMES_POWER);
 }

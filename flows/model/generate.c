@@ -58,9 +58,9 @@ static bool prepare(flow_generator *generator, const flow_model *model, ad_error
             return false;
     }
     generator->given = flow_given_create(model->codec, options->given, error);
-    generator->drawn = calloc((size_t)generator->batch.capacity,
-                              flow_codec_layout(model->codec)->value_count * sizeof(double));
-    return generator->given && (generator->drawn || ad_fail(error, "out of memory"));
+    generator->drawn =
+        flow_batch_array(&generator->batch, flow_codec_layout(model->codec)->value_count, error);
+    return generator->given && generator->drawn;
 }
 
 flow_generator *flow_generator_create(const flow_model *model, const flow_generate_options *options,

@@ -80,15 +80,14 @@ bool flow_model_score(const flow_model *model, const flow_table *table,
     bool ok = flow_check(&model->spec, FLOW_FOR_DENSITY, error) &&
               flow_batch_open(&work.batch, model, &work.options.solve, false, error);
     work.dataset = ok ? flow_dataset_create(model->codec, table, FLOW_USE_ROWS, error) : NULL;
-    work.offsets = work.dataset ? calloc((size_t)work.batch.capacity, 3 * sizeof(double)) : NULL;
-    if (work.offsets) {
+    work.offsets = work.dataset ? flow_batch_array(&work.batch, 3, error) : NULL;
+    ok = work.offsets != NULL;
+    if (ok) {
         work.densities = work.offsets + work.batch.capacity;
         work.errors = work.densities + work.batch.capacity;
         flow_score_report unwanted;
         ok = score_rows(&work, flow_table_rows(table), log_density, report ? report : &unwanted,
                         error);
-    } else {
-        ok = work.dataset && ad_fail(error, "out of memory");
     }
     free(work.offsets);
     flow_dataset_free(work.dataset);

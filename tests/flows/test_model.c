@@ -26,6 +26,7 @@ static int train_once(void **state)
     flow_recipe recipe = flow_recipe_defaults();
     recipe.width = 24;
     recipe.depth = 1;
+    recipe.fourier_features = 0;
     recipe.steps = 600;
     recipe.batch = 64;
     recipe.learning_rate = 0.01;

@@ -24,7 +24,10 @@ def run_c(code):
     Path("snippet.c").write_text(HEADERS + code)
     flags = "-Wno-unused snippet.c $(pkg-config --cflags --libs tapeflow)"
     has_main = re.search(r"\bint main\(", code)
-    shell(f"{COMPILE} -fopenmp {flags} -o snippet" + (" && ./snippet" if has_main else " -shared -fPIC"))
+    shell(
+        f"{COMPILE} -fopenmp {flags} -o snippet"
+        + (" && ./snippet" if has_main else " -shared -fPIC")
+    )
 
 
 def run_block(kind, code):

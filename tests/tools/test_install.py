@@ -28,7 +28,11 @@ def installed(tmp_path_factory):
     library = next(stage.rglob("libtapeflow.so")).parent
     description = library / "pkgconfig/tapeflow.pc"
     description.write_text(re.sub("^prefix=.*", f"prefix={prefix}", description.read_text()))
-    own = {"PATH": prefix / "bin", "LD_LIBRARY_PATH": library, "PKG_CONFIG_PATH": description.parent}
+    own = {
+        "PATH": prefix / "bin",
+        "LD_LIBRARY_PATH": library,
+        "PKG_CONFIG_PATH": description.parent,
+    }
     own = {name: f"{folder}:{os.environ.get(name, '')}" for name, folder in own.items()}
     return prefix, library, {**ENVIRONMENT, **own}
 
@@ -50,7 +54,9 @@ def test_tools_plugins_and_programs_work_from_the_prefix(installed):
         env=environment,
     )
     tools = sorted(path.name for path in prefix.glob("bin/*"))
-    assert len(tools) == 6 and tools == sorted(path.stem for path in prefix.glob("share/man/man1/*"))
+    assert len(tools) == 6 and tools == sorted(
+        path.stem for path in prefix.glob("share/man/man1/*")
+    )
 
 
 @pytest.mark.parametrize("compiler", [f"{CC} -std=c11 -x c", "c++ -std=c++11 -x c++"])

@@ -69,9 +69,9 @@ def test_a_recipe_option_is_used_and_stored(plain, options):
     recipe = info("m")["recipe"]
     for name, *value in (option.split() for option in options.split("--")[1:]):
         assert str(recipe[name]).removesuffix(".0") == (value[0] if value else "on")
-    assert not np.array_equal(weights("m", "resume/weights"), weights(plain / "m", "resume/weights")) or (
-        name == "ema" and not np.array_equal(weights("m"), weights(plain / "m"))
-    )
+    assert not np.array_equal(
+        weights("m", "resume/weights"), weights(plain / "m", "resume/weights")
+    ) or (name == "ema" and not np.array_equal(weights("m"), weights(plain / "m")))
     assert np.isfinite(table("sample m -n 5 --steps 4").values).all()
 
 
@@ -144,7 +144,9 @@ def test_a_flow_between_two_parts_of_one_file(coupling, asymmetry):
     parts = "t.csv --where when=after --source t.csv --source-where when=before"
     run(f"train {parts} --coupling {coupling} --scale none -o m {LEARN}")
     moved = table("sample m --from t.csv --where when=before")
-    assert abs(moved.x.mean() - 6) < 0.2 and abs(moved.corr().x.y - after.corr().x.y) < 0.1
+    assert (
+        abs(moved.x.mean() - 6) < 0.2 and abs(moved.x.corr(moved.y) - after.x.corr(after.y)) < 0.1
+    )
     # Transport between Gaussians is a symmetric map, which the pairing of these rows is not.
     shear = np.linalg.lstsq(np.c_[x, y, np.ones(500)], moved, rcond=None)[0]
     assert shear[0, 1] - shear[1, 0] == pytest.approx(asymmetry, abs=0.15)
