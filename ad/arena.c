@@ -9,7 +9,7 @@
 #define ASAN_UNPOISON_MEMORY_REGION(start, bytes) ((void)0)
 #endif
 
-enum { LINE = 64, HUGE_PAGE = 2 << 20 };
+enum { LINE = 64, HUGE_PAGE = 2 << 20, FIRST_BLOCK = 448 << 10 };
 
 /* Blocks hold consecutive ranges of positions. The header takes the first line of each. */
 struct ad_block {
@@ -43,6 +43,8 @@ static ad_block *append_block(ad_block *last, size_t bytes)
 {
     size_t first = last ? last->end : 0;
     size_t size = round_up(LINE + (bytes > first / 2 ? bytes : first / 2), HUGE_PAGE);
+    if (!last && LINE + bytes <= FIRST_BLOCK)
+        size = FIRST_BLOCK; /* a small tape should not pay for clearing a huge page */
     ad_block *block = ad_allocate(size);
     if (!block)
         return NULL;

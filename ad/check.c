@@ -186,23 +186,32 @@ static ad_tensor lone_op(const ad_tensor *variables, void *user)
     return ad_apply(node->op, node->call.count, inputs, node->call.settings, node->settings_size);
 }
 
+static bool fails_alone(const checker *whole, ad_node *node, double nudge)
+{
+    ad_check_input inputs[AD_MAX_INPUTS];
+    for (int i = 0; i < node->call.count; i++) {
+        ad_shape shape = ad_input(&node->call, i)->shape;
+        ad_tensor offset = ad_scale(ad_abs(noise(whole, "nudge", i, shape)), nudge);
+        inputs[i] = (ad_check_input){"", shape, ad_data(ad_add(node->call.inputs[i], offset))};
+    }
+    checker c = {lone_op, node, node->call.count, inputs, whole->options};
+    c.options.report = NULL;
+    int worst = 0;
+    bool wrong = run(&c, &worst, NULL) > c.options.tolerance;
+    release(&c);
+    return wrong;
+}
+
+/* A sound op fails alone too if its inputs sit exactly on a kink, but not when they are nudged. */
 static const ad_node *find_culprit(const checker *whole)
 {
+    ad_mark mark = ad_tape_mark(whole->base);
     for (size_t index = 0; index < whole->function_end; index++) {
         ad_node *node = whole->base->nodes[index];
-        if (!node->watched || node->call.count == 0)
-            continue;
-        ad_check_input inputs[AD_MAX_INPUTS];
-        for (int i = 0; i < node->call.count; i++)
-            inputs[i] = (ad_check_input){"", ad_input(&node->call, i)->shape,
-                                         ad_input(&node->call, i)->data};
-        checker c = {lone_op, node, node->call.count, inputs, whole->options};
-        c.options.report = NULL;
-        int worst = 0;
-        bool wrong = run(&c, &worst, NULL) > c.options.tolerance;
-        release(&c);
-        if (wrong)
+        if (node->watched && node->call.count > 0 && fails_alone(whole, node, 0) &&
+            fails_alone(whole, node, 1e-3))
             return node;
+        ad_tape_rewind(whole->base, mark);
     }
     return NULL;
 }

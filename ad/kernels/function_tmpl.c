@@ -96,11 +96,11 @@ INLINE void evaluate(ad_function_id id, int64_t count, const real *x, real *y, r
     });
 }
 
-#define EACH_FUNCTION(X)                                                                           \
-    X(AD_EXP)                                                                                      \
-    X(AD_LOG)                                                                                      \
-    X(AD_SQRT) X(AD_SQUARE) X(AD_POW) X(AD_SIN) X(AD_COS) X(AD_ABS) X(AD_TANH) X(AD_SIGMOID)       \
-        X(AD_SOFTPLUS) X(AD_SILU) X(AD_GELU) X(AD_ELU) X(AD_SELU) X(AD_RELU)
+/* clang-format off */
+#define EACH_FUNCTION(X) \
+    X(AD_EXP) X(AD_LOG) X(AD_SQRT) X(AD_SQUARE) X(AD_POW) X(AD_SIN) X(AD_COS) X(AD_ABS) \
+    X(AD_TANH) X(AD_SIGMOID) X(AD_SOFTPLUS) X(AD_SILU) X(AD_GELU) X(AD_ELU) X(AD_SELU) X(AD_RELU)
+/* clang-format on */
 
 #define DEFINE(id)                                                                                 \
     static void run_##id(int64_t count, const void *x, void *y, void *slope, double exponent)      \

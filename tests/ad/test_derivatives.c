@@ -85,7 +85,7 @@ typedef struct {
 static ad_tensor uses_cube(const ad_tensor *inputs, void *user)
 {
     const cube *c = user;
-    ad_tensor h = ad_tanh(inputs[1]);
+    ad_tensor h = ad_tanh(ad_maximum(inputs[1], inputs[1])); /* a tie is no fault */
     return ad_mul(ad_sin(inputs[0]), ad_apply(&c->op, 1, &h, &c->factor, sizeof c->factor));
 }
 
