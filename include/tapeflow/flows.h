@@ -8,8 +8,8 @@
 #include <tapeflow/flows/generate.h>
 #include <tapeflow/flows/mixture.h>
 #include <tapeflow/flows/model.h>
-#include <tapeflow/flows/recipe.h>
 #include <tapeflow/flows/path.h>
+#include <tapeflow/flows/recipe.h>
 #include <tapeflow/flows/sampler.h>
 #include <tapeflow/flows/spec.h>
 #include <tapeflow/flows/table.h>
