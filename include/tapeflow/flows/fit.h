@@ -62,10 +62,10 @@ typedef struct {
     nn_team team;
 } flow_fit_options;
 
-/* Trains from where the model stands to the recipe's last step, and keeps the weights that
- * validate best. The task must hold the same rows each time; with the same threads on the same
- * machine, stops then change no bit of the result. A run that diverges fails, and keeps its last
- * good weights. NULL options are the defaults. */
+/* Trains from where the model stands to the recipe's last step, and keeps the latest weights
+ * that validate as well as any. The task must hold the same rows each time; with the same threads
+ * on the same machine, stops then change no bit of the result. A run that diverges fails, and keeps
+ * its last good weights. NULL options are the defaults. */
 bool flow_model_train(flow_model *model, const flow_task *task, const flow_fit_options *options,
                       ad_error *error);
 
