@@ -70,7 +70,6 @@ foreach tier, tier_flags : tiers
     library_parts += static_library(variant, kernel_templates,
       c_args: tier_flags + ['-ffp-contract=fast', '-fno-math-errno', '-DKERNEL_' + tier.to_upper(),
                             '-DKERNEL_BITS=' + bits, '-DKERNEL_VARIANT=' + variant],
-      override_options: 'optimization=3',
       include_directories: includes,
       dependencies: sleef,
       gnu_symbol_visibility: 'hidden',
