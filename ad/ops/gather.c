@@ -35,8 +35,8 @@ typedef struct {
     int64_t outer, size, inner;
 } movement;
 
-/* Threads split the inner axis, since indices may repeat. */
-static void move_columns(int64_t first, int64_t end, int thread, void *context)
+/* Threads split the side that is written: the picks, or in a scatter the table's entries. */
+static void move_part(int64_t first, int64_t end, int thread, void *context)
 {
     (void)thread;
     const movement *m = context;
@@ -45,17 +45,18 @@ static void move_columns(int64_t first, int64_t end, int thread, void *context)
     int64_t entry_step = m->size * m->inner, item_step = indices->size * m->inner;
     for (int64_t i = 0; i < indices->size; i++) {
         int64_t index = (int64_t)ad_load(m->call->dtype, indices->data, i);
-        void *entry = ad_advance(tape, m->table, index * m->inner + first);
-        void *item = ad_advance(tape, m->picked, i * m->inner + first);
-        if (m->scatter)
-            tape->kernels->tile->run[AD_ADD](&(ad_tile){m->outer,
-                                                        end - first,
-                                                        {entry, entry, item},
-                                                        {entry_step, entry_step, item_step},
-                                                        {1, 1, 1}});
-        else
-            tape->kernels->tile->run[AD_COPY](
-                &(ad_tile){m->outer, end - first, {item, entry}, {item_step, entry_step}, {1, 1}});
+        int64_t written = m->scatter ? index : i;
+        if (written < first || written >= end)
+            continue;
+        void *entry = ad_advance(tape, m->table, index * m->inner);
+        void *item = ad_advance(tape, m->picked, i * m->inner);
+        ad_tile add = {m->outer,
+                       m->inner,
+                       {entry, entry, item},
+                       {entry_step, entry_step, item_step},
+                       {1, 1, 1}};
+        ad_tile copy = {m->outer, m->inner, {item, entry}, {item_step, entry_step}, {1, 1}};
+        tape->kernels->tile->run[m->scatter ? AD_ADD : AD_COPY](m->scatter ? &add : &copy);
     }
 }
 
@@ -75,8 +76,8 @@ static void move(const ad_call *call, void *table, void *picked, bool scatter)
             return;
         }
     }
-    int threads = m.inner < 256 ? 1 : ad_threads_for(call->tape, m.outer * indices->size * m.inner);
-    ad_parallel(threads, m.inner, move_columns, &m);
+    ad_parallel(ad_threads_for(call->tape, m.outer * indices->size * m.inner),
+                scatter ? m.size : indices->size, move_part, &m);
 }
 
 static void gather_forward(const ad_call *call, void *output)

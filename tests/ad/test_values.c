@@ -209,6 +209,29 @@ static void layouts(ad_tape *tape, double precision)
     }
 }
 
+static void gathers(ad_tape *tape, double precision)
+{
+    enum { ENTRIES = 7, PICKS = 50, FEATURES = 3001 };
+    double picks[PICKS], counts[ENTRIES] = {0};
+    for (int i = 0; i < PICKS; i++) {
+        picks[i] = i * i % ENTRIES;
+        counts[i * i % ENTRIES]++;
+    }
+    ad_tensor table = random_tensor(tape, 0, AD_SHAPE(ENTRIES, FEATURES));
+    ad_tensor picked = ad_gather(table, 0, ad_from_doubles(tape, AD_SHAPE(PICKS), picks));
+    ad_tensor uses = ad_grad(picked, table);
+    for (int64_t i = 0; i < ad_size(picked); i++)
+        expect_near(ad_value(picked, i),
+                    ad_value(table, (int64_t)picks[i / FEATURES] * FEATURES + i % FEATURES), 0);
+    for (int64_t i = 0; i < ad_size(table); i++)
+        expect_near(ad_value(uses, i), counts[i / FEATURES], precision);
+}
+
+TEST(threads_share_a_gather_with_repeats)
+{
+    on_every_engine(gathers, 3);
+}
+
 TEST(layout_ops_move_the_right_elements)
 {
     on_every_engine(layouts, 3);
@@ -245,6 +268,7 @@ int main(void)
         cmocka_unit_test(arithmetic_broadcasts_like_numpy),
         cmocka_unit_test(reductions_match_plain_loops),
         cmocka_unit_test(row_ops_match_their_formulas),
+        cmocka_unit_test(threads_share_a_gather_with_repeats),
         cmocka_unit_test(layout_ops_move_the_right_elements),
         cmocka_unit_test(draws_depend_only_on_their_place_and_follow_their_law),
     };
