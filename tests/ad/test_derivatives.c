@@ -111,6 +111,36 @@ TEST(the_checker_names_a_planted_fault)
     }
 }
 
+/* ---- Another: a b, declared as linear in each factor ---- */
+
+static void product_forward(const ad_call *call, void *output)
+{
+    for (int64_t i = 0; i < ad_size(call->output); i++)
+        ad_store(call->dtype, output, i,
+                 ad_value(call->inputs[0], i) * ad_value(call->inputs[1], i));
+}
+
+static ad_tensor product_pull(const ad_call *call, int input, ad_tensor cotangent)
+{
+    return ad_mul(cotangent, call->inputs[1 - input]);
+}
+
+static ad_tensor uses_product(const ad_tensor *inputs, void *user)
+{
+    (void)user;
+    static const ad_op op = {"product", AD_MULTILINEAR, .forward = product_forward,
+                             .pull = product_pull};
+    return ad_apply(&op, 2, (ad_tensor[]){ad_sin(inputs[0]), ad_add(inputs[0], inputs[1])}, NULL,
+                    0);
+}
+
+TEST(a_multilinear_op_gets_forward_mode_from_its_class)
+{
+    ad_error error;
+    ad_check_input inputs[] = {{"a", AD_SHAPE(3, 5)}, {"b", AD_SHAPE(3, 5)}};
+    expect_ok(ad_check(uses_product, NULL, 2, inputs, NULL, &error), error);
+}
+
 static ad_tensor times_zero(const ad_tensor *inputs, void *user)
 {
     (void)user;
@@ -199,6 +229,7 @@ int main(void)
         cmocka_unit_test(every_op_matches_central_differences_on_every_tier),
         cmocka_unit_test(types_tiers_and_threads_agree),
         cmocka_unit_test(the_checker_names_a_planted_fault),
+        cmocka_unit_test(a_multilinear_op_gets_forward_mode_from_its_class),
         cmocka_unit_test(a_missing_rule_or_an_empty_check_is_an_error),
         cmocka_unit_test(a_third_derivative_matches_its_closed_form),
         cmocka_unit_test(the_jacobian_matches_its_closed_form),
