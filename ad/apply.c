@@ -129,7 +129,9 @@ void ad_run(ad_node *node, void *output, bool accumulate)
     ad_tape *tape = node->call.tape;
     tape->scratch_floor = tape->arena.position;
     node->call.accumulate = accumulate;
+    bool values_read = tape->values_read;
     node->op->forward(&node->call, output);
+    tape->values_read = values_read;
     ad_arena_rewind(&tape->arena, tape->scratch_floor);
     if (tape->options.trap_nan)
         trap_nan(node, output);

@@ -17,15 +17,10 @@ struct ad_block {
     size_t first, end;
 };
 
-static size_t round_up(size_t bytes, size_t unit)
-{
-    return (bytes + unit - 1) / unit * unit;
-}
-
 void *ad_allocate(size_t bytes)
 {
     size_t unit = bytes >= HUGE_PAGE / 4 ? HUGE_PAGE : LINE;
-    bytes = round_up(bytes ? bytes : 1, unit);
+    bytes = ad_round_up(bytes ? bytes : 1, unit);
     void *memory = aligned_alloc(unit, bytes);
 #ifdef MADV_HUGEPAGE
     if (memory && unit == HUGE_PAGE)
@@ -42,7 +37,7 @@ static char *address(ad_block *block, size_t position)
 static ad_block *append_block(ad_block *last, size_t bytes)
 {
     size_t first = last ? last->end : 0;
-    size_t size = round_up(LINE + (bytes > first / 2 ? bytes : first / 2), HUGE_PAGE);
+    size_t size = ad_round_up(LINE + (bytes > first / 2 ? bytes : first / 2), HUGE_PAGE);
     if (!last && LINE + bytes <= FIRST_BLOCK)
         size = FIRST_BLOCK; /* a small tape should not pay for clearing a huge page */
     ad_block *block = ad_allocate(size);
@@ -57,7 +52,7 @@ static ad_block *append_block(ad_block *last, size_t bytes)
 
 void *ad_arena_take(ad_arena *arena, size_t bytes)
 {
-    size_t padded = round_up(bytes, LINE);
+    size_t padded = ad_round_up(bytes, LINE);
     while (!arena->block || padded > arena->block->end - arena->position) {
         ad_block *block = arena->block;
         block = block && block->next ? block->next : append_block(block, padded);

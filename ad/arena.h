@@ -3,6 +3,13 @@
 #define AD_ARENA_H
 
 #include <stddef.h>
+#include <stdint.h>
+
+/* The least multiple of `unit` that holds `count`. */
+static inline int64_t ad_round_up(int64_t count, int64_t unit)
+{
+    return (count + unit - 1) / unit * unit;
+}
 
 typedef struct ad_block ad_block;
 

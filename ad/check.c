@@ -117,12 +117,13 @@ static double gradient_error(const checker *c, int input, double enough)
     return sqrt(one_by_one ? squares : squares / RANDOM_DIRECTIONS);
 }
 
-/* How far the two recorded sweeps are from the gradient that differences have tested. */
+/* How far the other sweeps are from the gradient that differences have tested. */
 static double sweep_error(const checker *c, int input)
 {
     ad_tensor x = c->variables[input], tangent = noise(c, "tangent", input, ad_shape_of(x));
-    double pushed = weighted(c, ad_jvp(c->output, 1, &x, &tangent));
-    double forward = pushed - dot(c->gradients[input], ad_data(tangent), ad_size(x));
+    double expected = dot(c->gradients[input], ad_data(tangent), ad_size(x));
+    double forward = hypot(weighted(c, ad_jvp(c->output, 1, &x, &tangent)) - expected,
+                           weighted(c, ad_jvp_constant(c->output, 1, &x, &tangent)) - expected);
     ad_tensor gradient = ad_from_doubles(c->base, ad_shape_of(x), c->gradients[input]);
     double reverse = ad_value(ad_sum_all(ad_square(ad_sub(c->pulled[input], gradient))), 0);
     return sqrt(forward * forward + reverse);

@@ -1,5 +1,6 @@
-/* Forward mode, from the same declarations as reverse mode. */
-#include "ad/sweep.h"
+/* Forward mode, from the same declarations as reverse mode. ad_jvp() records its work, and
+ * ad_jvp_constant() recycles it. */
+#include "ad/recycler.h"
 #include <string.h>
 
 static ad_tensor reapply(const ad_node *node, const ad_tensor *inputs)
@@ -34,59 +35,107 @@ static ad_tensor push(const ad_node *node, int input, ad_tensor tangent)
     return ad_missing_rule(node, "push");
 }
 
-static void add_tangent(ad_slot *slot, ad_tensor part)
+static ad_tensor checked_push(const ad_node *node, int input, ad_tensor tangent)
 {
-    slot->derivative = ad_present(slot->derivative) ? ad_add(slot->derivative, part) : part;
+    ad_tensor part = push(node, input, tangent);
+    return ad_present(part) ? part : ad_missing_rule(node, "push");
 }
 
-static void visit(const ad_sweep *sweep, const ad_node *node, ad_slot *slot)
+static void visit_recorded(const ad_sweep *sweep, const ad_node *node, ad_slot *slot)
 {
     for (int input = 0; input < node->call.count && !sweep->tape->failed; input++) {
         const ad_slot *from = ad_sweep_input(sweep, node, input);
-        if (!from)
-            continue;
-        ad_tensor part = push(node, input, from->derivative);
-        add_tangent(slot, ad_present(part) ? part : ad_missing_rule(node, "push"));
+        if (from)
+            ad_add_recorded(slot, checked_push(node, input, from->derivative));
     }
     slot->derivative = ad_broadcast(slot->derivative, node->shape);
 }
 
-/* Drops what y does not depend on, such as the results of earlier sweeps. */
-static void prune(const ad_sweep *sweep)
+/* Adds a part to the node's tangent. Where an activation follows, and is the node's only use, the
+ * part may go straight on to the activation's tangent. */
+static void contribute(const ad_sweep *sweep, const ad_node *node, ad_slot *slot, ad_tensor part)
 {
-    int64_t count = sweep->last - sweep->first + 1;
-    bool *needed = ad_tape_alloc(sweep->tape, count);
-    if (!needed)
-        return;
-    memset(needed, 0, count);
-    needed[count - 1] = true;
-    for (int64_t i = count - 1; i >= 0; i--) {
-        const ad_node *node = sweep->tape->nodes[sweep->first + i];
-        ad_slot *slot = &sweep->slots[i];
-        slot->active &= needed[i];
-        for (int input = 0; slot->active && !slot->source && input < node->call.count; input++)
-            if (ad_sweep_input(sweep, node, input))
-                needed[node->call.inputs[input].index - sweep->first] = true;
+    int64_t next = node->call.output.index + 1;
+    const ad_node *after = next <= sweep->last ? sweep->tape->nodes[next] : NULL;
+    bool only_use = after && slot->uses == 1 && slot[1].active && !slot[1].source &&
+                    after->call.count == 1 && ad_input(&after->call, 0) == node;
+    ad_add_in_place(only_use && ad_fuse_slope(part, after) ? slot + 1 : slot, part);
+}
+
+static void visit_recycling(const ad_sweep *sweep, const ad_node *node, ad_slot *slot)
+{
+    for (int input = 0; input < node->call.count && !sweep->tape->failed; input++) {
+        ad_slot *from = ad_sweep_input(sweep, node, input);
+        if (!from || !ad_present(from->derivative))
+            continue;
+        size_t first_temporary = sweep->tape->count;
+        contribute(sweep, node, slot,
+                   ad_broadcast(checked_push(node, input, from->derivative), node->shape));
+        ad_release_temporaries(sweep->tape, first_temporary);
+        if (--from->uses == 0)
+            ad_hold(from, AD_NONE);
     }
+}
+
+/* Counts uses, and drops what y does not depend on, such as the results of earlier sweeps. */
+static void count_uses(const ad_sweep *sweep)
+{
+    sweep->slots[sweep->last - sweep->first].uses = 1;
+    for (int64_t index = sweep->last; index >= sweep->first; index--) {
+        const ad_node *node = sweep->tape->nodes[index];
+        ad_slot *slot = &sweep->slots[index - sweep->first];
+        slot->active &= slot->uses > 0;
+        for (int input = 0; slot->active && !slot->source && input < node->call.count; input++) {
+            ad_slot *from = ad_sweep_input(sweep, node, input);
+            if (from)
+                from->uses++;
+        }
+    }
+}
+
+/* Plans the sweep, and gives the inputs their tangents. False if y's is zero, or on failure. */
+static bool begin(ad_sweep *sweep, ad_tensor y, int count, const ad_tensor *inputs,
+                  const ad_tensor *tangents)
+{
+    if (count < 1 || !ad_sweep_plan(sweep, y, count, inputs))
+        return false;
+    count_uses(sweep);
+    for (int i = 0; i < count; i++) {
+        ad_tensor tangent = ad_expect_shape(tangents[i], inputs[i], "jvp", "tangent");
+        ad_slot *slot = ad_sweep_slot(sweep, inputs[i]);
+        if (slot)
+            ad_add_recorded(slot, tangent);
+    }
+    return !y.tape->failed && ad_sweep_slot(sweep, y);
+}
+
+static ad_tensor run(const ad_sweep *sweep, bool recorded)
+{
+    for (int64_t index = sweep->first; index <= sweep->last && !sweep->tape->failed; index++) {
+        ad_slot *slot = &sweep->slots[index - sweep->first];
+        if (slot->active && !slot->source)
+            (recorded ? visit_recorded : visit_recycling)(sweep, sweep->tape->nodes[index], slot);
+    }
+    return sweep->slots[sweep->last - sweep->first].derivative;
 }
 
 ad_tensor ad_jvp(ad_tensor y, int count, const ad_tensor *inputs, const ad_tensor *tangents)
 {
     ad_sweep sweep;
-    if (count < 1 || !ad_sweep_plan(&sweep, y, count, inputs))
+    ad_tensor result = begin(&sweep, y, count, inputs, tangents) ? run(&sweep, true) : AD_NONE;
+    return ad_node_of(result) ? result : ad_full(y.tape, ad_shape_of(y), 0);
+}
+
+ad_tensor ad_jvp_constant(ad_tensor y, int count, const ad_tensor *inputs,
+                          const ad_tensor *tangents)
+{
+    ad_sweep sweep;
+    if (!begin(&sweep, y, count, inputs, tangents))
         return ad_full(y.tape, ad_shape_of(y), 0);
-    prune(&sweep);
-    for (int i = 0; i < count; i++) {
-        ad_tensor tangent = ad_expect_shape(tangents[i], inputs[i], "jvp", "tangent");
-        ad_slot *slot = ad_sweep_slot(&sweep, inputs[i]);
-        if (slot)
-            add_tangent(slot, tangent);
-    }
-    for (int64_t index = sweep.first; index <= sweep.last && !y.tape->failed; index++) {
-        ad_slot *slot = &sweep.slots[index - sweep.first];
-        if (slot->active && !slot->source)
-            visit(&sweep, y.tape->nodes[index], slot);
-    }
-    const ad_slot *result = y.tape->failed ? NULL : ad_sweep_slot(&sweep, y);
-    return result ? result->derivative : ad_full(y.tape, ad_shape_of(y), 0);
+    if (y.tape->recycler.running) /* within another sweep's rule */
+        return ad_stop_gradient(run(&sweep, true));
+    ad_recycler_start(y.tape);
+    const void *values = ad_data(run(&sweep, false));
+    ad_recycler_stop(y.tape);
+    return ad_constant_at(y.tape, ad_shape_of(y), values);
 }

@@ -41,7 +41,7 @@ ad_tensor ad_jacobian(ad_tensor y, int count, const ad_tensor *inputs)
         } else {
             for (int i = 0; i < count; offset += ad_size(inputs[i++]))
                 parts[i] = unit_like(inputs[i], line - offset);
-            scatter(ad_jvp(y, count, inputs, parts), ad_advance(tape, matrix, line), cols);
+            scatter(ad_jvp_constant(y, count, inputs, parts), ad_advance(tape, matrix, line), cols);
         }
         ad_tape_rewind(tape, mark);
     }

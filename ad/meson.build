@@ -16,6 +16,8 @@ library_sources += files(
   'onednn.c',
   'op_cases.c',
   'parallel.c',
+  'recycler.c',
+  'replay.c',
   'reverse_sweep.c',
   'shape.c',
   'sweep.c',
@@ -59,7 +61,8 @@ kernel_templates = files(
 
 tiers = {'scalar': []}
 if host_machine.cpu_family() == 'x86_64'
-  tiers += {'avx2': ['-mavx2', '-mfma'], 'avx512': ['-mavx512f', '-mavx512dq', '-mfma']}
+  avx2 = ['-mavx2', '-mfma', '-mprfchw']
+  tiers += {'avx2': avx2, 'avx512': avx2 + ['-mavx512f', '-mavx512dq']}
 elif host_machine.cpu_family() == 'aarch64'
   tiers += {'neon': []}
 endif
@@ -68,7 +71,8 @@ foreach tier, tier_flags : tiers
   foreach bits : ['32', '64']
     variant = tier + '_f' + bits
     library_parts += static_library(variant, kernel_templates,
-      c_args: tier_flags + ['-ffp-contract=fast', '-fno-math-errno', '-DKERNEL_' + tier.to_upper(),
+      c_args: tier_flags + ['-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi',
+                            '-DKERNEL_' + tier.to_upper(),
                             '-DKERNEL_BITS=' + bits, '-DKERNEL_VARIANT=' + variant],
       include_directories: includes,
       dependencies: sleef,

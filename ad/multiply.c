@@ -1,5 +1,6 @@
 #include "ad/multiply.h"
 #include "ad/onednn.h"
+#include "ad/walk.h"
 
 typedef struct {
     const ad_tape *tape;
@@ -14,17 +15,18 @@ static void multiply_part(int64_t first, int64_t end, int thread, void *context)
     const ad_tape *tape = job->tape;
     const ad_gemm_kernels *kernels = tape->kernels->gemm;
     ad_gemm part = job->gemm;
+    int64_t offset = first * (job->by_rows ? part.c_row_step : kernels->panel);
+    part.c = ad_advance(tape, part.c, offset);
+    part.factor = part.factor ? ad_advance(tape, part.factor, offset) : NULL;
     if (job->by_rows) {
         part.m = end - first;
         part.a.data = ad_advance(tape, part.a.data, first * part.a.row_step);
-        part.c = ad_advance(tape, part.c, first * part.c_row_step);
     } else {
         int64_t col = first * kernels->panel;
         part.n = (end * kernels->panel < part.n ? end * kernels->panel : part.n) - col;
         part.b.data = ad_advance(tape, part.b.data, col * part.b.col_step);
         part.packed_b = part.packed_b ? ad_advance(tape, part.packed_b, col * part.k) : NULL;
         part.bias = part.bias ? ad_advance(tape, part.bias, col) : NULL;
-        part.c = ad_advance(tape, part.c, col);
     }
     kernels->multiply(&part, ad_advance(tape, job->scratch, thread * kernels->scratch_count));
 }
@@ -52,10 +54,28 @@ void *ad_gemm_scratch(ad_tape *tape, int threads)
     return ad_tape_alloc(tape, threads * tape->kernels->gemm->scratch_count * tape->element_size);
 }
 
+/* Here the factor takes a pass of its own. */
+static void multiply_with_onednn(ad_tape *tape, const ad_gemm *gemm, ad_node *parameter)
+{
+    ad_gemm plain = *gemm;
+    if (gemm->factor && gemm->accumulate) {
+        plain.c = ad_tape_alloc(tape, gemm->m * gemm->n * tape->element_size);
+        plain.c_row_step = gemm->n;
+        plain.accumulate = false;
+    }
+    if (plain.c)
+        ad_onednn_multiply(tape, &plain, parameter);
+    ad_operand c = {gemm->c, {gemm->c_row_step, 1}}, product = {plain.c, {plain.c_row_step, 1}};
+    if (gemm->factor && !tape->failed)
+        ad_walk(tape, gemm->accumulate ? AD_MUL_ADD : AD_MUL, &AD_SHAPE(gemm->m, gemm->n),
+                3 + gemm->accumulate,
+                (ad_operand[]){c, product, {(void *)gemm->factor, {gemm->c_row_step, 1}}, c});
+}
+
 void ad_multiply(ad_tape *tape, ad_gemm gemm, ad_node *parameter)
 {
     if (ad_onednn_wins(tape, &gemm)) {
-        ad_onednn_multiply(tape, &gemm, parameter);
+        multiply_with_onednn(tape, &gemm, parameter);
         return;
     }
     int64_t panel = tape->kernels->gemm->panel, panels = (gemm.n + panel - 1) / panel;

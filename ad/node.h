@@ -19,9 +19,9 @@ typedef struct ad_node {
     ad_shape shape;
     int64_t size;
     void *data;
-    void *saved;           /* what `forward` kept for the derivative, or NULL */
+    void *saved;           /* what `forward` kept for the derivative, such as a slope; or NULL */
     struct ad_node *owner; /* of `data`: another node if this is a view */
-    int holds;             /* in ad_backward(), the cotangents that live in `data` */
+    int holds;             /* while the recycler runs, the derivatives that live in `data` */
     bool watched;          /* derivatives are expected */
 
     bool is_parameter, gradient_written;
@@ -31,9 +31,10 @@ typedef struct ad_node {
 
 enum { AD_SPARE_BUFFERS = 16 };
 
-/* The state of ad_backward(), which reuses memory while it is hot and adds results in place. */
+/* The state of a sweep that is not recorded: see recycler.h. */
 typedef struct {
     bool running;
+    size_t first;      /* the tensors from here on are the sweep's own */
     ad_node *deferred; /* the last op, which waits to learn where its result goes */
     int spare_count;
     struct {
@@ -54,6 +55,7 @@ struct ad_tape {
     ad_arena layout_arena;
     size_t layout_extent; /* no node from here on has layouts */
     bool reuses_parameters;
+    bool values_read; /* by anything but an op's `forward`: see replay.h */
     ad_recycler recycler;
     const ad_tape *held; /* for the checker: the run whose stopped values this one repeats */
     struct ad_onednn *onednn;
@@ -117,6 +119,11 @@ ad_layout *ad_find_layout(ad_node *parameter, const void *key, bool *found);
 /* Memory for a layout's data. It lasts as long as the parameter, however the tape is rewound. */
 void *ad_layout_alloc(ad_tape *tape, size_t bytes);
 
+/* ---- tensor.c ---- */
+
+/* A constant whose values are already in the tape's memory. */
+ad_tensor ad_constant_at(ad_tape *tape, ad_shape shape, const void *values);
+
 /* ---- apply.c ---- */
 
 /* Records an op without running it. The caller sets the node's data. */
@@ -137,5 +144,13 @@ int ad_resolve_axis(const char *op, ad_tensor x, int axis);
 
 /* Widens `shape` to what it and `other` broadcast to. False if they do not. */
 bool ad_broadcast_shapes(ad_shape *shape, const ad_shape *other);
+
+/* ---- ops/ ---- */
+
+/* Whether the node is a view through which derivatives pass unchanged. */
+bool ad_only_relabels(const ad_node *node);
+
+/* ad_sum_to(ad_mul(a, b), shape), in one pass where it can be. */
+ad_tensor ad_dot_to(ad_tensor a, ad_tensor b, ad_shape shape);
 
 #endif

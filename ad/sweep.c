@@ -51,6 +51,11 @@ ad_slot *ad_sweep_input(const ad_sweep *sweep, const ad_node *node, int input)
     return constant ? NULL : ad_sweep_slot(sweep, node->call.inputs[input]);
 }
 
+void ad_add_recorded(ad_slot *slot, ad_tensor part)
+{
+    slot->derivative = ad_present(slot->derivative) ? ad_add(slot->derivative, part) : part;
+}
+
 ad_tensor ad_expand(const ad_node *node, int input, ad_tensor *variable)
 {
     ad_call call = node->call;

@@ -7,6 +7,7 @@
 typedef struct {
     ad_tensor derivative; /* absent while it is zero */
     bool active;          /* depends on a source */
+    int uses;             /* in forward mode, by the ops that are still to come */
     bool source;          /* an independent variable, where the sweep starts or stops */
 } ad_slot;
 
@@ -26,6 +27,9 @@ ad_slot *ad_sweep_slot(const ad_sweep *sweep, ad_tensor x);
 
 /* The same for an input of a node, which must not be one of the op's constant inputs. */
 ad_slot *ad_sweep_input(const ad_sweep *sweep, const ad_node *node, int input);
+
+/* Adds a part to the slot's derivative, with an op that is recorded. */
+void ad_add_recorded(ad_slot *slot, ad_tensor part);
 
 /* A fused op made afresh from other ops, with `*variable` standing for the one input. */
 ad_tensor ad_expand(const ad_node *node, int input, ad_tensor *variable);

@@ -185,6 +185,7 @@ ad_node *ad_push_node(ad_tape *tape, const ad_op *op, size_t settings_size)
     node->call.dtype = tape->options.dtype;
     node->call.count = node->holds = node->shape.rank = 0;
     node->call.output = (ad_tensor){tape, (uint32_t)tape->count, ++tape->last_serial};
+    node->call.factor = NULL;
     node->op = op;
     node->settings_size = settings_size;
     node->data = node->saved = node->gradient = NULL;

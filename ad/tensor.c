@@ -24,6 +24,14 @@ ad_tensor ad_empty(ad_tape *tape, ad_shape shape, void **values)
     return ad_handle(tape, node);
 }
 
+ad_tensor ad_constant_at(ad_tape *tape, ad_shape shape, const void *values)
+{
+    ad_node *node = push_leaf(tape, &constant_op, &shape);
+    if (node)
+        node->data = (void *)values;
+    return ad_handle(tape, node);
+}
+
 void ad_convert(ad_dtype to_type, void *to, ad_dtype from_type, const void *from, int64_t count)
 {
     if (to_type == from_type)
@@ -99,8 +107,10 @@ int64_t ad_size(ad_tensor x)
 
 const void *ad_data(ad_tensor x)
 {
-    if (x.tape)
+    if (x.tape) {
         ad_settle(x.tape);
+        x.tape->values_read = true;
+    }
     const ad_node *node = ad_node_of(x);
     return node ? node->data : NULL;
 }

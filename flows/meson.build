@@ -8,6 +8,7 @@ library_sources += files(
   'sampling/dopri5.c',
   'sampling/field.c',
   'sampling/move.c',
+  'sampling/predict.c',
   'sampling/reflow.c',
   'sampling/sampler.c',
   'sampling/solvers.c',

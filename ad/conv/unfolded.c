@@ -14,22 +14,17 @@ typedef struct {
     void *copies, *scratch;
 } plan;
 
-static int64_t round_up(int64_t count, int64_t unit)
-{
-    return (count + unit - 1) / unit * unit;
-}
-
 static plan plan_for(const ad_convolution *conv)
 {
     enum { CACHED_ELEMENTS = 32768, LEAST_BLOCK = 48, MOST_BLOCK = 240 };
     plan p = {conv, conv->inputs / conv->groups, conv->outputs / conv->groups};
     p.window_size = ad_area(conv->windows->taps) * p.inputs;
-    p.block = round_up(CACHED_ELEMENTS / p.window_size + 1, LEAST_BLOCK);
+    p.block = ad_round_up(CACHED_ELEMENTS / p.window_size + 1, LEAST_BLOCK);
     p.block = p.block < MOST_BLOCK ? p.block : MOST_BLOCK;
     p.unit = conv->wanted == AD_INPUT_SIDE ? ad_area(conv->windows->windows) : 1;
     int64_t panel = conv->tape->kernels->gemm->panel;
-    p.weight_step = conv->wanted == AD_OUTPUT_SIDE ? p.window_size * round_up(p.outputs, panel)
-                                                   : p.outputs * round_up(p.window_size, panel);
+    p.weight_step = conv->wanted == AD_OUTPUT_SIDE ? p.window_size * ad_round_up(p.outputs, panel)
+                                                   : p.outputs * ad_round_up(p.window_size, panel);
     return p;
 }
 

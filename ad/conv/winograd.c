@@ -64,7 +64,7 @@ static plan plan_for(const ad_convolution *conv)
     int64_t panel = conv->tape->kernels->gemm->panel;
     p.weight_step = conv->wanted == AD_WEIGHT_SIDE
                         ? plane_step(conv->inputs * conv->outputs)
-                        : p.wide.channels * divide_up(p.narrow.channels, panel) * panel;
+                        : p.wide.channels * ad_round_up(p.narrow.channels, panel);
     return p;
 }
 

@@ -1,6 +1,6 @@
 /* Attention, a block of the scores at a time. Unless the weights were kept, the gradient works
  * them out again, so that no array grows with the square of the tokens. */
-#include "ad/kernels/simd.h"
+#include "ad/kernels/exponential.h"
 #include "ad/kernels/vision.h"
 
 extern const ad_gemm_kernels VARIANT(ad_gemm_kernels);
@@ -9,21 +9,16 @@ extern const ad_gemm_kernels VARIANT(ad_gemm_kernels);
 enum { QUERIES, KEYS, VALUES };
 enum { BLOCK_QUERIES = 60, BLOCK_KEYS = 256 }; /* the latter is a whole number of panels */
 
-static int64_t round_up(int64_t count, int64_t unit)
-{
-    return (count + unit - 1) / unit * unit;
-}
-
 /* The elements of a packed copy of the keys or values, either way round. */
 static int64_t packed_count(const ad_head *head)
 {
-    return round_up(head->keys, GEMM.panel) * round_up(head->depth, GEMM.panel);
+    return ad_round_up(head->keys, GEMM.panel) * ad_round_up(head->depth, GEMM.panel);
 }
 
 static int64_t scratch_count(const ad_head *head)
 {
     return GEMM.scratch_count + 2 * packed_count(head) +
-           2 * round_up(head->keys, BLOCK_KEYS) * BLOCK_QUERIES;
+           2 * ad_round_up(head->keys, BLOCK_KEYS) * BLOCK_QUERIES;
 }
 
 typedef struct {
@@ -39,11 +34,6 @@ static workspace lay_out(const ad_head *head, real *scratch)
 static ad_matrix from_token(const ad_head *head, const void *tokens, int64_t first)
 {
     return (ad_matrix){(const real *)tokens + first * head->step, head->step, 1};
-}
-
-static ad_matrix transposed(ad_matrix matrix)
-{
-    return (ad_matrix){matrix.data, matrix.col_step, matrix.row_step};
 }
 
 static real score_scale(const ad_head *head)
@@ -83,7 +73,7 @@ INLINE real largest_of(const real *x, int64_t count)
  * takes all rows, so that the latency of one hides behind the others. */
 static void exponentiate(const ad_head *head, real *scores, int64_t rows, real *shifts, real *sums)
 {
-    int64_t keys = head->keys, cols = round_up(keys, LANES);
+    int64_t keys = head->keys, cols = ad_round_up(keys, LANES);
     real scale = score_scale(head);
     for (int64_t r = 0; r < rows; r++)
         shifts[r] = largest_of(scores + r * cols, keys) * scale;
@@ -101,8 +91,8 @@ static void exponentiate(const ad_head *head, real *scores, int64_t rows, real *
 static void attend(const ad_head *head, void *scratch)
 {
     workspace work = lay_out(head, scratch);
-    int64_t depth = head->depth, keys = head->keys, cols = round_up(keys, LANES);
-    ad_matrix k = transposed(from_token(head, head->inputs[KEYS], 0));
+    int64_t depth = head->depth, keys = head->keys, cols = ad_round_up(keys, LANES);
+    ad_matrix k = ad_transposed(from_token(head, head->inputs[KEYS], 0));
     ad_matrix v = from_token(head, head->inputs[VALUES], 0);
     GEMM.pack(k, depth, keys, work.keys);
     GEMM.pack(v, keys, depth, work.values);
@@ -151,22 +141,23 @@ static void contribute(const ad_head *head, const workspace *work, const block *
 
 static void differentiate_block(const ad_head *head, const workspace *work, const block *b)
 {
-    int64_t depth = head->depth, cols = round_up(b->keys, LANES);
+    int64_t depth = head->depth, cols = ad_round_up(b->keys, LANES);
     real *weights = work->scores, *changes = weights + b->queries * cols, scale = score_scale(head);
     ad_matrix q = from_token(head, head->inputs[QUERIES], b->first_query);
     ad_matrix k = from_token(head, head->inputs[KEYS], b->first_key);
     ad_matrix v = from_token(head, head->inputs[VALUES], b->first_key);
     ad_matrix cotangent = from_token(head, head->cotangent, b->first_query);
     if (!head->kept)
-        GEMM.multiply(&(ad_gemm){b->queries, cols, depth, q, transposed(k),
+        GEMM.multiply(&(ad_gemm){b->queries, cols, depth, q, ad_transposed(k),
                                  work->keys + b->first_key * depth, .c = weights,
                                  .c_row_step = cols},
                       work->for_gemm);
-    GEMM.multiply(&(ad_gemm){b->queries, cols, depth, cotangent, transposed(v),
+    GEMM.multiply(&(ad_gemm){b->queries, cols, depth, cotangent, ad_transposed(v),
                              work->values + b->first_key * depth, .c = changes, .c_row_step = cols},
                   work->for_gemm);
     for (int64_t r = 0; r < b->queries; r++) {
-        int64_t query = b->first_query + r, at = query * round_up(head->keys, LANES) + b->first_key;
+        int64_t query = b->first_query + r,
+                at = query * ad_round_up(head->keys, LANES) + b->first_key;
         const real *kept = head->kept ? (const real *)head->kept + at : NULL;
         real shift = ((const real *)head->shifts)[query],
              unit = 1 / ((const real *)head->sums)[query];
@@ -189,9 +180,9 @@ static void differentiate(const ad_head *head, void *scratch)
     workspace work = lay_out(head, scratch);
     int64_t depth = head->depth;
     if (!head->kept)
-        GEMM.pack(transposed(from_token(head, head->inputs[KEYS], 0)), depth, head->keys,
+        GEMM.pack(ad_transposed(from_token(head, head->inputs[KEYS], 0)), depth, head->keys,
                   work.keys);
-    GEMM.pack(transposed(from_token(head, head->inputs[VALUES], 0)), depth, head->keys,
+    GEMM.pack(ad_transposed(from_token(head, head->inputs[VALUES], 0)), depth, head->keys,
               work.values);
     block b;
     for (b.first_query = 0; b.first_query < head->queries; b.first_query += BLOCK_QUERIES) {

@@ -1,5 +1,5 @@
 /* Functions of one variable, each with its slope from the same pass. */
-#include "ad/kernels/simd.h"
+#include "ad/kernels/exponential.h"
 
 typedef struct {
     vec value, slope;
@@ -34,10 +34,10 @@ INLINE point activation(ad_function_id id, vec x)
         y = MATH1(tanh, u35, x);
         return (point){y, 1 - y * y};
     case AD_SIGMOID:
-        y = 1 / (1 + vec_exp(-x));
+        y = vec_logistic(x);
         return (point){y, y * (1 - y)};
     case AD_SILU:
-        y = 1 / (1 + vec_exp(-x));
+        y = vec_logistic(x);
         return (point){x * y, y + x * y * (1 - y)};
     case AD_SOFTPLUS:
         e = vec_exp(-vec_abs(x));

@@ -1,104 +1,58 @@
 /* Matrix products. A tile of c lives in registers, a strip of a in L1, and a block of b in L2. */
+#include "ad/kernels/register_tiles.h"
 #include "ad/kernels/transpose.h"
 
 enum {
-    TILE_ROWS = 6,
-    TILE_VECTORS = VECTOR_REGISTERS / 8,
-    MOST_VECTORS = 8, /* in a tile of few rows, which needs them to hide latency */
-    PANEL = TILE_VECTORS * LANES,
-    BLOCK_DEPTH = 128,
-    BLOCK_COLS = 1024 / sizeof(real),
-    BLOCK_ROWS = 16 * TILE_ROWS,
+    BLOCK_COUNT = 131072 / sizeof(real), /* elements in a block of b */
+    BLOCK_DEPTH = 256,
+    TRANSPOSED_DEPTH = 128, /* less, since a transposed strip of a takes more cache lines */
+    BAND_ROWS = 8 * TILE_ROWS,
     IN_PLACE_COUNT = 32768 / sizeof(real), /* a matrix this small is not worth packing */
+    NARROW = PANEL * 3 / 4,
+    NARROW_ROWS = 256,
 };
 
-/* The product for one strip of rows of c, over one block of b. */
 typedef struct {
-    int64_t depth, cols;
-    const real *a, *b, *bias;
-    real *c;
-    int64_t a_row_step, a_col_step, b_row_step, b_panel_step, c_row_step;
-    bool accumulate;
-} strip;
+    real b[BLOCK_COUNT], a[BAND_ROWS * TRANSPOSED_DEPTH], c[NARROW * NARROW_ROWS];
+} workspace;
 
-/* The last of the tile's vectors has `last` elements. */
-INLINE void multiply_tile(const strip *s, const real *b, int64_t col, int rows, int vectors,
-                          int64_t last)
-{
-    vec sum[TILE_ROWS][MOST_VECTORS];
-    real *c = s->c + col;
-#pragma GCC unroll 8
-    for (int v = 0; v < vectors; v++) {
-        int64_t n = v + 1 < vectors ? LANES : last;
-        vec start = s->bias ? load_upto(s->bias + col + v * LANES, n) : splat(0);
-#pragma GCC unroll 6
-        for (int r = 0; r < rows; r++) {
-            sum[r][v] = start;
-            if (v * VECTOR_BYTES % 64 == 0)
-                __builtin_prefetch(c + r * s->c_row_step + v * LANES, 1);
-        }
-    }
-    const real *a = s->a;
-#pragma GCC unroll 2
-    for (int64_t k = s->depth; k > 0; k--, a += s->a_col_step, b += s->b_row_step) {
-#pragma GCC unroll 6
-        for (int r = 0; r < rows; r++)
-#pragma GCC unroll 8
-            for (int v = 0; v < vectors; v++)
-                sum[r][v] += a[r * s->a_row_step] * load(b + v / TILE_VECTORS * s->b_panel_step +
-                                                         v % TILE_VECTORS * LANES);
-    }
-#pragma GCC unroll 6
-    for (int r = 0; r < rows; r++, c += s->c_row_step)
-#pragma GCC unroll 8
-        for (int v = 0; v < vectors; v++) {
-            int64_t n = v + 1 < vectors ? LANES : last;
-            real *to = c + v * LANES;
-            store_upto(to, s->accumulate ? sum[r][v] + load_upto(to, n) : sum[r][v], n);
-        }
-}
-
-INLINE void multiply_strip(const strip *shared, int rows)
-{
-    const strip s = *shared; /* a copy, which stores cannot alias */
-    const real *b = s.b;
-    int64_t col = 0;
-    const int panels = MOST_VECTORS / TILE_VECTORS / rows;
-    for (; panels > 1 && s.cols - col >= panels * PANEL; col += panels * PANEL) {
-        multiply_tile(&s, b, col, rows, panels * TILE_VECTORS, LANES);
-        b += panels * s.b_panel_step;
-    }
-    for (; s.cols - col >= PANEL; col += PANEL, b += s.b_panel_step)
-        multiply_tile(&s, b, col, rows, TILE_VECTORS, LANES);
-    for (; s.cols - col > LANES; col += 2 * LANES, b += 2 * LANES)
-        multiply_tile(&s, b, col, rows, 2, s.cols - col - LANES);
-    if (col < s.cols)
-        multiply_tile(&s, b, col, rows, 1, s.cols - col);
-}
-
-#define STRIP_KERNEL(rows)                                                                         \
-    static void strip_of_##rows(const strip *s)                                                    \
+#define STRIP_KERNEL(name, rows, packs)                                                            \
+    static void name(const strip *s)                                                               \
     {                                                                                              \
-        multiply_strip(s, rows);                                                                   \
+        multiply_strip(s, rows, packs);                                                            \
     }
-STRIP_KERNEL(1)
-STRIP_KERNEL(2)
-STRIP_KERNEL(3)
-STRIP_KERNEL(4)
-STRIP_KERNEL(5)
-STRIP_KERNEL(6)
+STRIP_KERNEL(strip_of_1, 1, false)
+STRIP_KERNEL(strip_of_2, 2, false)
+STRIP_KERNEL(strip_of_3, 3, false)
+STRIP_KERNEL(strip_of_4, 4, false)
+STRIP_KERNEL(strip_of_5, 5, false)
+STRIP_KERNEL(strip_of_6, 6, false)
+STRIP_KERNEL(strip_that_packs, TILE_ROWS, true)
 
-static void multiply_strips(strip s, int64_t rows)
+static void read_packed(strip *s, const real *packed, int64_t depth)
+{
+    s->b = packed;
+    s->b_row_step = PANEL;
+    s->b_panel_step = depth * PANEL;
+    s->packed = NULL;
+}
+
+static void multiply_band(strip *s, int64_t rows)
 {
     static void (*const kernels[])(const strip *) = {strip_of_1, strip_of_2, strip_of_3,
                                                      strip_of_4, strip_of_5, strip_of_6};
-    while (rows > 0) {
-        /* Two middling strips keep the pipeline fuller than a whole one and a sliver. */
-        int64_t take = rows > TILE_ROWS && rows < 10 ? (rows + 1) / 2 : lesser(rows, TILE_ROWS);
-        kernels[take - 1](&s);
-        rows -= take;
-        s.a += take * s.a_row_step;
-        s.c += take * s.c_row_step;
+    for (int64_t take = TILE_ROWS; rows > 0; rows -= take) {
+        if (s->packed) {
+            strip_that_packs(s);
+            read_packed(s, s->packed, s->depth);
+        } else {
+            /* Two middling strips keep the pipeline fuller than a whole one and a sliver. */
+            take = rows > TILE_ROWS && rows < 10 ? (rows + 1) / 2 : lesser(rows, TILE_ROWS);
+            kernels[take - 1](s);
+        }
+        s->a += take * s->a_row_step;
+        s->c += take * s->c_row_step;
+        s->factor = s->factor ? s->factor + take * s->c_row_step : NULL;
     }
 }
 
@@ -137,69 +91,132 @@ static void pack(ad_matrix b, int64_t k, int64_t n, void *packed)
     }
 }
 
-/* Points the strip at a block of b: where it lies if that is as quick, else packed. */
+/* Points the strip at a block of b. Where it can, the first strip does any packing as it goes. */
 static void find_block(const ad_gemm *gemm, int64_t first_k, int64_t first_col, real *scratch,
                        strip *s)
 {
     ad_matrix b = from_element(gemm->b, first_k, first_col);
-    s->b_row_step = PANEL;
     if (gemm->packed_b) {
-        s->b = (const real *)gemm->packed_b + first_col * gemm->k + first_k * PANEL;
-        s->b_panel_step = gemm->k * PANEL;
-    } else if (b.col_step == 1 && s->cols % LANES == 0 &&
-               (s->depth * b.row_step <= IN_PLACE_COUNT || gemm->m <= TILE_ROWS)) {
+        read_packed(s, (const real *)gemm->packed_b + first_col * gemm->k + first_k * PANEL,
+                    gemm->k);
+    } else if (b.col_step == 1 && s->cols % LANES == 0) {
         s->b = b.data;
         s->b_row_step = b.row_step;
         s->b_panel_step = PANEL;
+        s->packed = s->depth * b.row_step > IN_PLACE_COUNT && gemm->m > TILE_ROWS ? scratch : NULL;
     } else {
         pack(b, s->depth, s->cols, scratch);
-        s->b = scratch;
-        s->b_panel_step = s->depth * PANEL;
+        read_packed(s, scratch, s->depth);
     }
 }
 
-/* A large transposed a is packed a few strips at a time, since its long steps defeat the cache. */
-static void multiply_block(strip s, ad_matrix a, int64_t rows, real *scratch)
+/* A large transposed a is copied a band at a time, since its long steps defeat the cache. */
+static void multiply_block(strip *s, ad_matrix a, int64_t rows, real *scratch)
 {
-    bool in_place = a.col_step == 1 || s.depth * a.col_step <= IN_PLACE_COUNT || s.cols <= PANEL;
-    s.a_row_step = a.row_step;
-    s.a_col_step = TILE_ROWS;
-    while (!in_place && rows >= TILE_ROWS) {
-        int64_t strips = lesser(BLOCK_ROWS, rows) / TILE_ROWS, size = s.depth * TILE_ROWS;
-        for (int64_t k = 0; k < s.depth; k++)
-            for (int64_t i = 0; i < strips; i++)
-                memcpy(scratch + i * size + k * TILE_ROWS, from_element(a, i * TILE_ROWS, k).data,
-                       TILE_ROWS * sizeof(real));
-        for (int64_t i = 0; i < strips; i++, s.c += TILE_ROWS * s.c_row_step) {
-            s.a = scratch + i * size;
-            strip_of_6(&s);
-        }
-        a = from_element(a, strips * TILE_ROWS, 0);
-        rows -= strips * TILE_ROWS;
+    s->a = a.data;
+    s->a_row_step = a.row_step;
+    s->a_col_step = a.col_step;
+    if (a.col_step == 1 || s->depth * a.col_step <= IN_PLACE_COUNT || s->cols <= PANEL) {
+        multiply_band(s, rows);
+        return;
     }
-    s.a = a.data;
-    s.a_col_step = a.col_step;
-    multiply_strips(s, rows);
+    s->a_col_step = BAND_ROWS;
+    for (int64_t row = 0, height; row < rows; row += height) {
+        int64_t left = rows - row;
+        height = left > BAND_ROWS && left < BAND_ROWS + 4 ? BAND_ROWS / 2 : lesser(left, BAND_ROWS);
+        for (int64_t k = 0; k < s->depth; k++) {
+            const real *from = from_element(a, row, k).data;
+            EACH_VECTOR(i, n, height, store(scratch + k * BAND_ROWS + i, load_upto(from + i, n)));
+        }
+        s->a = scratch;
+        multiply_band(s, height);
+    }
+}
+
+/* The size of the fewest equal parts of `count` that are at most `most`, in whole units. */
+static int64_t even_part(int64_t count, int64_t most, int64_t unit)
+{
+    if (count <= most)
+        return count;
+    int64_t parts = (count + most - 1) / most;
+    return ad_round_up((count + parts - 1) / parts, unit);
+}
+
+static void multiply_in_blocks(const ad_gemm *gemm, workspace *work)
+{
+    int64_t depth = even_part(gemm->k, gemm->a.col_step == 1 ? BLOCK_DEPTH : TRANSPOSED_DEPTH, 1);
+    int64_t cols = even_part(gemm->n, BLOCK_COUNT / depth / PANEL * PANEL, PANEL);
+    for (int64_t col = 0; col < gemm->n; col += cols)
+        for (int64_t k = 0; k < gemm->k; k += depth) {
+            strip s = {.depth = lesser(depth, gemm->k - k),
+                       .cols = lesser(cols, gemm->n - col),
+                       .bias = gemm->bias && k == 0 ? (const real *)gemm->bias + col : NULL,
+                       .factor = gemm->factor ? (const real *)gemm->factor + col : NULL,
+                       .c = (real *)gemm->c + col,
+                       .c_row_step = gemm->c_row_step,
+                       .accumulate = gemm->accumulate || k > 0};
+            find_block(gemm, k, col, work->b, &s);
+            multiply_block(&s, from_element(gemm->a, 0, k), gemm->m, work->a);
+        }
+}
+
+/* ---- A c too narrow to fill the tiles, as a field's first and last layers have ---- */
+
+INLINE void write_element(const ad_gemm *gemm, int64_t row, int64_t col, real product)
+{
+    int64_t at = row * gemm->c_row_step + col;
+    real *c = gemm->c, value = gemm->bias ? product + ((const real *)gemm->bias)[col] : product;
+    value = gemm->factor ? value * ((const real *)gemm->factor)[at] : value;
+    c[at] = gemm->accumulate ? c[at] + value : value;
+}
+
+/* For factors that both run along k. */
+static void multiply_by_dots(const ad_gemm *shared)
+{
+    const ad_gemm gemm = *shared; /* a copy, which stores cannot alias */
+    for (int64_t row = 0; row < gemm.m; row += 4) {
+        const real *a[4];
+        UNROLLED (r, 4)
+            a[r] = from_element(gemm.a, lesser(row + r, gemm.m - 1), 0).data;
+        for (int64_t col = 0; col < gemm.n; col++) {
+            const real *b = from_element(gemm.b, 0, col).data;
+            vec sum[4] = {0};
+            EACH_VECTOR(k, n, gemm.k, {
+                UNROLLED (r, 4)
+                    sum[r] += load_upto(a[r] + k, n) * load_upto(b + k, n);
+            });
+            quad dots = four_sums(sum);
+            UNROLLED (r, 4)
+                if (row + r < gemm.m)
+                    write_element(&gemm, row + r, col, dots[r]);
+        }
+    }
+}
+
+/* For an a that runs along m: the transpose of c is wide. */
+static void multiply_transposed(const ad_gemm *gemm, workspace *work)
+{
+    for (int64_t first = 0; first < gemm->m; first += NARROW_ROWS) {
+        int64_t rows = lesser(NARROW_ROWS, gemm->m - first);
+        multiply_in_blocks(&(ad_gemm){gemm->n, rows, gemm->k, ad_transposed(gemm->b),
+                                      ad_transposed(from_element(gemm->a, first, 0)), .c = work->c,
+                                      rows},
+                           work);
+        for (int64_t col = 0; col < gemm->n; col++)
+            for (int64_t row = 0; row < rows; row++)
+                write_element(gemm, first + row, col, work->c[col * rows + row]);
+    }
 }
 
 static void multiply(const ad_gemm *gemm, void *scratch)
 {
-    real *a_scratch = scratch, *b_scratch = a_scratch + BLOCK_DEPTH * BLOCK_ROWS;
-    /* With nothing to pack, L2 has room for a deeper block, which saves passes over c. */
-    int64_t deepest = gemm->packed_b && gemm->a.col_step == 1 ? 2 * BLOCK_DEPTH : BLOCK_DEPTH;
-    int64_t blocks = (gemm->k + deepest - 1) / deepest;
-    int64_t depth = (gemm->k + blocks - 1) / blocks;
-    for (int64_t col = 0; col < gemm->n; col += BLOCK_COLS)
-        for (int64_t k = 0; k < gemm->k; k += depth) {
-            strip s = {.depth = lesser(depth, gemm->k - k),
-                       .cols = lesser(BLOCK_COLS, gemm->n - col),
-                       .bias = gemm->bias && k == 0 ? (const real *)gemm->bias + col : NULL,
-                       .c = (real *)gemm->c + col,
-                       .c_row_step = gemm->c_row_step,
-                       .accumulate = gemm->accumulate || k > 0};
-            find_block(gemm, k, col, b_scratch, &s);
-            multiply_block(s, from_element(gemm->a, 0, k), gemm->m, a_scratch);
-        }
+    bool deep = gemm->k >= 4 * LANES;
+    if (deep && gemm->n <= LANES / 2 && gemm->a.col_step == 1 && gemm->b.row_step == 1)
+        multiply_by_dots(gemm);
+    else if (deep && gemm->n <= NARROW && gemm->m >= PANEL && gemm->a.col_step != 1)
+        multiply_transposed(gemm, scratch);
+    else
+        multiply_in_blocks(gemm, scratch);
 }
 
 /* The top half of a float32, rounded to the nearest, with ties to even. */
@@ -213,6 +230,5 @@ static void to_bfloat16(int64_t count, const void *from, uint16_t *to)
     }
 }
 
-enum { SCRATCH_COUNT = (BLOCK_ROWS + BLOCK_COLS) * BLOCK_DEPTH };
-const ad_gemm_kernels VARIANT(ad_gemm_kernels) = {PANEL, SCRATCH_COUNT, pack, multiply,
-                                                  to_bfloat16};
+const ad_gemm_kernels VARIANT(ad_gemm_kernels) = {PANEL, sizeof(workspace) / sizeof(real), pack,
+                                                  multiply, to_bfloat16};

@@ -3,6 +3,7 @@
 #ifndef AD_KERNELS_KERNELS_H
 #define AD_KERNELS_KERNELS_H
 
+#include "ad/arena.h"
 #include <tapeflow/ad/random.h>
 
 enum { AD_TILE_OPERANDS = 4 };
@@ -28,6 +29,7 @@ typedef enum {
     AD_MINIMUM,
     AD_REDUCE_SUM, /* reductions combine the input with what the output holds */
     AD_REDUCE_MAX,
+    AD_REDUCE_DOT, /* sums the product of two inputs, which both advance along a row */
     AD_TILE_OP_COUNT
 } ad_tile_op;
 
@@ -68,6 +70,7 @@ typedef struct {
     void *out;
     double epsilon;
     bool centre;
+    bool accumulate; /* the products add to `out` */
 } ad_rows;
 
 typedef struct {
@@ -82,7 +85,13 @@ typedef struct {
     int64_t row_step, col_step; /* one of them is 1 */
 } ad_matrix;
 
-/* c [m, n] = a [m, k] b [k, n], plus bias [n] unless that is NULL, plus c if `accumulate`. */
+static inline ad_matrix ad_transposed(ad_matrix matrix)
+{
+    return (ad_matrix){matrix.data, matrix.col_step, matrix.row_step};
+}
+
+/* c [m, n] = (a [m, k] b [k, n] + bias [n]) * factor [m, n], plus c if `accumulate`. The bias and
+ * the factor, which is laid out like c, may be NULL. */
 typedef struct {
     int64_t m, n, k;
     ad_matrix a, b;
@@ -91,6 +100,7 @@ typedef struct {
     void *c;
     int64_t c_row_step;
     bool accumulate;
+    const void *factor;
 } ad_gemm;
 
 typedef struct {

@@ -1,126 +1,127 @@
-/* Normalisation and softmax along rows, and the products with their Jacobians. */
-#include "ad/kernels/simd.h"
-
-/* Rows go through each stage in groups, so that the latency of one row's sum hides behind the
- * work on the others. */
-enum { GROUP = 8 };
-
-/* Long rows hide it themselves, and a group of them would not stay in cache. */
-INLINE int64_t group_size(int64_t cols)
-{
-    return cols > 512 ? 1 : GROUP;
-}
-
-/* The mean of (x - x_centre) (y - y_centre), or without the second factor if y is NULL. */
-INLINE real mean_product(const real *x, real x_centre, const real *y, real y_centre, int64_t cols)
-{
-    enum { CHAINS = 4 };
-    vec part[CHAINS] = {0};
-    int64_t done = 0;
-    for (; done + CHAINS * LANES <= cols; done += CHAINS * LANES)
-        for (int chain = 0; chain < CHAINS; chain++) {
-            int64_t i = done + chain * LANES;
-            part[chain] += (load(x + i) - x_centre) * (y ? load(y + i) - y_centre : splat(1));
-        }
-    vec total = (part[0] + part[1]) + (part[2] + part[3]);
-    EACH_VECTOR(i, n, cols - done, {
-        vec offset = keep_upto(load_upto(x + done + i, n) - x_centre, n, 0);
-        total += offset * (y ? load_upto(y + done + i, n) - y_centre : splat(1));
-    });
-    return lane_sum(total) / (real)cols;
-}
-
-INLINE real mean_of(const real *x, int64_t cols)
-{
-    return mean_product(x, 0, NULL, 0, cols);
-}
+/* Normalisation and softmax along rows, and the products with their Jacobians. Rows go four at a
+ * time, which hides the latency of their sums and shares the work of finishing them. */
+#include "ad/kernels/exponential.h"
+#include "ad/kernels/transpose.h"
 
 typedef struct {
-    real mean[GROUP], scale[GROUP];
+    int64_t count, cols;
+    const real *x[4], *vector[4]; /* past `count`, the last row again */
+    real *out[4];
+    bool accumulate;
+} four_rows;
+
+INLINE four_rows rows_from(const ad_rows *job, int64_t first)
+{
+    four_rows rows = {lesser(4, job->rows - first), job->cols, .accumulate = job->accumulate};
+    UNROLLED (r, 4) {
+        int64_t offset = lesser(first + r, job->rows - 1) * job->cols;
+        rows.x[r] = (const real *)job->x + offset;
+        rows.vector[r] = (const real *)job->vector + offset;
+        rows.out[r] = (real *)job->out + offset;
+    }
+    return rows;
+}
+
+INLINE void write_vector(const four_rows *rows, int r, int64_t i, int64_t n, vec value)
+{
+    real *to = rows->out[r] + i;
+    store_upto(to, rows->accumulate ? value + load_upto(to, n) : value, n);
+}
+
+/* Sets `sums` to each row's sum of `term`, an expression for the vector at `i` of row `r`. */
+#define SUM_ROWS(sums, rows, term)                                                                 \
+    do {                                                                                           \
+        vec parts[4] = {0};                                                                        \
+        EACH_VECTOR(i, n, (rows)->cols, UNROLLED (r, 4) parts[r] += keep_upto(term, n, 0));        \
+        (sums) = four_sums(parts);                                                                 \
+    } while (0)
+
+#define X load_upto(rows.x[r] + i, n)
+#define V load_upto(rows.vector[r] + i, n)
+
+typedef struct {
+    quad mean, scale;
 } moments;
 
-INLINE void measure(const ad_rows *job, const real *x, int64_t rows, moments *out)
+INLINE moments measure(const ad_rows *job, four_rows rows)
 {
-    int64_t cols = job->cols;
-    for (int64_t r = 0; r < rows; r++)
-        out->mean[r] = job->centre ? mean_of(x + r * cols, cols) : 0;
-    for (int64_t r = 0; r < rows; r++) {
-        real variance = mean_product(x + r * cols, out->mean[r], x + r * cols, out->mean[r], cols);
-        out->scale[r] = 1 / BY_TYPE(sqrtf, sqrt)(variance + (real)job->epsilon);
-    }
+    quad mean = {0}, squares, scale;
+    if (job->centre)
+        SUM_ROWS(mean, &rows, X);
+    mean /= (real)rows.cols;
+    SUM_ROWS(squares, &rows, (X - mean[r]) * (X - mean[r]));
+    quad variance = squares / (real)rows.cols + (real)job->epsilon;
+    UNROLLED (r, 4)
+        scale[r] = BY_TYPE(sqrtf, sqrt)(variance[r]);
+    return (moments){mean, 1 / scale};
 }
 
 static void normalize(const ad_rows *job)
 {
-    int64_t cols = job->cols;
-    for (int64_t first = 0; first < job->rows; first += group_size(cols)) {
-        int64_t rows = lesser(group_size(cols), job->rows - first);
-        const real *x = (const real *)job->x + first * cols;
-        real *y = (real *)job->out + first * cols;
-        moments of;
-        measure(job, x, rows, &of);
-        for (int64_t r = 0; r < rows; r++, x += cols, y += cols) {
-            real mean = of.mean[r], scale = of.scale[r];
-            EACH_VECTOR(i, n, cols, store_upto(y + i, (load_upto(x + i, n) - mean) * scale, n));
-        }
+    for (int64_t first = 0; first < job->rows; first += 4) {
+        four_rows rows = rows_from(job, first);
+        moments of = measure(job, rows);
+        UNROLLED (r, 4)
+            if (r < rows.count)
+                EACH_VECTOR(i, n, rows.cols,
+                            store_upto(rows.out[r] + i, (X - of.mean[r]) * of.scale[r], n));
     }
 }
 
 /* With y the normalised row: scale (v - mean(v) - y mean(v y)). */
 static void normalize_product(const ad_rows *job)
 {
-    int64_t cols = job->cols;
-    for (int64_t first = 0; first < job->rows; first += group_size(cols)) {
-        int64_t rows = lesser(group_size(cols), job->rows - first);
-        const real *x = (const real *)job->x + first * cols;
-        const real *v = (const real *)job->vector + first * cols;
-        real *out = (real *)job->out + first * cols, level[GROUP], overlap[GROUP];
-        moments of;
-        measure(job, x, rows, &of);
-        for (int64_t r = 0; r < rows; r++) {
-            level[r] = job->centre ? mean_of(v + r * cols, cols) : 0;
-            overlap[r] = mean_product(x + r * cols, of.mean[r], v + r * cols, 0, cols);
-        }
-        for (int64_t r = 0; r < rows; r++, x += cols, v += cols, out += cols) {
-            real mean = of.mean[r], scale = of.scale[r], shift = level[r];
-            real tilt = overlap[r] * scale * scale;
-            EACH_VECTOR(i, n, cols, {
-                vec along = (load_upto(x + i, n) - mean) * tilt;
-                store_upto(out + i, (load_upto(v + i, n) - shift - along) * scale, n);
-            });
-        }
+    for (int64_t first = 0; first < job->rows; first += 4) {
+        four_rows rows = rows_from(job, first);
+        quad level = {0}, overlap;
+        if (job->centre)
+            SUM_ROWS(level, &rows, V);
+        moments of = measure(job, rows);
+        SUM_ROWS(overlap, &rows, (X - of.mean[r]) * V);
+        quad tilt = overlap * of.scale * of.scale / (real)rows.cols;
+        level /= (real)rows.cols;
+        UNROLLED (r, 4)
+            if (r < rows.count)
+                EACH_VECTOR(i, n, rows.cols, {
+                    vec along = (X - of.mean[r]) * tilt[r];
+                    write_vector(&rows, r, i, n, (V - level[r] - along) * of.scale[r]);
+                });
     }
 }
 
 static void softmax(const ad_rows *job)
 {
-    int64_t cols = job->cols;
-    for (int64_t row = 0; row < job->rows; row++) {
-        const real *x = (const real *)job->x + row * cols;
-        real *y = (real *)job->out + row * cols;
-        vec most = splat(-INFINITY);
-        EACH_VECTOR(i, n, cols, {
-            vec next = keep_upto(load_upto(x + i, n), n, -INFINITY);
-            most = choose(next > most, next, most);
-        });
-        real shift = lane_max(most);
-        EACH_VECTOR(i, n, cols, store_upto(y + i, vec_exp(load_upto(x + i, n) - shift), n));
-        real scale = 1 / (mean_of(y, cols) * (real)cols);
-        EACH_VECTOR(i, n, cols, store_upto(y + i, load_upto(y + i, n) * scale, n));
+    for (int64_t first = 0; first < job->rows; first += 4) {
+        four_rows rows = rows_from(job, first);
+        vec most[4] = {splat(-INFINITY), splat(-INFINITY), splat(-INFINITY), splat(-INFINITY)};
+        EACH_VECTOR(
+            i, n, rows.cols, UNROLLED (r, 4) {
+                vec next = keep_upto(X, n, -INFINITY);
+                most[r] = choose(next > most[r], next, most[r]);
+            });
+        for (int r = 0; r < rows.count; r++) {
+            real shift = lane_max(most[r]);
+            EACH_VECTOR(i, n, rows.cols, store_upto(rows.out[r] + i, vec_exp(X - shift), n));
+        }
+        quad total;
+        SUM_ROWS(total, &rows, load_upto(rows.out[r] + i, n));
+        for (int r = 0; r < rows.count; r++) {
+            real *y = rows.out[r], scale = 1 / total[r];
+            EACH_VECTOR(i, n, rows.cols, store_upto(y + i, load_upto(y + i, n) * scale, n));
+        }
     }
 }
 
-/* y (v - sum(y v)). */
+/* x (v - sum(x v)). */
 static void softmax_product(const ad_rows *job)
 {
-    int64_t cols = job->cols;
-    for (int64_t row = 0; row < job->rows; row++) {
-        const real *y = (const real *)job->x + row * cols;
-        const real *v = (const real *)job->vector + row * cols;
-        real *out = (real *)job->out + row * cols;
-        real overlap = mean_product(y, 0, v, 0, cols) * (real)cols;
-        EACH_VECTOR(i, n, cols,
-                    store_upto(out + i, load_upto(y + i, n) * (load_upto(v + i, n) - overlap), n));
+    for (int64_t first = 0; first < job->rows; first += 4) {
+        four_rows rows = rows_from(job, first);
+        quad overlap;
+        SUM_ROWS(overlap, &rows, X * V);
+        UNROLLED (r, 4)
+            if (r < rows.count)
+                EACH_VECTOR(i, n, rows.cols, write_vector(&rows, r, i, n, X * (V - overlap[r])));
     }
 }
 

@@ -56,6 +56,9 @@ typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(1),
 #define MATH2(name, ulp, x, y) ((vec)SLEEF(name, ulp)(x, y))
 #endif
 
+/* A loop with a small, constant count, whose arrays can then live in registers. */
+#define UNROLLED(i, count) _Pragma("GCC unroll 8") for (int(i) = 0; (i) < (count); (i)++)
+
 INLINE int64_t lesser(int64_t a, int64_t b)
 {
     return a < b ? a : b;
@@ -93,6 +96,14 @@ INLINE vec load(const real *from)
 INLINE void store(real *to, vec value)
 {
     *(unaligned_vec *)to = value;
+}
+
+INLINE void prefetch(const real *address, bool to_write)
+{
+    if (to_write)
+        __builtin_prefetch(address, 1);
+    else
+        __builtin_prefetch(address, 0);
 }
 
 /* The first `count` elements, or a whole vector if there are that many. Other lanes are zero. */
@@ -185,23 +196,6 @@ INLINE vec vec_clamp(vec x, real low, real high)
     return BY_TYPE(_mm256_min_ps, _mm256_min_pd)(splat(high), x);
 #else
     return choose(x < low, splat(low), choose(x > high, splat(high), x));
-#endif
-}
-
-/* The exponential inside activations and softmax. In float32 it is inline, because calling SLEEF's
- * makes them 2.3 times slower: e^x = 2^n e^r, with a minimax fit on |r| <= ln 2 / 2 that is good to
- * 1e-7. It is 0 below -87.7 and infinite above 88.4. */
-INLINE vec vec_exp(vec x)
-{
-#if KERNEL_BITS == 32
-    const real rounder = 0x1.8p23F + 127; /* adding it leaves n's biased exponent in the low bits */
-    typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
-    x = vec_clamp(x, -88, 89);
-    vec rounded = x * (real)M_LOG2E + rounder, r = x - (rounded - rounder) * (real)M_LN2;
-    vec series = 0.499991461F + r * (0.166676401F + r * (0.0418983908F + r * 0.0082902295F));
-    return (1 + r * (0.999999705F + r * series)) * (vec)((words)rounded << 23);
-#else
-    return MATH1(exp, u10, x);
 #endif
 }
 

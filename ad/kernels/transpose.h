@@ -12,6 +12,28 @@ typedef real_bits quad_order __attribute__((vector_size(sizeof(quad))));
 #define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (quad_order){__VA_ARGS__})
 #endif
 
+/* The sums of the lanes of four vectors, for little more than the price of one. */
+INLINE quad four_sums(const vec *x)
+{
+#if LANES < 4
+    return (quad){lane_sum(x[0]), lane_sum(x[1]), lane_sum(x[2]), lane_sum(x[3])};
+#else
+    quad sum[4];
+    UNROLLED (i, 4) {
+        union {
+            vec whole;
+            quad parts[LANES / 4];
+        } split = {x[i]};
+        sum[i] = split.parts[0];
+        UNROLLED (part, LANES / 4 - 1)
+            sum[i] += split.parts[part + 1];
+    }
+    quad low = SHUFFLE(sum[0], sum[1], 0, 4, 1, 5) + SHUFFLE(sum[0], sum[1], 2, 6, 3, 7);
+    quad high = SHUFFLE(sum[2], sum[3], 0, 4, 1, 5) + SHUFFLE(sum[2], sum[3], 2, 6, 3, 7);
+    return SHUFFLE(low, high, 0, 1, 4, 5) + SHUFFLE(low, high, 2, 3, 6, 7);
+#endif
+}
+
 INLINE void transpose_4x4(real *to, int64_t to_step, const real *from, int64_t from_step)
 {
     quad a = *(const quad *)from, b = *(const quad *)(from + from_step);

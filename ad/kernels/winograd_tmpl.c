@@ -5,7 +5,6 @@
 #include "ad/kernels/vision.h"
 
 enum { SIDE = AD_TILE + 2 };
-#define UNROLLED _Pragma("GCC unroll 6")
 
 /* B^T, G and A, for the points 0, 1, -1, 2, -2 and infinity. */
 static const double for_input[SIDE][SIDE] = {
@@ -34,11 +33,9 @@ typedef struct {
 INLINE void multiply_line(transform t, const vec *from, vec *to)
 {
     int inputs = t.to_image ? SIDE : t.pixels, outputs = t.to_image ? t.pixels : SIDE;
-    UNROLLED
-    for (int i = 0; i < outputs; i++) {
+    UNROLLED (i, outputs) {
         vec sum = splat(-0.0F); /* which, unlike 0, the compiler may drop */
-        UNROLLED
-        for (int j = 0; j < inputs; j++) {
+        UNROLLED (j, inputs) {
             real entry = (real)(t.to_image ? t.matrix[j][i] : t.matrix[i][j]);
             if (entry != 0)
                 sum += entry * from[j];
@@ -50,21 +47,17 @@ INLINE void multiply_line(transform t, const vec *from, vec *to)
 INLINE void to_planes(transform t, real *pixels[][SIDE], int64_t i, real *planes, int64_t step)
 {
     vec half[SIDE][SIDE], line[SIDE], result[SIDE];
-    UNROLLED
-    for (int row = 0; row < t.pixels; row++) {
-        UNROLLED
-        for (int col = 0; col < t.pixels; col++)
+    UNROLLED (row, t.pixels) {
+        UNROLLED (col, t.pixels)
             line[col] = load(pixels[row][col] + i);
         multiply_line(t, line, half[row]);
     }
     for (int col = 0; col < SIDE; col++) {
-        UNROLLED
-        for (int row = 0; row < t.pixels; row++)
+        UNROLLED (row, t.pixels)
             line[row] = half[row][col];
         multiply_line(t, line, result);
-        UNROLLED
-        for (int row = 0; row < SIDE; row++, planes += step)
-            store(planes, result[row]);
+        UNROLLED (row, SIDE)
+            store(planes + (col * SIDE + row) * step, result[row]);
     }
 }
 
@@ -74,20 +67,17 @@ INLINE void to_pixels(transform t, real *pixels[][SIDE], int64_t i, int64_t done
 {
     vec half[SIDE][SIDE], line[SIDE], result[SIDE];
     for (int col = 0; col < SIDE; col++) {
-        UNROLLED
-        for (int row = 0; row < SIDE; row++, planes += job->plane_step)
-            line[row] = load(planes);
+        UNROLLED (row, SIDE)
+            line[row] = load(planes + (col * SIDE + row) * job->plane_step);
         multiply_line(t, line, half[col]);
     }
     vec bias = job->bias ? load((const real *)job->bias + i) : splat(0);
     mask fresh = ~first_lanes(done);
     for (int row = 0; row < t.pixels; row++) {
-        UNROLLED
-        for (int col = 0; col < SIDE; col++)
+        UNROLLED (col, SIDE)
             line[col] = half[col][row];
         multiply_line(t, line, result);
-        UNROLLED
-        for (int col = 0; col < t.pixels; col++) {
+        UNROLLED (col, t.pixels) {
             real *pixel = pixels[row][col];
             vec sum = result[col] + bias;
             if (pixel)

@@ -8,7 +8,12 @@ static void forward(const ad_call *call, void *output)
     operands[0] = ad_dense(output, shape, shape->rank);
     for (int i = 0; i < call->count; i++)
         operands[i + 1] = ad_dense(ad_input(call, i)->data, &ad_input(call, i)->shape, shape->rank);
-    ad_walk(call->tape, *(const ad_tile_op *)call->settings, shape, call->count + 1, operands);
+    ad_tile_op kernel = *(const ad_tile_op *)call->settings;
+    if (call->accumulate) { /* which only `mul` offers */
+        kernel = AD_MUL_ADD;
+        operands[3] = operands[0];
+    }
+    ad_walk(call->tape, kernel, shape, call->count + 1 + call->accumulate, operands);
 }
 
 static ad_tensor apply(const ad_op *op, ad_tile_op kernel, int count, const ad_tensor *inputs)
@@ -56,15 +61,24 @@ static ad_tensor mul_add_rule(const ad_call *call, int input, ad_tensor change)
     return input == 2 ? change : ad_mul(change, call->inputs[1 - input]);
 }
 
+static ad_tensor mul_add_pull(const ad_call *call, int input, ad_tensor cotangent)
+{
+    ad_shape shape = ad_input(call, input)->shape;
+    return input == 2 ? ad_sum_to(cotangent, shape)
+                      : ad_dot_to(cotangent, call->inputs[1 - input], shape);
+}
+
 ad_tensor ad_mul(ad_tensor a, ad_tensor b)
 {
-    static const ad_op op = {ELEMENTWISE("mul", mul_add_rule)};
+    static const ad_op op = {"mul", .accumulates = true, .forward = forward, .pull = mul_add_pull,
+                             .push = mul_add_rule};
     return apply(&op, AD_MUL, 2, (ad_tensor[]){a, b});
 }
 
 ad_tensor ad_mul_add(ad_tensor a, ad_tensor b, ad_tensor c)
 {
-    static const ad_op op = {ELEMENTWISE("mul_add", mul_add_rule)};
+    static const ad_op op = {"mul_add", .forward = forward, .pull = mul_add_pull,
+                             .push = mul_add_rule};
     return apply(&op, AD_MUL_ADD, 3, (ad_tensor[]){a, b, c});
 }
 

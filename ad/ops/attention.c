@@ -35,7 +35,7 @@ static ad_shape attention_shape(const ad_call *call)
 /* The room that one query's weights take. */
 static int64_t kept_count(int64_t keys)
 {
-    return (keys + AD_LONGEST_VECTOR - 1) / AD_LONGEST_VECTOR * AD_LONGEST_VECTOR;
+    return ad_round_up(keys, AD_LONGEST_VECTOR);
 }
 
 typedef struct {
@@ -117,7 +117,6 @@ static void attention_forward(const ad_call *call, void *output)
 
 static ad_tensor attention_pull(const ad_call *call, int input, ad_tensor cotangent)
 {
-    static const ad_op result_op = {"attention_gradient"};
     ad_tape *tape = call->tape;
     const ad_node *node = ad_output_node(call);
     memory *saved = node->saved;
@@ -131,12 +130,7 @@ static ad_tensor attention_pull(const ad_call *call, int input, ad_tensor cotang
             run(call, node->data, values);
         ad_arena_rewind(&tape->arena, before_scratch);
     }
-    ad_node *result = ad_push_node(tape, &result_op, 0);
-    if (!result)
-        return ad_handle(tape, NULL);
-    result->shape = ad_input(call, input)->shape;
-    result->data = saved->gradients[input];
-    return ad_handle(tape, ad_size_node(result));
+    return ad_constant_at(tape, ad_input(call, input)->shape, saved->gradients[input]);
 }
 
 /* [rows, heads, tokens, depth] */

@@ -27,6 +27,11 @@ static ad_tensor view_pull(const ad_call *call, int input, ad_tensor cotangent)
     return ad_reshape(cotangent, ad_input(call, input)->shape);
 }
 
+bool ad_only_relabels(const ad_node *node)
+{
+    return node->op->pull == view_pull;
+}
+
 ad_tensor ad_reshape(ad_tensor x, ad_shape shape)
 {
     static const ad_op op = {"reshape", AD_LINEAR, .shape = reshape_shape, .pull = view_pull};

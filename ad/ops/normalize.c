@@ -31,7 +31,9 @@ static void run(const ad_call *call, void (*kernel)(const ad_rows *), void *outp
     norm how = call->settings ? *(const norm *)call->settings : (norm){0};
     int64_t cols = x->shape.dims[x->shape.rank - 1];
     const void *vector = ad_input(call, call->count - 1)->data;
-    row_job job = {call->tape, kernel, {0, cols, x->data, vector, output, how.epsilon, how.centre}};
+    row_job job = {call->tape,
+                   kernel,
+                   {0, cols, x->data, vector, output, how.epsilon, how.centre, call->accumulate}};
     ad_parallel(ad_threads_for(call->tape, 4 * x->size), x->size / cols, run_range, &job);
 }
 
@@ -66,7 +68,8 @@ static ad_tensor normalize_product_definition(const ad_call *call)
 
 static ad_tensor normalize_pull(const ad_call *call, int input, ad_tensor vector)
 {
-    static const ad_op op = {"normalize_product", .forward = normalize_product_forward,
+    static const ad_op op = {"normalize_product", .accumulates = true,
+                             .forward = normalize_product_forward,
                              .definition = normalize_product_definition};
     return ad_apply(&op, 2, (ad_tensor[]){call->inputs[input], vector}, call->settings,
                     sizeof(norm));
@@ -105,7 +108,8 @@ static ad_tensor softmax_product_definition(const ad_call *call)
 static ad_tensor softmax_pull(const ad_call *call, int input, ad_tensor vector)
 {
     (void)input;
-    static const ad_op op = {"softmax_product", .forward = softmax_product_forward,
+    static const ad_op op = {"softmax_product", .accumulates = true,
+                             .forward = softmax_product_forward,
                              .definition = softmax_product_definition};
     return ad_apply(&op, 2, (ad_tensor[]){call->output, vector}, NULL, 0);
 }

@@ -59,6 +59,7 @@ static ad_gemm batch_member(const batch *job, int64_t index)
     const ad_shape *shape = &ad_output_node(call)->shape;
     ad_gemm gemm = job->first;
     gemm.c = ad_advance(call->tape, gemm.c, index * gemm.m * gemm.n);
+    gemm.factor = gemm.factor ? ad_advance(call->tape, gemm.factor, index * gemm.m * gemm.n) : NULL;
     for (int factor = 0; factor < 2; factor++) {
         ad_matrix *matrix = factor ? &gemm.b : &gemm.a;
         ad_operand whole = ad_dense(NULL, &ad_input(call, factor)->shape, shape->rank);
@@ -91,7 +92,8 @@ static void product_forward(const ad_call *call, void *output)
                     .bias = call->count == 3 ? ad_input(call, 2)->data : NULL,
                     .c = output,
                     .c_row_step = extent(call, 1, 1),
-                    .accumulate = call->accumulate};
+                    .accumulate = call->accumulate,
+                    .factor = call->factor};
     int64_t size = ad_output_node(call)->size, members = size / (gemm.m * gemm.n);
     if (members == 1) {
         ad_node *b = call->tape->nodes[call->inputs[1].index];
@@ -128,8 +130,8 @@ static ad_tensor product_push(const ad_call *call, int input, ad_tensor tangent)
 
 #define PRODUCT_OP(name)                                                                           \
     {                                                                                              \
-        name, .accumulates = true, .shape = product_shape, .forward = product_forward,             \
-              .pull = product_pull, .push = product_push                                           \
+        name, .accumulates = true, .scales = true, .shape = product_shape,                         \
+              .forward = product_forward, .pull = product_pull, .push = product_push               \
     }
 
 /* Against a single matrix b, all leading axes of a are rows of one tall product. */

@@ -21,10 +21,11 @@ static ad_shape reduced_shape(const ad_call *call)
 /* Runs the kernel over `whole`, which is the larger of the input's and the output's shapes. */
 static void walk(const ad_call *call, ad_tile_op kernel, const ad_shape *whole, void *output)
 {
-    const ad_node *x = ad_input(call, 0);
-    ad_operand operands[] = {ad_dense(output, &ad_output_node(call)->shape, whole->rank),
-                             ad_dense(x->data, &x->shape, whole->rank)};
-    ad_walk(call->tape, kernel, whole, 2, operands);
+    ad_operand operands[AD_TILE_OPERANDS];
+    operands[0] = ad_dense(output, &ad_output_node(call)->shape, whole->rank);
+    for (int i = 0; i < call->count; i++)
+        operands[i + 1] = ad_dense(ad_input(call, i)->data, &ad_input(call, i)->shape, whole->rank);
+    ad_walk(call->tape, kernel, whole, call->count + 1, operands);
 }
 
 /* Skips the op where it would change nothing but the shape. */
@@ -40,7 +41,7 @@ static void sum_forward(const ad_call *call, void *output)
 {
     if (!call->accumulate)
         ad_fill(call->tape, output, ad_output_node(call)->size, 0);
-    walk(call, AD_REDUCE_SUM, &ad_input(call, 0)->shape, output);
+    walk(call, call->count == 2 ? AD_REDUCE_DOT : AD_REDUCE_SUM, &ad_input(call, 0)->shape, output);
 }
 
 static ad_tensor sum_pull(const ad_call *call, int input, ad_tensor cotangent)
@@ -57,6 +58,26 @@ ad_tensor ad_sum_to(ad_tensor x, ad_shape shape)
                              .forward = sum_forward,
                              .pull = sum_pull};
     return resize(&op, x, &shape);
+}
+
+static ad_tensor dot_pull(const ad_call *call, int input, ad_tensor cotangent)
+{
+    return ad_mul(cotangent, call->inputs[1 - input]);
+}
+
+ad_tensor ad_dot_to(ad_tensor a, ad_tensor b, ad_shape shape)
+{
+    static const ad_op op = {"dot",
+                             AD_MULTILINEAR,
+                             .accumulates = true,
+                             .shape = reduced_shape,
+                             .forward = sum_forward,
+                             .pull = dot_pull};
+    const ad_node *first = ad_node_of(a), *second = ad_node_of(b);
+    if (first && second && !ad_same_shape(&first->shape, &shape) &&
+        ad_same_shape(&first->shape, &second->shape))
+        return ad_apply(&op, 2, (ad_tensor[]){a, b}, &shape, sizeof shape);
+    return ad_sum_to(ad_mul(a, b), shape);
 }
 
 static ad_shape broadcast_shape(const ad_call *call)

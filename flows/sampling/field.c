@@ -1,7 +1,5 @@
 #include "flows/sampling/field.h"
-#include "flows/scratch.h"
 #include <math.h>
-#include <string.h>
 
 /* A weight beyond this marks a pole at an end, whether or not it is quite infinite. */
 #define POLE 100
@@ -71,117 +69,36 @@ static drift drift_at(const flow_field *field, double t)
     return (drift){t, gain * v.point - strength * level.alpha_rate, gain * v.prediction};
 }
 
-static ad_tensor call_network(flow_field *field, flow_states states, ad_tensor t, ad_tensor x,
-                              bool dropped)
+/* The drifts at the states' times, which it replaces with those for the network. */
+static const drift *find_drifts(const flow_field *field, flow_states *states)
 {
-    flow_givens givens = field->givens;
-    givens.dropped |= dropped;
-    nn_field_input in = flow_given_input(field->flow, t.tape, givens, states.count, states.rows);
-    in.t = t;
-    in.x = x;
-    if (field->flow->spec.meanflow)
-        in.end_time = ad_shift(t, field->leap);
-    field->evaluations += states.count;
-    return nn_network_apply(&field->flow->network, field->net, in);
-}
-
-static ad_tensor guided_outputs(flow_field *field, flow_states states, ad_tensor t, ad_tensor x)
-{
-    double guidance = field->options->guidance;
-    ad_tensor outputs = call_network(field, states, t, x, guidance == 0);
-    if (guidance == 0 || guidance == 1)
-        return outputs;
-    ad_tensor unconditional = call_network(field, states, t, x, true);
-    return ad_add(unconditional, ad_scale(ad_sub(outputs, unconditional), guidance));
-}
-
-/* Adds p^T (d prediction / dx) p to a column of `rate`, for a probe p, or the unit vector `sweep`.
- */
-static void add_quadratic_form(const flow_field *field, flow_states states, ad_tensor prediction,
-                               ad_tensor x, int64_t sweep, double *rate)
-{
-    int64_t d = field->flow->d, width = flow_field_width(field);
-    ad_dtype dtype = ad_tape_settings(x.tape).dtype;
-    void *values;
-    ad_tensor probe = ad_empty(x.tape, ad_shape_of(x), &values);
-    if (!values)
-        return;
-    memset(values, 0, states.count * d * ad_dtype_size(dtype));
-    for (int64_t i = 0; i < states.count; i++) {
-        int64_t row = states.rows ? states.rows[i] : i;
-        if (!field->probes)
-            ad_store(dtype, values, i * d + sweep, 1);
-        for (int64_t k = 0; field->probes && k < d; k++)
-            ad_store(dtype, values, i * d + k,
-                     field->probes[(row * field->divergences + sweep) * d + k]);
+    drift *drifts = ad_tape_alloc(nn_tape(field->net), states->count * sizeof *drifts);
+    double *times = ad_tape_alloc(nn_tape(field->net), states->count * sizeof *times);
+    if (!drifts || !times)
+        return NULL;
+    for (int64_t i = 0; i < states->count; i++) {
+        bool repeated = i && states->t[i] == states->t[i - 1];
+        drifts[i] = repeated ? drifts[i - 1] : drift_at(field, states->t[i]);
+        times[i] = drifts[i].time;
     }
-    const void *image = ad_data(ad_jvp(prediction, 1, &x, &probe));
-    for (int64_t i = 0; image && i < states.count; i++) {
-        if (!field->probes)
-            rate[i * width + d] += ad_load(dtype, image, i * d + sweep);
-        for (int64_t k = i * d; field->probes && k < (i + 1) * d; k++)
-            rate[i * width + d + sweep] += ad_load(dtype, image, k) * ad_load(dtype, values, k);
-    }
-}
-
-static void write_divergences(const flow_field *field, flow_states states, ad_tensor prediction,
-                              ad_tensor x, double *rate)
-{
-    ad_mark mark = ad_tape_mark(x.tape);
-    for (int64_t sweep = 0; sweep < (field->probes ? field->divergences : field->flow->d);
-         sweep++) {
-        add_quadratic_form(field, states, prediction, x, sweep, rate);
-        ad_tape_rewind(x.tape, mark);
-    }
-}
-
-/* Writes the prediction at the given times, and its divergences. Returns all the outputs. */
-static ad_tensor predict(flow_field *field, ad_tape *tape, flow_states states, double *rate)
-{
-    int64_t d = field->flow->d, width = flow_field_width(field);
-    ad_shape shape = ad_shape_batch(states.count, field->flow->network.sample);
-    ad_tensor t = ad_from_doubles(tape, AD_SHAPE(states.count, 1), states.t);
-    if (!field->divergences) {
-        ad_tensor outputs =
-            guided_outputs(field, states, t, ad_from_doubles(tape, shape, states.state));
-        ad_to_doubles(flow_output(field->flow, outputs, 0), rate);
-        return outputs;
-    }
-    ad_tensor whole = ad_from_doubles(tape, AD_SHAPE(states.count, width), states.state);
-    ad_tensor x = ad_reshape(ad_slice(whole, 1, 0, d), shape);
-    x = states.points_only ? x : ad_watch(x);
-    ad_tensor outputs = guided_outputs(field, states, t, x);
-    ad_tensor prediction = flow_output(field->flow, outputs, 0);
-    ad_to_doubles(ad_pad(ad_flatten(prediction), 1, 0, field->divergences), rate);
-    if (!states.points_only)
-        write_divergences(field, states, prediction, x, rate);
-    return outputs;
+    states->t = times;
+    return drifts;
 }
 
 /* For any drift but the network's own output. */
-static void predict_and_convert(flow_field *field, ad_tape *tape, flow_states states, double *rate)
+static void predict_and_convert(flow_field *field, flow_states states, double *rate)
 {
+    const drift *drifts = find_drifts(field, &states);
+    if (!drifts || !flow_predict(field, states, rate))
+        return;
     int64_t d = field->flow->d, width = flow_field_width(field);
-    drift *drifts = ad_tape_alloc(tape, states.count * sizeof *drifts);
-    double *times = ad_tape_alloc(tape, states.count * sizeof *times);
-    if (!drifts || !times)
-        return;
-    for (int64_t i = 0; i < states.count; i++) {
-        drifts[i] =
-            i && states.t[i] == states.t[i - 1] ? drifts[i - 1] : drift_at(field, states.t[i]);
-        times[i] = drifts[i].time;
-    }
-    states.t = times;
-    ad_tensor outputs = predict(field, tape, states, rate);
-    const double *noise =
-        drifts->denoiser ? flow_doubles(flow_output(field->flow, outputs, 1)) : NULL;
-    if (!ad_tape_ok(tape, NULL))
-        return;
+    ad_dtype dtype = ad_tape_settings(nn_tape(field->net)).dtype;
+    const void *noise = drifts->denoiser ? ad_data(field->last.denoiser) : NULL;
     for (int64_t i = 0; i < states.count; i++) {
         double *row = rate + i * width;
         for (int64_t k = 0; k < d; k++)
             row[k] = drifts[i].point * states.state[i * width + k] + drifts[i].prediction * row[k] +
-                     (noise ? drifts[i].denoiser * noise[i * d + k] : 0);
+                     (noise ? drifts[i].denoiser * ad_load(dtype, noise, i * d + k) : 0);
         for (int64_t k = d; k < width; k++)
             row[k] = drifts[i].point * (double)d + drifts[i].prediction * row[k];
     }
@@ -190,11 +107,17 @@ static void predict_and_convert(flow_field *field, ad_tape *tape, flow_states st
 bool flow_field_rate(flow_field *field, flow_states states, double *rate)
 {
     ad_tape *tape = nn_tape(field->net);
-    ad_mark mark = ad_tape_mark(tape);
+    flow_call *last = &field->last;
+    if (last->replay && last->rows != states.count) {
+        ad_tape_rewind(tape, last->start);
+        last->replay = NULL;
+    }
+    if (!last->replay)
+        last->start = ad_tape_mark(tape);
     if (field->flow->spec.prediction == FLOW_PREDICT_VELOCITY && field->options->diffusion == 0)
-        predict(field, tape, states, rate);
+        flow_predict(field, states, rate);
     else
-        predict_and_convert(field, tape, states, rate);
-    ad_tape_rewind(tape, mark);
+        predict_and_convert(field, states, rate);
+    ad_tape_rewind(tape, last->replay ? last->end : last->start);
     return ad_tape_ok(tape, NULL);
 }

@@ -22,21 +22,24 @@ typedef struct {
     flow_field *field;
     double h;
     double *states, *trial, *times, *rates;
+    double *force; /* NULL for the ODE */
 } stepper;
 
 /* The step's Brownian increment as a steady force. With it Euler's method is Euler-Maruyama, and
  * Heun's is the stochastic Heun method, of weak order 2. */
-static const double *draw_force(const stepper *s, int step, double t)
+static void draw_force(const stepper *s, int step, double t)
 {
     const flow_field *field = s->field;
     nn_slice rows = {step, field->rows.first, field->rows.count};
     double scale = sqrt(2 * flow_field_diffusion(field, t + s->h / 2) / fabs(s->h));
-    double *force =
-        flow_draw_law(FLOW_SOURCE_NORMAL, nn_tape(field->net),
+    ad_tape *tape = nn_tape(field->net);
+    ad_mark mark = ad_tape_mark(tape);
+    const double *noise =
+        flow_draw_law(FLOW_SOURCE_NORMAL, tape,
                       ad_stream_named(field->options->seed, "diffusion", 0), rows, field->flow->d);
-    for (int64_t k = 0; force && k < rows.count * field->flow->d; k++)
-        force[k] *= scale;
-    return force;
+    for (int64_t k = 0; noise && k < rows.count * field->flow->d; k++)
+        s->force[k] = scale * noise[k];
+    ad_tape_rewind(tape, mark);
 }
 
 static bool take_step(const stepper *s, int step)
@@ -45,7 +48,8 @@ static bool take_step(const stepper *s, int step)
     const flow_tableau *tableau = &tableaus[options->solver];
     int64_t count = s->field->rows.count, size = count * flow_field_width(s->field);
     double t = options->from + step * s->h;
-    const double *force = options->diffusion && s->h ? draw_force(s, step, t) : NULL;
+    if (s->force)
+        draw_force(s, step, t);
     for (int stage = 0; stage < tableau->stages; stage++) {
         double time = fmin(fmax(t + tableau->nodes[stage] * s->h, 0), 1);
         double *rate = s->rates + stage * size;
@@ -55,8 +59,8 @@ static bool take_step(const stepper *s, int step)
                               tableau->weights[tableau->stages - 1][stage] == 0};
         if (!flow_field_rate(s->field, states, rate))
             return false;
-        for (int64_t k = 0; force && k < size; k++)
-            rate[k] += force[k];
+        for (int64_t k = 0; s->force && k < size; k++)
+            rate[k] += s->force[k];
         flow_advance(stage + 1 < tableau->stages ? s->trial : s->states, s->states, size, s->h,
                      tableau->weights[stage], stage + 1, s->rates, size);
     }
@@ -73,11 +77,10 @@ static bool solve_evenly(flow_field *field, double *states, flow_frames frames)
     s.times = ad_tape_alloc(tape, field->rows.count * sizeof(double));
     s.rates = ad_tape_alloc(tape, tableaus[options->solver].stages * bytes);
     field->leap = options->solver == FLOW_JUMP ? s.h : 0;
-    ad_mark mark = ad_tape_mark(tape);
-    bool ok = s.trial && s.times && s.rates;
+    s.force = options->diffusion && s.h ? ad_tape_alloc(tape, bytes) : NULL;
+    bool ok = s.trial && s.times && s.rates && ad_tape_ok(tape, NULL);
     for (int step = 0; ok && step < options->steps; step++) {
         ok = take_step(&s, step);
-        ad_tape_rewind(tape, mark);
         if (frames.first)
             memcpy(frames.first + (step + 1) * frames.stride, states, bytes);
     }

@@ -28,8 +28,9 @@ static ad_tensor predict_average(const flow_batches *batches, nn_scope *net, nn_
     ad_tensor velocity = ad_stop_gradient(nn_network_apply(network, net, in));
     in.end_time = ad_stop_gradient(draw_end_times(batches, rows, in.t));
     ad_tensor average = nn_network_apply(network, net, in);
-    ad_tensor change = ad_jvp(average, 2, (ad_tensor[]){in.x, in.t},
-                              (ad_tensor[]){velocity, ad_full(tape, ad_shape_of(in.t), 1)});
+    ad_tensor change =
+        ad_jvp_constant(average, 2, (ad_tensor[]){in.x, in.t},
+                        (ad_tensor[]){velocity, ad_full(tape, ad_shape_of(in.t), 1)});
     ad_tensor correction = ad_mul(ad_flatten(change), ad_sub(in.end_time, in.t));
     *target = ad_add(*target, ad_reshape(ad_stop_gradient(correction), ad_shape_of(average)));
     return average;

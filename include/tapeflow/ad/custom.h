@@ -17,6 +17,7 @@ typedef struct {
     ad_tensor output;     /* `forward` may read only its shape, and `shape` nothing */
     const void *settings; /* a copy of what ad_apply() was given */
     bool accumulate;      /* `forward` must add to its output; only for ops that offer it */
+    const void *factor;   /* likewise: unless NULL, first multiply by these, one per element */
 } ad_call;
 
 /* An op's class says which rules give both reverse and forward mode. */
@@ -35,6 +36,7 @@ typedef struct {
     ad_op_class kind;
     unsigned constant_inputs; /* bit i set: input i, such as an index, has no derivative */
     bool accumulates;         /* `forward` honours `accumulate`, which saves a pass in sweeps */
+    bool scales;              /* `forward` honours `factor`, which saves another */
 
     /* The output's shape, or ad_reject(). NULL broadcasts the inputs' shapes together. */
     ad_shape (*shape)(const ad_call *call);
@@ -59,7 +61,8 @@ typedef struct {
     ad_tensor (*definition)(const ad_call *call);
 } ad_op;
 
-/* Runs the op and records it. The op must outlive the tape's next reset. */
+/* Runs the op and records it. It may be run again later, so the op, and anything that the settings
+ * point to, must outlive the tape's next reset. */
 ad_tensor ad_apply(const ad_op *op, int count, const ad_tensor *inputs, const void *settings,
                    size_t settings_size);
 

@@ -25,6 +25,10 @@ void ad_vjp(ad_tensor y, ad_tensor cotangent, int count, const ad_tensor *inputs
 /* Forward mode: the sum of (dy / d inputs[i]) tangents[i]. Each tangent has its input's shape. */
 ad_tensor ad_jvp(ad_tensor y, int count, const ad_tensor *inputs, const ad_tensor *tangents);
 
+/* The same values as a constant, which is quicker and takes less memory. */
+ad_tensor ad_jvp_constant(ad_tensor y, int count, const ad_tensor *inputs,
+                          const ad_tensor *tangents);
+
 /* The whole Jacobian, [size of y, total size of the inputs], as a constant. It takes one sweep per
  * row or per column, whichever are fewer. */
 ad_tensor ad_jacobian(ad_tensor y, int count, const ad_tensor *inputs);

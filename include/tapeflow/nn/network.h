@@ -31,7 +31,9 @@ typedef struct {
     void *user;
 } nn_field_input;
 
-/* Returns x's shape, with the last axis `outputs` times as long. Rows must not be mixed. */
+/* Returns x's shape, with the last axis `outputs` times as long. Rows must not be mixed, and the
+ * result must depend only on the input and the parameters: unless a field reads a tensor's values,
+ * a solver calls it once and then replays its ops. */
 typedef ad_tensor (*nn_field)(nn_scope *net, const nn_field_input *in);
 
 /* A field, and the inputs that it takes. Only `field` and `sample` must be set. */

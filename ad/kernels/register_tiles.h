@@ -1,0 +1,119 @@
+/* The core of a matrix product: tiles of c that stay in registers. */
+#ifndef AD_KERNELS_REGISTER_TILES_H
+#define AD_KERNELS_REGISTER_TILES_H
+
+#include "ad/kernels/simd.h"
+
+enum {
+    TILE_ROWS = 6,
+    TILE_VECTORS = VECTOR_REGISTERS / 8,
+    MOST_VECTORS = 8, /* in a tile of few rows, which needs them to hide latency */
+    PANEL = TILE_VECTORS * LANES,
+};
+
+/* The product for one strip of rows of c, over one block of b. */
+typedef struct {
+    int64_t depth, cols;
+    const real *a, *b, *bias, *factor;
+    real *c;
+    real *packed; /* if not NULL, where to leave a packed copy of b */
+    int64_t a_row_step, a_col_step, b_row_step, b_panel_step, c_row_step;
+    bool accumulate;
+} strip;
+
+/* What the compiler should know of a tile. */
+typedef struct {
+    int rows, vectors;
+    int64_t last; /* elements in a row's last vector */
+    bool packs;
+} tile_form;
+
+typedef vec tile_row[MOST_VECTORS];
+
+INLINE int64_t elements_in(tile_form form, int vector)
+{
+    return vector + 1 < form.vectors ? LANES : form.last;
+}
+
+INLINE vec load_b(const strip *s, const real *b, int vector)
+{
+    return load(b + vector / TILE_VECTORS * s->b_panel_step + vector % TILE_VECTORS * LANES);
+}
+
+INLINE void prefetch_tile(const strip *s, tile_form form, const real *first, bool writes)
+{
+    UNROLLED (r, form.rows)
+        UNROLLED (v, form.vectors)
+            if (v * VECTOR_BYTES % 64 == 0)
+                prefetch(first + r * s->c_row_step + v * LANES, writes);
+}
+
+INLINE void add_terms(const strip *s, tile_form form, tile_row *sum, const real *a, const real *b)
+{
+    UNROLLED (r, form.rows)
+        UNROLLED (v, form.vectors)
+            sum[r][v] += a[r * s->a_row_step] * load_b(s, b, v);
+}
+
+INLINE void write_rows(const strip *s, tile_form form, tile_row *sum, int64_t at)
+{
+    if (s->factor)
+        UNROLLED (r, form.rows)
+            UNROLLED (v, form.vectors)
+                sum[r][v] *=
+                    load_upto(s->factor + at + r * s->c_row_step + v * LANES, elements_in(form, v));
+    real *c = s->c + at;
+    if (s->accumulate)
+        UNROLLED (r, form.rows)
+            UNROLLED (v, form.vectors)
+                sum[r][v] += load_upto(c + r * s->c_row_step + v * LANES, elements_in(form, v));
+    UNROLLED (r, form.rows)
+        UNROLLED (v, form.vectors)
+            store_upto(c + r * s->c_row_step + v * LANES, sum[r][v], elements_in(form, v));
+}
+
+INLINE void multiply_tile(const strip *s, tile_form form, const real *b, int64_t col)
+{
+    tile_row sum[TILE_ROWS];
+    UNROLLED (v, form.vectors) {
+        vec start = s->bias ? load_upto(s->bias + col + v * LANES, elements_in(form, v)) : splat(0);
+        UNROLLED (r, form.rows)
+            sum[r][v] = start;
+    }
+    prefetch_tile(s, form, s->c + col, true);
+    if (s->factor)
+        prefetch_tile(s, form, s->factor + col, false);
+    const real *a = s->a;
+    real *packed = form.packs ? s->packed + col / PANEL * PANEL * s->depth + col % PANEL : NULL;
+#pragma GCC unroll 2
+    for (int64_t k = s->depth; k > 0; k--, a += s->a_col_step, b += s->b_row_step) {
+        add_terms(s, form, sum, a, b);
+        if (form.packs) {
+            UNROLLED (v, form.vectors)
+                store(packed + v * LANES, load_b(s, b, v));
+            packed += PANEL;
+            prefetch(b + PANEL, false); /* the next tile's */
+        }
+    }
+    write_rows(s, form, sum, col);
+}
+
+INLINE void multiply_strip(const strip *shared, int rows, bool packs)
+{
+    const strip s = *shared; /* a copy, which stores cannot alias */
+    const real *b = s.b;
+    int64_t col = 0;
+    const int panels = MOST_VECTORS / TILE_VECTORS / rows;
+    for (; panels > 1 && s.cols - col >= panels * PANEL; col += panels * PANEL) {
+        multiply_tile(&s, (tile_form){rows, panels * TILE_VECTORS, LANES}, b, col);
+        b += panels * s.b_panel_step;
+    }
+    for (; s.cols - col >= PANEL; col += PANEL, b += s.b_panel_step)
+        multiply_tile(&s, (tile_form){rows, TILE_VECTORS, LANES, packs}, b, col);
+    for (; s.cols - col > LANES; col += 2 * LANES, b += 2 * LANES)
+        multiply_tile(&s, (tile_form){rows, 2, s.cols - col - LANES, packs}, b, col);
+    if (col < s.cols)
+        multiply_tile(&s, (tile_form){rows, 1, s.cols - col, packs}, b, col);
+}
+
+#endif
