@@ -1,4 +1,5 @@
 #include "ad/philox.h"
+#include "ad/support.h"
 #include <math.h>
 
 ad_stream ad_stream_named(uint64_t seed, const char *name, uint64_t step)
@@ -28,7 +29,23 @@ double ad_draw_normal(ad_stream stream, uint64_t index)
     return radius * (index % 2 ? sin(angle) : cos(angle));
 }
 
+static uint64_t word_below(uint64_t word, uint64_t bound)
+{
+    return (uint64_t)((__uint128_t)word * bound >> 64);
+}
+
 uint64_t ad_draw_below(ad_stream stream, uint64_t index, uint64_t bound)
 {
-    return (uint64_t)((__uint128_t)word_at(stream, index) * bound >> 64);
+    return word_below(word_at(stream, index), bound);
+}
+
+void ad_draw_indices(ad_stream stream, uint64_t first, int64_t count, int64_t bound,
+                     int64_t *indices)
+{
+    for (uint64_t index = first, end = first + count; index < end;) {
+        philox4x64_ctr_t block = philox_block(stream, index / 4);
+        do
+            *indices++ = (int64_t)word_below(block.v[index++ % 4], bound);
+        while (index % 4 && index < end);
+    }
 }

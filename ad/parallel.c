@@ -5,7 +5,7 @@
  * keeps account of the time that its teams save, and works alone for a while when they lose. */
 #include "ad/node.h"
 #include <math.h>
-#include <time.h>
+#include <omp.h>
 
 /* In seconds. */
 static const double most_savings = 0.05, most_debt = 0.01, longest_rest = 0.5;
@@ -13,13 +13,6 @@ static const double most_savings = 0.05, most_debt = 0.01, longest_rest = 0.5;
 static _Thread_local struct {
     double savings, rest, alone_until;
 } account;
-
-static double seconds_on(clockid_t clock)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 /* One hiccup earns a short rest. Rests grow until a team has paid its way again. */
 static void book(double saved, double now)
@@ -49,18 +42,20 @@ void ad_parallel(int threads, int64_t count, ad_range_task task, void *context)
         task(0, count, 0, context);
         return;
     }
-    double start = seconds_on(CLOCK_MONOTONIC), work = 0;
+    double start = omp_get_wtime(), quickest = INFINITY;
     if (start < account.alone_until) {
         for (int part = 0; part < parts; part++)
             task(count * part / parts, count * (part + 1) / parts, part, context);
         return;
     }
-#pragma omp parallel for num_threads(parts) schedule(static) reduction(+ : work)
+#pragma omp parallel for num_threads(parts) schedule(static) reduction(min : quickest)
     for (int part = 0; part < parts; part++) {
-        work -= seconds_on(CLOCK_THREAD_CPUTIME_ID);
+        double begun = omp_get_wtime();
         task(count * part / parts, count * (part + 1) / parts, part, context);
-        work += seconds_on(CLOCK_THREAD_CPUTIME_ID);
+        quickest = fmin(quickest, omp_get_wtime() - begun);
     }
-    double end = seconds_on(CLOCK_MONOTONIC);
-    book(work - (end - start), end);
+    /* The quickest part is the least likely to have lost its core. Asking for each thread's
+     * processor time instead would double the cost of a region. */
+    double end = omp_get_wtime();
+    book(parts * quickest - (end - start), end);
 }

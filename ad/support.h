@@ -17,6 +17,10 @@ int ad_threads_for(const ad_tape *tape, int64_t work);
 /* Copies an array into another of either type. */
 void ad_convert(ad_dtype to_type, void *to, ad_dtype from_type, const void *from, int64_t count);
 
+/* ad_draw_below() for `count` draws from `first`, at a quarter of the cost. */
+void ad_draw_indices(ad_stream stream, uint64_t first, int64_t count, int64_t bound,
+                     int64_t *indices);
+
 /* A hint that each parameter will serve several slices, and so is worth packing at once. */
 void ad_expect_reuse(ad_tape *tape, bool expected);
 

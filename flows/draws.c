@@ -1,4 +1,5 @@
 #include "flows/draws.h"
+#include "ad/support.h"
 #include "flows/scratch.h"
 #include <inttypes.h>
 #include <string.h>
@@ -80,10 +81,11 @@ static void draw_feed(const flow_end *end, const flow_definition *flow, ad_tape 
         int64_t *indices = ad_tape_alloc(tape, rows.count * sizeof *indices);
         if (!indices)
             return;
-        ad_stream picks = flow_at_step(end->picks, rows.step);
-        for (int64_t i = 0; i < rows.count; i++)
-            indices[i] = end->in_turn ? (rows.first + i) % feed->rows
-                                      : (int64_t)ad_draw_below(picks, rows.first + i, feed->rows);
+        for (int64_t i = 0; end->in_turn && i < rows.count; i++)
+            indices[i] = (rows.first + i) % feed->rows;
+        if (!end->in_turn)
+            ad_draw_indices(flow_at_step(end->picks, rows.step), rows.first, rows.count, feed->rows,
+                            indices);
         request.indices = indices;
     }
     if (feed->fill) {

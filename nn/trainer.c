@@ -152,19 +152,28 @@ static double over_parameters(nn_trainer *trainer, ad_range_task task, void *con
     return total;
 }
 
+/* Each thread sums its run of the gradient into its own lane, where it stays in that core's cache,
+ * unless the whole is wanted in the first lane. */
 typedef struct {
     const nn_trainer *trainer;
     int lanes;
+    bool scattered;
 } gathering;
 
-/* Adds the other lanes' gradients to the first's, and finds its sum of squares. */
+static int home_lane(const gathering *job, int thread)
+{
+    return job->scattered ? thread % job->lanes : 0;
+}
+
+/* Adds the lanes' gradients, and finds the sum of squares. */
 static void gather_range(int64_t first, int64_t end, int thread, void *context)
 {
     const gathering *job = context;
     nn_lane *lanes = job->trainer->workers->lanes;
-    for (int lane = job->lanes > 1; lane < job->lanes; lane++)
+    int home = home_lane(job, thread);
+    for (int i = job->lanes > 1; i < job->lanes; i++)
         lanes[thread].total = job->trainer->kernels->gather(
-            lanes[0].gradient, lane ? lanes[lane].gradient : NULL, first, end);
+            lanes[home].gradient, i ? lanes[(home + i) % job->lanes].gradient : NULL, first, end);
 }
 
 static bool local_gradient(nn_trainer *trainer, nn_rows loss, void *user, ad_error *error)
@@ -181,8 +190,8 @@ static bool local_gradient(nn_trainer *trainer, nn_rows loss, void *user, ad_err
     return nn_run_lanes(trainer->workers, rows, differentiate_slice, &goal, error);
 }
 
-const void *nn_trainer_gradient(nn_trainer *trainer, nn_rows loss, void *user,
-                                nn_step_report *report, ad_error *error)
+static bool find_gradient(nn_trainer *trainer, nn_rows loss, void *user, gathering *sum,
+                          nn_step_report *report, ad_error *error)
 {
     const nn_params *params = trainer->params;
     const nn_team *team = &trainer->options.team;
@@ -191,7 +200,7 @@ const void *nn_trainer_gradient(nn_trainer *trainer, nn_rows loss, void *user,
     double mean = computed ? 0 : NAN; /* a rank that failed still joins in, so that all stop */
     for (int lane = 0; lane < trainer->lanes; lane++)
         mean += trainer->workers->lanes[lane].total;
-    double squares = over_parameters(trainer, gather_range, &(gathering){trainer, trainer->lanes});
+    double squares = over_parameters(trainer, gather_range, sum);
     if (team->size > 1) {
         ad_store(params->dtype, gradient, params->size, mean);
         if (!team->sum(gradient, params->size + 1, params->dtype, team->user))
@@ -202,32 +211,40 @@ const void *nn_trainer_gradient(nn_trainer *trainer, nn_rows loss, void *user,
     if (report && computed)
         *report = (nn_step_report){mean, sqrt(squares),
                                    nn_learning_rate(&trainer->options, trainer->state.step)};
-    return computed ? gradient : NULL;
+    return computed;
+}
+
+const void *nn_trainer_gradient(nn_trainer *trainer, nn_rows loss, void *user,
+                                nn_step_report *report, ad_error *error)
+{
+    gathering sum = {trainer, trainer->lanes};
+    bool found = find_gradient(trainer, loss, user, &sum, report, error);
+    return found ? trainer->workers->lanes[0].gradient : NULL;
 }
 
 /* ---- The update ---- */
 
 typedef struct {
-    const nn_trainer *trainer;
+    gathering sum;
     ad_descent descent;
 } update;
 
 static void update_range(int64_t first, int64_t end, int thread, void *context)
 {
-    (void)thread;
     const update *job = context;
-    const nn_params *params = job->trainer->params;
+    const nn_trainer *trainer = job->sum.trainer;
+    const nn_params *params = trainer->params;
+    ad_descent descent = job->descent;
+    descent.gradient = trainer->workers->lanes[home_lane(&job->sum, thread)].gradient;
     for (const nn_entry *entry = params->entries; entry < params->entries + params->count;
          entry++) {
         int64_t from = entry->offset, to = from + ad_shape_size(entry->shape);
         if (!entry->frozen && from < end && to > first)
-            job->trainer->kernels->descend(&job->descent, from > first ? from : first,
-                                           to < end ? to : end);
+            trainer->kernels->descend(&descent, from > first ? from : first, to < end ? to : end);
     }
 }
 
-static ad_descent plan_descent(const nn_trainer *trainer, const void *gradient,
-                               const nn_step_report *report)
+static ad_descent plan_descent(const nn_trainer *trainer, const nn_step_report *report)
 {
     const nn_train_options *o = &trainer->options;
     const nn_train_state *state = &trainer->state;
@@ -235,7 +252,6 @@ static ad_descent plan_descent(const nn_trainer *trainer, const void *gradient,
     ad_descent descent = {
         .values = trainer->params->values,
         .average = state->average ? state->average->values : NULL,
-        .gradient = gradient,
         .gradient_scale = o->clip > 0 && norm > o->clip ? o->clip / norm : 1,
         .step_size = report->learning_rate,
         .shrink = 1,
@@ -264,15 +280,14 @@ bool nn_trainer_step(nn_trainer *trainer, nn_rows loss, void *user, nn_step_repo
     long long step = trainer->state.step;
     if (trainer->options.step_sizes && step >= trainer->options.steps)
         return ad_fail(error, "all %lld step sizes have been used", step);
-    const void *gradient = nn_trainer_gradient(trainer, loss, user, report, error);
-    if (!gradient)
+    gathering sum = {trainer, trainer->lanes, .scattered = trainer->options.team.size <= 1};
+    if (!find_gradient(trainer, loss, user, &sum, report, error))
         return false;
     if (!isfinite(report->loss) || !isfinite(report->gradient_norm))
         return ad_fail(error,
                        "training diverged at step %lld: the loss is %g and the gradient's norm %g",
                        step + 1, report->loss, report->gradient_norm);
-    over_parameters(trainer, update_range,
-                    &(update){trainer, plan_descent(trainer, gradient, report)});
+    over_parameters(trainer, update_range, &(update){sum, plan_descent(trainer, report)});
     trainer->state.step++;
     return true;
 }

@@ -4,6 +4,7 @@
 static double gather(void *total, const void *part, int64_t first, int64_t end)
 {
     enum { BLOCK = 16 * LANES }; /* short chains overlap, and are summed in double */
+    enum { AHEAD = 1024 };       /* `part` comes from another core */
     double squares = 0;
     for (; first < end; first += BLOCK) {
         real *to = (real *)total + first;
@@ -12,6 +13,7 @@ static double gather(void *total, const void *part, int64_t first, int64_t end)
         EACH_VECTOR(i, n, count, {
             vec value = load_upto(to + i, n);
             if (part) {
+                prefetch((const real *)part + first + i + AHEAD, false);
                 value += load_upto((const real *)part + first + i, n);
                 store_upto(to + i, value, n);
             }
@@ -24,33 +26,53 @@ static double gather(void *total, const void *part, int64_t first, int64_t end)
 
 /* Moves a running mean towards the value. A mean that decays for ever would become denormal, which
  * is slow, so it stops at zero instead. */
-INLINE vec track(real *mean, int64_t n, vec value, real weight)
+INLINE void track(real *mean, int64_t n, vec value, real weight)
 {
     vec old = load_upto(mean, n), fresh = old + weight * (value - old);
     fresh = choose(vec_abs(fresh) < (real)BY_TYPE(1e-34, 1e-300), splat(0), fresh);
     store_upto(mean, fresh, n);
-    return fresh;
 }
 
-static void descend(const ad_descent *d, int64_t first, int64_t end)
+static void update_moments(const ad_descent *d, int64_t first, int64_t count)
 {
-    real *values = d->values, *m = d->first_moment, *v = d->second_moment, *average = d->average;
-    const real *gradient = d->gradient;
-    real scale = (real)d->gradient_scale, step = (real)d->step_size, shrink = (real)d->shrink;
+    const real *gradient = (const real *)d->gradient + first;
+    real *m = (real *)d->first_moment + first, *v = (real *)d->second_moment + first;
+    real scale = (real)d->gradient_scale;
     real m_weight = (real)(1 - d->beta1), v_weight = (real)(1 - d->beta2);
+    EACH_VECTOR(i, n, count, {
+        vec slope = scale * load_upto(gradient + i, n);
+        track(m + i, n, slope, m_weight);
+        track(v + i, n, slope * slope, v_weight);
+        prefetch((real *)d->values + first + i, true);
+    });
+}
+
+static void update_values(const ad_descent *d, int64_t first, int64_t count)
+{
+    const real *m = d->first_moment, *v = d->second_moment, *gradient = d->gradient;
+    real *values = d->values, *average = d->average;
+    real step = (real)(d->step_size * (m ? 1 : d->gradient_scale)), shrink = (real)d->shrink;
     real epsilon = (real)d->epsilon, average_weight = (real)(1 - d->average_decay);
-    EACH_VECTOR(offset, n, end - first, {
+    EACH_VECTOR(offset, n, count, {
         int64_t i = first + offset;
-        vec direction = scale * load_upto(gradient + i, n);
-        if (m) {
-            vec spread = vec_sqrt(track(v + i, n, direction * direction, v_weight));
-            direction = track(m + i, n, direction, m_weight) / (spread + epsilon);
-        }
+        vec direction = m ? load_upto(m + i, n) / (vec_sqrt(load_upto(v + i, n)) + epsilon)
+                          : load_upto(gradient + i, n);
         vec value = shrink * load_upto(values + i, n) - step * direction;
         store_upto(values + i, value, n);
         if (average)
             track(average + i, n, value, average_weight);
     });
+}
+
+/* In two loops, because one would be too long a chain for the processor to overlap. */
+static void descend(const ad_descent *descent, int64_t first, int64_t end)
+{
+    enum { BLOCK = 512 };
+    for (; first < end; first += BLOCK) {
+        if (descent->first_moment)
+            update_moments(descent, first, lesser(BLOCK, end - first));
+        update_values(descent, first, lesser(BLOCK, end - first));
+    }
 }
 
 const ad_descent_kernels VARIANT(ad_descent_kernels) = {gather, descend};

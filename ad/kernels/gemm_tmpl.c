@@ -62,6 +62,14 @@ static ad_matrix from_element(ad_matrix matrix, int64_t row, int64_t col)
     return matrix;
 }
 
+/* A panel's columns are too many short streams for the processor to foresee. */
+INLINE void prefetch_columns(ad_matrix b, int64_t k, int64_t first, int64_t end)
+{
+    for (int64_t col = first; col < end; col++)
+        for (int64_t row = 0; row < k; row += 64 / sizeof(real))
+            prefetch(from_element(b, row, col).data, false);
+}
+
 /* Lays b out as panels [k][PANEL], padded with zeros. */
 static void pack(ad_matrix b, int64_t k, int64_t n, void *packed)
 {
@@ -71,9 +79,12 @@ static void pack(ad_matrix b, int64_t k, int64_t n, void *packed)
     if (whole < n)
         memset(to + whole * k, 0, k * PANEL * sizeof(real));
     if (b.col_step != 1) {
-        for (int64_t col = 0; col < n; col += PANEL)
+        prefetch_columns(b, k, 0, lesser(PANEL, n));
+        for (int64_t col = 0; col < n; col += PANEL) {
+            prefetch_columns(b, k, col + PANEL, lesser(col + 2 * PANEL, n));
             transpose_strip(to + col * k, PANEL, from + col * b.col_step, b.col_step, k,
                             lesser(PANEL, n - col));
+        }
         return;
     }
     enum { ROWS_AT_ONCE = 8 }; /* reads few enough streams to prefetch, and writes long runs */

@@ -23,6 +23,7 @@ typedef enum {
     AD_MUL,
     AD_DIV,
     AD_MUL_ADD,
+    AD_MUL_MUL,
     AD_GREATER,
     AD_WHERE,
     AD_MAXIMUM,

@@ -19,6 +19,8 @@ INLINE vec combine(ad_tile_op op, vec a, vec b, vec c)
         return a / b;
     case AD_MUL_ADD:
         return a * b + c;
+    case AD_MUL_MUL:
+        return a * b * c;
     case AD_GREATER:
         return choose(a > b, splat(1), splat(0));
     case AD_WHERE:
@@ -190,6 +192,7 @@ TILE_KERNEL(subtract, map(tile, AD_SUB, 2))
 TILE_KERNEL(multiply, map(tile, AD_MUL, 2))
 TILE_KERNEL(divide, map(tile, AD_DIV, 2))
 TILE_KERNEL(multiply_add, map(tile, AD_MUL_ADD, 3))
+TILE_KERNEL(multiply_twice, map(tile, AD_MUL_MUL, 3))
 TILE_KERNEL(greater, map(tile, AD_GREATER, 2))
 TILE_KERNEL(where, map(tile, AD_WHERE, 3))
 TILE_KERNEL(maximum, map(tile, AD_MAXIMUM, 2))
@@ -205,6 +208,7 @@ const ad_tile_kernels VARIANT(ad_tile_kernels) = {{
     [AD_MUL] = multiply,
     [AD_DIV] = divide,
     [AD_MUL_ADD] = multiply_add,
+    [AD_MUL_MUL] = multiply_twice,
     [AD_GREATER] = greater,
     [AD_WHERE] = where,
     [AD_MAXIMUM] = maximum,

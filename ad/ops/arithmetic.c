@@ -1,19 +1,40 @@
 /* Arithmetic and choices on several inputs, with broadcasting. */
 #include "ad/walk.h"
 
-static void forward(const ad_call *call, void *output)
+/* `extra`, unless NULL, is one more input, in the output's shape. */
+static void walk(const ad_call *call, ad_tile_op kernel, void *output, const void *extra)
 {
     const ad_shape *shape = &ad_output_node(call)->shape;
     ad_operand operands[AD_TILE_OPERANDS];
-    operands[0] = ad_dense(output, shape, shape->rank);
+    int count = 0;
+    operands[count++] = ad_dense(output, shape, shape->rank);
     for (int i = 0; i < call->count; i++)
-        operands[i + 1] = ad_dense(ad_input(call, i)->data, &ad_input(call, i)->shape, shape->rank);
-    ad_tile_op kernel = *(const ad_tile_op *)call->settings;
-    if (call->accumulate) { /* which only `mul` offers */
-        kernel = AD_MUL_ADD;
-        operands[3] = operands[0];
+        operands[count++] =
+            ad_dense(ad_input(call, i)->data, &ad_input(call, i)->shape, shape->rank);
+    if (extra)
+        operands[count++] = ad_dense(extra, shape, shape->rank);
+    ad_walk(call->tape, kernel, shape, count, operands);
+}
+
+static void forward(const ad_call *call, void *output)
+{
+    walk(call, *(const ad_tile_op *)call->settings, output, NULL);
+}
+
+static void mul_forward(const ad_call *call, void *output)
+{
+    if (!call->factor) {
+        walk(call, call->accumulate ? AD_MUL_ADD : AD_MUL, output,
+             call->accumulate ? output : NULL);
+        return;
     }
-    ad_walk(call->tape, kernel, shape, call->count + 1 + call->accumulate, operands);
+    int64_t size = ad_output_node(call)->size;
+    void *product =
+        call->accumulate ? ad_tape_alloc(call->tape, size * call->tape->element_size) : output;
+    if (product)
+        walk(call, AD_MUL_MUL, product, call->factor);
+    if (product && call->accumulate)
+        ad_deposit(call->tape, output, product, size, true);
 }
 
 static ad_tensor apply(const ad_op *op, ad_tile_op kernel, int count, const ad_tensor *inputs)
@@ -70,9 +91,13 @@ static ad_tensor mul_add_pull(const ad_call *call, int input, ad_tensor cotangen
 
 ad_tensor ad_mul(ad_tensor a, ad_tensor b)
 {
-    static const ad_op op = {"mul", .accumulates = true, .forward = forward, .pull = mul_add_pull,
+    static const ad_op op = {"mul",
+                             .accumulates = true,
+                             .scales = true,
+                             .forward = mul_forward,
+                             .pull = mul_add_pull,
                              .push = mul_add_rule};
-    return apply(&op, AD_MUL, 2, (ad_tensor[]){a, b});
+    return ad_apply(&op, 2, (ad_tensor[]){a, b}, NULL, 0);
 }
 
 ad_tensor ad_mul_add(ad_tensor a, ad_tensor b, ad_tensor c)
