@@ -3,8 +3,8 @@
 #include "ad/kernels/transpose.h"
 
 enum {
-    BLOCK_COUNT = 131072 / sizeof(real), /* elements in a block of b */
-    BLOCK_DEPTH = 256,
+    BLOCK_COUNT = 262144 / sizeof(real), /* elements in a block of b */
+    BLOCK_DEPTH = 512,
     TRANSPOSED_DEPTH = 128, /* less, since a transposed strip of a takes more cache lines */
     BAND_ROWS = 8 * TILE_ROWS,
     IN_PLACE_COUNT = 32768 / sizeof(real), /* a matrix this small is not worth packing */
@@ -50,9 +50,7 @@ static void multiply_band(strip *s, int64_t rows)
             take = rows > TILE_ROWS && rows < 10 ? (rows + 1) / 2 : lesser(rows, TILE_ROWS);
             kernels[take - 1](s);
         }
-        s->a += take * s->a_row_step;
-        s->c += take * s->c_row_step;
-        s->factor = s->factor ? s->factor + take * s->c_row_step : NULL;
+        skip_rows(s, take);
     }
 }
 

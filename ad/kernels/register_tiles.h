@@ -21,6 +21,13 @@ typedef struct {
     bool accumulate;
 } strip;
 
+INLINE void skip_rows(strip *s, int64_t rows)
+{
+    s->a += rows * s->a_row_step;
+    s->c += rows * s->c_row_step;
+    s->factor = s->factor ? s->factor + rows * s->c_row_step : NULL;
+}
+
 /* What the compiler should know of a tile. */
 typedef struct {
     int rows, vectors;
@@ -40,12 +47,13 @@ INLINE vec load_b(const strip *s, const real *b, int vector)
     return load(b + vector / TILE_VECTORS * s->b_panel_step + vector % TILE_VECTORS * LANES);
 }
 
+/* Asks for the line that each row ends in, since the tile before has the one it starts in. */
 INLINE void prefetch_tile(const strip *s, tile_form form, const real *first, bool writes)
 {
     UNROLLED (r, form.rows)
         UNROLLED (v, form.vectors)
-            if (v * VECTOR_BYTES % 64 == 0)
-                prefetch(first + r * s->c_row_step + v * LANES, writes);
+            if ((form.vectors - 1 - v) * VECTOR_BYTES % 64 == 0)
+                prefetch(first + r * s->c_row_step + v * LANES + LANES - 1, writes);
 }
 
 INLINE void add_terms(const strip *s, tile_form form, tile_row *sum, const real *a, const real *b)
@@ -100,7 +108,7 @@ INLINE void multiply_tile(const strip *s, tile_form form, const real *b, int64_t
 
 INLINE void multiply_strip(const strip *shared, int rows, bool packs)
 {
-    const strip s = *shared; /* a copy, which stores cannot alias */
+    strip s = *shared; /* a copy, which stores cannot alias */
     const real *b = s.b;
     int64_t col = 0;
     const int panels = MOST_VECTORS / TILE_VECTORS / rows;
@@ -108,8 +116,16 @@ INLINE void multiply_strip(const strip *shared, int rows, bool packs)
         multiply_tile(&s, (tile_form){rows, panels * TILE_VECTORS, LANES}, b, col);
         b += panels * s.b_panel_step;
     }
-    for (; s.cols - col >= PANEL; col += PANEL, b += s.b_panel_step)
+    /* One vector on its own has too few sums to hide latency, so it joins the last panel. */
+    int64_t rest = s.cols % PANEL;
+    bool joins = rows == TILE_ROWS && !packs && s.cols > PANEL && rest > 0 && rest <= LANES;
+    for (; s.cols - col >= (joins ? 2 * PANEL : PANEL); col += PANEL, b += s.b_panel_step)
         multiply_tile(&s, (tile_form){rows, TILE_VECTORS, LANES, packs}, b, col);
+    if (joins) {
+        for (int half = 0; half < 2; half++, skip_rows(&s, TILE_ROWS / 2))
+            multiply_tile(&s, (tile_form){TILE_ROWS / 2, TILE_VECTORS + 1, rest}, b, col);
+        return;
+    }
     for (; s.cols - col > LANES; col += 2 * LANES, b += 2 * LANES)
         multiply_tile(&s, (tile_form){rows, 2, s.cols - col - LANES, packs}, b, col);
     if (col < s.cols)

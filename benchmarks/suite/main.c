@@ -5,9 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_ROUNDS = 25 };
+
 typedef struct {
     conditions how;
     bool quick;
+    int rounds;
     uint64_t seed;
     const char *peer_command;
     char **filters;
@@ -15,23 +18,26 @@ typedef struct {
 
 static bool parse(int argc, char **argv, request *r)
 {
-    static const struct option options[] = {{"quick", no_argument, NULL, 'q'},
-                                            {"threads", required_argument, NULL, 't'},
-                                            {"seed", required_argument, NULL, 's'},
-                                            {"serve", required_argument, NULL, 'p'},
-                                            {0}};
-    *r = (request){{2, omp_get_max_threads()}};
+    static const struct option options[] = {
+        {"quick", no_argument, NULL, 'q'},        {"threads", required_argument, NULL, 't'},
+        {"rounds", required_argument, NULL, 'r'}, {"seed", required_argument, NULL, 's'},
+        {"serve", required_argument, NULL, 'p'},  {0}};
+    *r = (request){{2, omp_get_max_threads()}, .rounds = 1};
     for (int letter; (letter = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (letter == '?')
             return false;
         r->quick |= letter == 'q';
         r->how.threads = letter == 't' ? (int)strtol(optarg, NULL, 10) : r->how.threads;
+        r->rounds = letter == 'r' ? (int)strtol(optarg, NULL, 10) : r->rounds;
         r->seed = letter == 's' ? strtoull(optarg, NULL, 10) : r->seed;
         r->peer_command = letter == 'p' ? optarg : r->peer_command;
     }
     r->how.seconds = r->quick ? 0.4 : r->how.seconds;
     r->filters = argv + optind;
-    return r->how.threads > 0;
+    bool valid = r->how.threads > 0 && r->rounds > 0 && r->rounds <= MOST_ROUNDS;
+    if (!valid)
+        fprintf(stderr, "bench: give at least one thread, and 1 to %d rounds\n", MOST_ROUNDS);
+    return valid;
 }
 
 static bool has_bfloat16(void)
@@ -57,13 +63,19 @@ static outcome contest(const request *r, const peer_server *peers, const workloa
     how.seconds /= work->kind == OP ? 10 : 1;
     measurement measure =
         work->kind == OP ? measure_op : (work->kind == TOOL ? measure_tool : measure_flow);
-    outcome row = {work};
-    if (work->also_serial && how.threads > 1)
-        row.serial = measure_apart(measure, work, (conditions){how.seconds, 1});
-    row.ours = measure_apart(measure, work, how);
-    for (int who = 0; who < PEER_COUNT && peers && row.ours.done && work->kind != TOOL; who++)
-        if (who == TORCH || (work->kind != OP && (who == JAX || !r->quick)))
-            row.peers[who] = peers_measure(peers, who, work, how);
+    result serial[MOST_ROUNDS] = {0}, ours[MOST_ROUNDS], theirs[PEER_COUNT][MOST_ROUNDS] = {0};
+    for (int round = 0; round < r->rounds; round++) {
+        if (work->also_serial && how.threads > 1)
+            serial[round] = measure_apart(measure, work, (conditions){how.seconds, 1});
+        ours[round] = measure_apart(measure, work, how);
+        for (int who = 0; who < PEER_COUNT && peers && ours[round].done && work->kind != TOOL;
+             who++)
+            if (who == TORCH || (work->kind != OP && (who == JAX || !r->quick)))
+                theirs[who][round] = peers_measure(peers, who, work, how);
+    }
+    outcome row = {work, median_result(ours, r->rounds), median_result(serial, r->rounds)};
+    for (int who = 0; who < PEER_COUNT; who++)
+        row.peers[who] = median_result(theirs[who], r->rounds);
     return row;
 }
 

@@ -49,6 +49,9 @@ typedef bool (*measurement)(const workload *work, conditions how, result *out, a
 /* Measures in a process of its own, so that peak memory is the work's alone. */
 result measure_apart(measurement measure, const workload *work, conditions how);
 
+/* The round with the median time, or one that failed. It sorts them. */
+result median_result(result *rounds, int count);
+
 /* Calls once to warm up, and then again and again for the time given, to fill in the timings. */
 bool time_calls(bool (*call)(void *context, ad_error *error), void *context, conditions how,
                 result *out, ad_error *error);
