@@ -82,8 +82,11 @@ void ad_multiply(ad_tape *tape, ad_gemm gemm, ad_node *parameter)
     if (parameter && gemm.n > 1 && gemm.k > 1)
         gemm.packed_b = packed_weight(tape, &gemm, parameter, panels);
     int threads = ad_threads_for(tape, gemm.m * gemm.n * gemm.k / 8);
-    /* Threads that split the rows each read all of b, and those that split the columns all of a. */
-    shared_product job = {tape, gemm, ad_gemm_scratch(tape, threads), gemm.m > gemm.n};
+    /* Threads that split the rows each read all of b, and those that split the columns all of a.
+     * A weight's gradient goes by rows if it can, as the weight does forwards and in the update. */
+    bool by_rows =
+        gemm.m > gemm.n || (gemm.a.col_step != 1 && gemm.m > gemm.k && gemm.m > 24 * threads);
+    shared_product job = {tape, gemm, ad_gemm_scratch(tape, threads), by_rows};
     if (job.scratch)
         ad_parallel(threads, job.by_rows ? gemm.m : panels, multiply_part, &job);
 }

@@ -137,43 +137,64 @@ static void differentiate_slice(nn_scope *net, nn_slice rows, nn_lane *lane, voi
     lane->total += ad_value(share, 0);
 }
 
-/* Runs a task over the parameters, and returns the sum of what it leaves in each lane's total. */
-static double over_parameters(nn_trainer *trainer, ad_range_task task, void *context)
-{
-    nn_workers *workers = trainer->workers;
-    int64_t size = trainer->params->size;
-    int threads = ad_threads_for(workers->shared_tape, 4 * size);
-    for (int i = 0; i < threads; i++)
-        workers->lanes[i].total = 0;
-    ad_parallel(threads, size, task, context);
-    double total = 0;
-    for (int i = 0; i < threads; i++)
-        total += workers->lanes[i].total;
-    return total;
-}
-
-/* Each thread sums its run of the gradient into its own lane, where it stays in that core's cache,
- * unless the whole is wanted in the first lane. */
+/* A pass over the gradient. Each thread sums its share into its own lane, where that stays in its
+ * core's cache, unless the whole is wanted in the first lane. */
 typedef struct {
     const nn_trainer *trainer;
-    int lanes;
+    int lanes, threads;
     bool scattered;
-} gathering;
+    const ad_descent *descent; /* NULL to sum the lanes, and find the sum of squares */
+} pass;
 
-static int home_lane(const gathering *job, int thread)
+static void pass_over_run(const pass *job, int thread, int64_t first, int64_t end)
 {
-    return job->scattered ? thread % job->lanes : 0;
+    const ad_descent_kernels *kernels = job->trainer->kernels;
+    nn_lane *lanes = job->trainer->workers->lanes;
+    int home = job->scattered ? thread % job->lanes : 0;
+    if (job->descent) {
+        kernels->descend(job->descent, lanes[home].gradient, first, end);
+        return;
+    }
+    double squares = 0;
+    for (int i = job->lanes > 1; i < job->lanes; i++)
+        squares = kernels->gather(lanes[home].gradient,
+                                  i ? lanes[(home + i) % job->lanes].gradient : NULL, first, end);
+    lanes[thread].total += squares;
 }
 
-/* Adds the lanes' gradients, and finds the sum of squares. */
-static void gather_range(int64_t first, int64_t end, int thread, void *context)
+/* Where a share of the entry begins. Shares are long runs of the whole store, except that where
+ * threads split each product they split each parameter too, and so find it in their own caches. */
+static int64_t start_of_share(const pass *job, const nn_entry *entry, int64_t share)
 {
-    const gathering *job = context;
-    nn_lane *lanes = job->trainer->workers->lanes;
-    int home = home_lane(job, thread);
-    for (int i = job->lanes > 1; i < job->lanes; i++)
-        lanes[thread].total = job->trainer->kernels->gather(
-            lanes[home].gradient, i ? lanes[(home + i) % job->lanes].gradient : NULL, first, end);
+    int64_t first = entry->offset, size = ad_shape_size(entry->shape);
+    int64_t start = job->lanes == 1 ? first + size * share / job->threads
+                                    : job->trainer->params->size * share / job->threads;
+    return start < first ? first : (start < first + size ? start : first + size);
+}
+
+static void pass_over_share(int64_t share, int64_t next, int thread, void *context)
+{
+    const pass *job = context;
+    const nn_params *params = job->trainer->params;
+    job->trainer->workers->lanes[thread].total = 0;
+    for (const nn_entry *entry = params->entries; entry < params->entries + params->count;
+         entry++) {
+        int64_t first = start_of_share(job, entry, share), end = start_of_share(job, entry, next);
+        if (!entry->frozen && first < end)
+            pass_over_run(job, thread, first, end);
+    }
+}
+
+/* Returns the gradient's sum of squares, if the pass finds it. */
+static double run_pass(pass job)
+{
+    const nn_workers *workers = job.trainer->workers;
+    job.threads = ad_threads_for(workers->shared_tape, 4 * job.trainer->params->size);
+    ad_parallel(job.threads, job.threads, pass_over_share, &job);
+    double squares = 0;
+    for (int i = 0; i < job.threads; i++)
+        squares += workers->lanes[i].total;
+    return squares;
 }
 
 static bool local_gradient(nn_trainer *trainer, nn_rows loss, void *user, ad_error *error)
@@ -190,7 +211,7 @@ static bool local_gradient(nn_trainer *trainer, nn_rows loss, void *user, ad_err
     return nn_run_lanes(trainer->workers, rows, differentiate_slice, &goal, error);
 }
 
-static bool find_gradient(nn_trainer *trainer, nn_rows loss, void *user, gathering *sum,
+static bool find_gradient(nn_trainer *trainer, nn_rows loss, void *user, pass sum,
                           nn_step_report *report, ad_error *error)
 {
     const nn_params *params = trainer->params;
@@ -200,13 +221,13 @@ static bool find_gradient(nn_trainer *trainer, nn_rows loss, void *user, gatheri
     double mean = computed ? 0 : NAN; /* a rank that failed still joins in, so that all stop */
     for (int lane = 0; lane < trainer->lanes; lane++)
         mean += trainer->workers->lanes[lane].total;
-    double squares = over_parameters(trainer, gather_range, sum);
+    double squares = run_pass(sum);
     if (team->size > 1) {
         ad_store(params->dtype, gradient, params->size, mean);
         if (!team->sum(gradient, params->size + 1, params->dtype, team->user))
             computed = ad_fail(error, "the processes could not sum their gradients");
         mean = ad_load(params->dtype, gradient, params->size);
-        squares = over_parameters(trainer, gather_range, &(gathering){trainer, 1});
+        squares = run_pass((pass){trainer, 1});
     }
     if (report && computed)
         *report = (nn_step_report){mean, sqrt(squares),
@@ -217,32 +238,11 @@ static bool find_gradient(nn_trainer *trainer, nn_rows loss, void *user, gatheri
 const void *nn_trainer_gradient(nn_trainer *trainer, nn_rows loss, void *user,
                                 nn_step_report *report, ad_error *error)
 {
-    gathering sum = {trainer, trainer->lanes};
-    bool found = find_gradient(trainer, loss, user, &sum, report, error);
+    bool found = find_gradient(trainer, loss, user, (pass){trainer, trainer->lanes}, report, error);
     return found ? trainer->workers->lanes[0].gradient : NULL;
 }
 
 /* ---- The update ---- */
-
-typedef struct {
-    gathering sum;
-    ad_descent descent;
-} update;
-
-static void update_range(int64_t first, int64_t end, int thread, void *context)
-{
-    const update *job = context;
-    const nn_trainer *trainer = job->sum.trainer;
-    const nn_params *params = trainer->params;
-    ad_descent descent = job->descent;
-    descent.gradient = trainer->workers->lanes[home_lane(&job->sum, thread)].gradient;
-    for (const nn_entry *entry = params->entries; entry < params->entries + params->count;
-         entry++) {
-        int64_t from = entry->offset, to = from + ad_shape_size(entry->shape);
-        if (!entry->frozen && from < end && to > first)
-            trainer->kernels->descend(&descent, from > first ? from : first, to < end ? to : end);
-    }
-}
 
 static ad_descent plan_descent(const nn_trainer *trainer, const nn_step_report *report)
 {
@@ -280,14 +280,16 @@ bool nn_trainer_step(nn_trainer *trainer, nn_rows loss, void *user, nn_step_repo
     long long step = trainer->state.step;
     if (trainer->options.step_sizes && step >= trainer->options.steps)
         return ad_fail(error, "all %lld step sizes have been used", step);
-    gathering sum = {trainer, trainer->lanes, .scattered = trainer->options.team.size <= 1};
-    if (!find_gradient(trainer, loss, user, &sum, report, error))
+    pass job = {trainer, trainer->lanes, .scattered = trainer->options.team.size <= 1};
+    if (!find_gradient(trainer, loss, user, job, report, error))
         return false;
     if (!isfinite(report->loss) || !isfinite(report->gradient_norm))
         return ad_fail(error,
                        "training diverged at step %lld: the loss is %g and the gradient's norm %g",
                        step + 1, report->loss, report->gradient_norm);
-    over_parameters(trainer, update_range, &(update){sum, plan_descent(trainer, report)});
+    ad_descent descent = plan_descent(trainer, report);
+    job.descent = &descent;
+    run_pass(job);
     trainer->state.step++;
     return true;
 }

@@ -33,23 +33,24 @@ INLINE void track(real *mean, int64_t n, vec value, real weight)
     store_upto(mean, fresh, n);
 }
 
-static void update_moments(const ad_descent *d, int64_t first, int64_t count)
+enum { DESCENT_BLOCK = 512 };
+
+static void update_moments(const ad_descent *d, const real *gradient, int64_t first, int64_t count)
 {
-    const real *gradient = (const real *)d->gradient + first;
     real *m = (real *)d->first_moment + first, *v = (real *)d->second_moment + first;
     real scale = (real)d->gradient_scale;
     real m_weight = (real)(1 - d->beta1), v_weight = (real)(1 - d->beta2);
     EACH_VECTOR(i, n, count, {
-        vec slope = scale * load_upto(gradient + i, n);
+        vec slope = scale * load_upto(gradient + first + i, n);
         track(m + i, n, slope, m_weight);
         track(v + i, n, slope * slope, v_weight);
         prefetch((real *)d->values + first + i, true);
     });
 }
 
-static void update_values(const ad_descent *d, int64_t first, int64_t count)
+static void update_values(const ad_descent *d, const real *gradient, int64_t first, int64_t count)
 {
-    const real *m = d->first_moment, *v = d->second_moment, *gradient = d->gradient;
+    const real *m = d->first_moment, *v = d->second_moment;
     real *values = d->values, *average = d->average;
     real step = (real)(d->step_size * (m ? 1 : d->gradient_scale)), shrink = (real)d->shrink;
     real epsilon = (real)d->epsilon, average_weight = (real)(1 - d->average_decay);
@@ -65,13 +66,12 @@ static void update_values(const ad_descent *d, int64_t first, int64_t count)
 }
 
 /* In two loops, because one would be too long a chain for the processor to overlap. */
-static void descend(const ad_descent *descent, int64_t first, int64_t end)
+static void descend(const ad_descent *descent, const void *gradient, int64_t first, int64_t end)
 {
-    enum { BLOCK = 512 };
-    for (; first < end; first += BLOCK) {
+    for (; first < end; first += DESCENT_BLOCK) {
         if (descent->first_moment)
-            update_moments(descent, first, lesser(BLOCK, end - first));
-        update_values(descent, first, lesser(BLOCK, end - first));
+            update_moments(descent, gradient, first, lesser(DESCENT_BLOCK, end - first));
+        update_values(descent, gradient, first, lesser(DESCENT_BLOCK, end - first));
     }
 }
 

@@ -121,7 +121,6 @@ typedef struct {
 /* One step of descent on a run of values: Adam if there are moments, else plain. */
 typedef struct {
     void *values, *first_moment, *second_moment, *average;
-    const void *gradient;
     double gradient_scale, step_size, shrink, average_decay;
     double beta1, beta2, epsilon;
 } ad_descent;
@@ -129,7 +128,7 @@ typedef struct {
 typedef struct {
     /* Adds `part`, unless it is NULL, to `total`, and returns the total's sum of squares. */
     double (*gather)(void *total, const void *part, int64_t first, int64_t end);
-    void (*descend)(const ad_descent *descent, int64_t first, int64_t end);
+    void (*descend)(const ad_descent *descent, const void *gradient, int64_t first, int64_t end);
 } ad_descent_kernels;
 
 typedef struct {
