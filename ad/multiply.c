@@ -4,7 +4,7 @@
 
 typedef struct {
     const ad_tape *tape;
-    ad_gemm gemm;
+    const ad_gemm *gemm;
     void *scratch;
     bool by_rows;
 } shared_product;
@@ -14,7 +14,7 @@ static void multiply_part(int64_t first, int64_t end, int thread, void *context)
     const shared_product *job = context;
     const ad_tape *tape = job->tape;
     const ad_gemm_kernels *kernels = tape->kernels->gemm;
-    ad_gemm part = job->gemm;
+    ad_gemm part = *job->gemm;
     int64_t offset = first * (job->by_rows ? part.c_row_step : kernels->panel);
     part.c = ad_advance(tape, part.c, offset);
     part.factor = part.factor ? ad_advance(tape, part.factor, offset) : NULL;
@@ -33,8 +33,7 @@ static void multiply_part(int64_t first, int64_t end, int thread, void *context)
 
 /* A weight that is used once is best packed block by block, in cache. Its second use packs it for
  * good. */
-static const void *packed_weight(ad_tape *tape, const ad_gemm *gemm, ad_node *parameter,
-                                 int64_t panels)
+static const void *packed_weight(ad_tape *tape, const ad_gemm *gemm, ad_node *parameter)
 {
     static const char orientations[2] = {0};
     bool used_before;
@@ -43,7 +42,8 @@ static const void *packed_weight(ad_tape *tape, const ad_gemm *gemm, ad_node *pa
     if (!layout || !(used_before || tape->reuses_parameters) || layout->data)
         return layout ? layout->data : NULL;
     const ad_gemm_kernels *kernels = tape->kernels->gemm;
-    layout->data = ad_layout_alloc(tape, panels * kernels->panel * gemm->k * tape->element_size);
+    layout->data =
+        ad_layout_alloc(tape, ad_round_up(gemm->n, kernels->panel) * gemm->k * tape->element_size);
     if (layout->data)
         kernels->pack(gemm->b, gemm->k, gemm->n, layout->data);
     return layout->data;
@@ -72,21 +72,30 @@ static void multiply_with_onednn(ad_tape *tape, const ad_gemm *gemm, ad_node *pa
                 (ad_operand[]){c, product, {(void *)gemm->factor, {gemm->c_row_step, 1}}, c});
 }
 
-void ad_multiply(ad_tape *tape, ad_gemm gemm, ad_node *parameter)
+/* Threads that split the rows each read all of b, and those that split the columns all of a. A
+ * weight's gradient goes by rows if it can, as the weight does forwards and in the update. */
+static bool splits_by_rows(const ad_gemm *gemm, int64_t threads)
 {
-    if (ad_onednn_wins(tape, &gemm)) {
-        multiply_with_onednn(tape, &gemm, parameter);
+    enum { LEAST_ROWS = 24 };
+    bool like_a_gradient = gemm->a.col_step != 1 && gemm->m > gemm->k;
+    return gemm->m > gemm->n || (like_a_gradient && gemm->m > LEAST_ROWS * threads);
+}
+
+void ad_multiply(ad_tape *tape, ad_gemm *gemm, ad_node *parameter)
+{
+    if (ad_onednn_wins(tape, gemm)) {
+        multiply_with_onednn(tape, gemm, parameter);
         return;
     }
-    int64_t panel = tape->kernels->gemm->panel, panels = (gemm.n + panel - 1) / panel;
-    if (parameter && gemm.n > 1 && gemm.k > 1)
-        gemm.packed_b = packed_weight(tape, &gemm, parameter, panels);
-    int threads = ad_threads_for(tape, gemm.m * gemm.n * gemm.k / 8);
-    /* Threads that split the rows each read all of b, and those that split the columns all of a.
-     * A weight's gradient goes by rows if it can, as the weight does forwards and in the update. */
-    bool by_rows =
-        gemm.m > gemm.n || (gemm.a.col_step != 1 && gemm.m > gemm.k && gemm.m > 24 * threads);
-    shared_product job = {tape, gemm, ad_gemm_scratch(tape, threads), by_rows};
-    if (job.scratch)
-        ad_parallel(threads, job.by_rows ? gemm.m : panels, multiply_part, &job);
+    if (parameter && gemm->n > 1 && gemm->k > 1)
+        gemm->packed_b = packed_weight(tape, gemm, parameter);
+    const ad_gemm_kernels *kernels = tape->kernels->gemm;
+    int threads = ad_threads_for(tape, gemm->m * gemm->n * gemm->k / 8);
+    shared_product job = {tape, gemm, ad_gemm_scratch(tape, threads),
+                          splits_by_rows(gemm, threads)};
+    if (job.scratch && threads == 1)
+        kernels->multiply(gemm, job.scratch);
+    else if (job.scratch)
+        ad_parallel(threads, job.by_rows ? gemm->m : (gemm->n - 1) / kernels->panel + 1,
+                    multiply_part, &job);
 }

@@ -5,8 +5,8 @@
 #include "ad/node.h"
 
 /* For an op's `forward`. If b is the whole of a parameter, pass its node: products that use it
- * again then share one packed copy. */
-void ad_multiply(ad_tape *tape, ad_gemm gemm, ad_node *parameter);
+ * again then share one packed copy, which it puts in `gemm`. */
+void ad_multiply(ad_tape *tape, ad_gemm *gemm, ad_node *parameter);
 
 /* Scratch for the gemm kernel, for each of `threads` threads. Thread i's starts at element
  * i * scratch_count. */

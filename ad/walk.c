@@ -1,16 +1,5 @@
 #include "ad/walk.h"
 
-ad_operand ad_dense(const void *data, const ad_shape *own, int rank)
-{
-    ad_operand operand = {(void *)data};
-    int64_t step = 1;
-    for (int axis = own->rank - 1; axis >= 0; axis--) {
-        operand.steps[axis + rank - own->rank] = own->dims[axis] == 1 ? 0 : step;
-        step *= own->dims[axis];
-    }
-    return operand;
-}
-
 /* Axes are listed from the innermost, and merged wherever every operand allows it. */
 typedef struct {
     const ad_tape *tape;
@@ -59,8 +48,8 @@ static void walk_range(int64_t first, int64_t end, int thread, void *context)
     }
 }
 
-void ad_walk(const ad_tape *tape, ad_tile_op op, const ad_shape *shape, int count,
-             const ad_operand *operands)
+static void walk(const ad_tape *tape, ad_tile_op op, const ad_shape *shape, int count,
+                 const ad_operand *operands, bool alone)
 {
     plan p;
     p.tape = tape;
@@ -85,9 +74,21 @@ void ad_walk(const ad_tape *tape, ad_tile_op op, const ad_shape *shape, int coun
     for (int axis = 0; axis < p.rank; axis++)
         if (p.steps[axis][0] != 0) {
             p.split_axis = axis;
-            threads = ad_threads_for(tape, size);
+            threads = alone ? 1 : ad_threads_for(tape, size);
         }
     ad_parallel(threads, p.dims[p.split_axis], walk_range, &p);
+}
+
+void ad_walk(const ad_tape *tape, ad_tile_op op, const ad_shape *shape, int count,
+             const ad_operand *operands)
+{
+    walk(tape, op, shape, count, operands, false);
+}
+
+void ad_walk_alone(const ad_tape *tape, ad_tile_op op, const ad_shape *shape, int count,
+                   const ad_operand *operands)
+{
+    walk(tape, op, shape, count, operands, true);
 }
 
 void ad_fill(const ad_tape *tape, void *to, int64_t count, double value)

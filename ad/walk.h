@@ -11,11 +11,29 @@ typedef struct {
 } ad_operand;
 
 /* A dense array of shape `own`, broadcast to `rank` axes. */
-ad_operand ad_dense(const void *data, const ad_shape *own, int rank);
+static inline ad_operand ad_dense(const void *data, const ad_shape *own, int rank)
+{
+    ad_operand operand = {(void *)data};
+    int64_t step = 1;
+    /* With a constant count the steps stay in registers, which makes small ops much quicker. */
+#pragma GCC unroll 6
+    for (int axis = AD_MAX_RANK - 1; axis >= 0; axis--) {
+        int own_axis = axis - (rank - own->rank);
+        int64_t dim = axis < rank && own_axis >= 0 ? own->dims[own_axis] : 1;
+        operand.steps[axis] = dim == 1 ? 0 : step;
+        step *= dim;
+    }
+    return operand;
+}
 
-/* Applies a tile kernel at every position of `shape`. Operand 0 is the output. */
+/* Applies a tile kernel at every position of `shape`. Operand 0 is the output. Except in a copy, an
+ * input must step by 0 or 1 along the innermost axis longer than 1, if the output does. */
 void ad_walk(const ad_tape *tape, ad_tile_op op, const ad_shape *shape, int count,
              const ad_operand *operands);
+
+/* The same on the calling thread only. */
+void ad_walk_alone(const ad_tape *tape, ad_tile_op op, const ad_shape *shape, int count,
+                   const ad_operand *operands);
 
 void ad_fill(const ad_tape *tape, void *to, int64_t count, double value);
 

@@ -94,16 +94,16 @@ static void product_forward(const ad_call *call, void *output)
                     .c_row_step = extent(call, 1, 1),
                     .accumulate = call->accumulate,
                     .factor = call->factor};
-    int64_t size = ad_output_node(call)->size, members = size / (gemm.m * gemm.n);
-    if (members == 1) {
+    int64_t size = ad_output_node(call)->size;
+    if (size == gemm.m * gemm.n) {
         ad_node *b = call->tape->nodes[call->inputs[1].index];
-        ad_multiply(call->tape, gemm, b->is_parameter ? b : NULL);
+        ad_multiply(call->tape, &gemm, b->is_parameter ? b : NULL);
         return;
     }
     int threads = ad_threads_for(call->tape, size * gemm.k / 8);
     batch job = {call, gemm, ad_gemm_scratch(call->tape, threads)};
     if (job.scratch)
-        ad_parallel(threads, members, multiply_members, &job);
+        ad_parallel(threads, size / (gemm.m * gemm.n), multiply_members, &job);
 }
 
 static ad_tensor product_pull(const ad_call *call, int input, ad_tensor cotangent)

@@ -18,13 +18,19 @@ static ad_shape reduced_shape(const ad_call *call)
     return *shape;
 }
 
-/* Runs the kernel over `whole`, which is the larger of the input's and the output's shapes. */
-static void walk(const ad_call *call, ad_tile_op kernel, const ad_shape *whole, void *output)
+/* The output and then the inputs, as seen from `whole`, which is the largest of their shapes. */
+static void find_operands(const ad_call *call, const ad_shape *whole, void *output,
+                          ad_operand *operands)
 {
-    ad_operand operands[AD_TILE_OPERANDS];
     operands[0] = ad_dense(output, &ad_output_node(call)->shape, whole->rank);
     for (int i = 0; i < call->count; i++)
         operands[i + 1] = ad_dense(ad_input(call, i)->data, &ad_input(call, i)->shape, whole->rank);
+}
+
+static void walk(const ad_call *call, ad_tile_op kernel, const ad_shape *whole, void *output)
+{
+    ad_operand operands[AD_TILE_OPERANDS];
+    find_operands(call, whole, output, operands);
     ad_walk(call->tape, kernel, whole, call->count + 1, operands);
 }
 
@@ -37,11 +43,53 @@ static ad_tensor resize(const ad_op *op, ad_tensor x, const ad_shape *shape)
     return ad_apply(op, 1, &x, shape, sizeof *shape);
 }
 
+typedef struct {
+    const ad_call *call;
+    void *parts;
+    int64_t part_step;
+} partial_sums;
+
+static ad_tile_op summing_kernel(const ad_call *call)
+{
+    return call->count == 2 ? AD_REDUCE_DOT : AD_REDUCE_SUM;
+}
+
+static void sum_rows(int64_t first, int64_t end, int thread, void *context)
+{
+    const partial_sums *job = context;
+    const ad_call *call = job->call;
+    ad_shape rows = ad_input(call, 0)->shape;
+    ad_operand operands[AD_TILE_OPERANDS];
+    find_operands(call, &rows, ad_advance(call->tape, job->parts, thread * job->part_step),
+                  operands);
+    for (int i = 1; i <= call->count; i++)
+        operands[i].data = ad_advance(call->tape, operands[i].data, first * operands[i].steps[0]);
+    rows.dims[0] = end - first;
+    ad_walk_alone(call->tape, summing_kernel(call), &rows, call->count + 1, operands);
+}
+
+/* Over many rows, each thread sums the rows that it has most likely just made. */
 static void sum_forward(const ad_call *call, void *output)
 {
+    enum { LEAST_ROWS = 16, LINE = 16 };
+    ad_tape *tape = call->tape;
+    const ad_node *x = ad_input(call, 0), *sum = ad_output_node(call);
     if (!call->accumulate)
-        ad_fill(call->tape, output, ad_output_node(call)->size, 0);
-    walk(call, call->count == 2 ? AD_REDUCE_DOT : AD_REDUCE_SUM, &ad_input(call, 0)->shape, output);
+        ad_fill(tape, output, sum->size, 0);
+    int threads = ad_threads_for(tape, x->size);
+    if (threads == 1 || x->shape.dims[0] < (int64_t)LEAST_ROWS * threads ||
+        (sum->shape.rank == x->shape.rank && sum->shape.dims[0] > 1)) {
+        walk(call, summing_kernel(call), &x->shape, output);
+        return;
+    }
+    partial_sums job = {call, .part_step = sum->size > 1 ? ad_round_up(sum->size, LINE) : 1};
+    job.parts = ad_tape_alloc(tape, threads * job.part_step * tape->element_size);
+    if (!job.parts)
+        return;
+    ad_fill(tape, job.parts, threads * job.part_step, 0);
+    ad_parallel(threads, x->shape.dims[0], sum_rows, &job);
+    ad_walk(tape, AD_REDUCE_SUM, &AD_SHAPE(threads, sum->size), 2,
+            (ad_operand[]){{output, {0, 1}}, {job.parts, {job.part_step, 1}}});
 }
 
 static ad_tensor sum_pull(const ad_call *call, int input, ad_tensor cotangent)
