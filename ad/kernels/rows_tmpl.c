@@ -1,7 +1,7 @@
 /* Normalisation and softmax along rows, and the products with their Jacobians. Rows go four at a
  * time, which hides the latency of their sums and shares the work of finishing them. */
 #include "ad/kernels/exponential.h"
-#include "ad/kernels/transpose.h"
+#include "ad/kernels/quads.h"
 
 typedef struct {
     int64_t count, cols;

@@ -68,6 +68,7 @@ INLINE void map(const ad_tile *tile, ad_tile_op op, int inputs)
 
 INLINE void copy_spaced(real *to, int64_t to_step, const real *from, int64_t step, int64_t count)
 {
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++)
         to[i * to_step] = from[i * step];
 }

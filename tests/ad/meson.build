@@ -1,4 +1,5 @@
 unit_tests += 'ad/derivatives'
+unit_tests += 'ad/fusion'
 unit_tests += 'ad/products'
 unit_tests += 'ad/random_graphs'
 unit_tests += 'ad/tape'

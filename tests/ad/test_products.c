@@ -1,5 +1,5 @@
 /* Matrix products on each engine, against dot products. */
-#include "ad/node.h"
+#include "ad/multiply.h"
 #include "ad/onednn.h"
 #include "tests/support/engines.h"
 #include <math.h>
@@ -59,6 +59,59 @@ TEST(products_of_any_shape_match_dot_products)
     on_every_engine(random_shapes, 3);
 }
 
+/* Options: bits 0 and 1 transpose a and b; bits 2 to 4 add a bias, a factor and accumulation.
+ * Compares every `stride`-th element, and the padding of c's rows. */
+static void check_options(ad_tape *tape, int64_t m, int64_t n, int64_t k, int options,
+                          int64_t stride, double precision)
+{
+    int64_t step = n + 1;
+    ad_tensor a = random_tensor(tape, 1, options & 1 ? AD_SHAPE(k, m) : AD_SHAPE(m, k));
+    ad_tensor b = random_tensor(tape, 2, options & 2 ? AD_SHAPE(n, k) : AD_SHAPE(k, n));
+    ad_tensor bias = random_tensor(tape, 3, AD_SHAPE(n));
+    ad_tensor factor = ad_uniform(tape, ad_stream_named(4, "test", 0), 0, AD_SHAPE(m, step));
+    ad_tensor before = random_tensor(tape, 5, AD_SHAPE(m, step)), c = ad_shift(before, 0);
+    ad_gemm gemm = {m, n, k, {ad_data(a), ad_dim(a, 1), 1}, {ad_data(b), ad_dim(b, 1), 1}};
+    gemm.a = options & 1 ? ad_transposed(gemm.a) : gemm.a;
+    gemm.b = options & 2 ? ad_transposed(gemm.b) : gemm.b;
+    gemm.bias = options & 4 ? ad_data(bias) : NULL;
+    gemm.factor = options & 8 ? ad_data(factor) : NULL;
+    gemm.accumulate = options & 16;
+    gemm.c = (void *)ad_data(c);
+    gemm.c_row_step = step;
+    ad_multiply(tape, &gemm, NULL);
+    for (int64_t i = 0; i < m * step; i += stride) {
+        int64_t row = i / step, col = i % step;
+        double sum = col < n && gemm.bias ? ad_value(bias, col) : 0;
+        for (int64_t j = 0; col < n && j < k; j++)
+            sum += ad_load(tape->options.dtype, gemm.a.data,
+                           row * gemm.a.row_step + j * gemm.a.col_step) *
+                   ad_load(tape->options.dtype, gemm.b.data,
+                           j * gemm.b.row_step + col * gemm.b.col_step);
+        sum *= gemm.factor ? ad_value(factor, i) : 1;
+        sum += gemm.accumulate || col == n ? ad_value(before, i) : 0;
+        expect_near(ad_value(c, i), sum, precision * (double)(k + 4));
+    }
+    ad_tape_reset(tape);
+}
+
+static void every_option(ad_tape *tape, double precision)
+{
+    /* Narrow results, a vector beyond whole panels, bands of a, and several blocks of b. */
+    static const int64_t shapes[][3] = {{7, 1, 70},  {9, 3, 67},    {261, 5, 70}, {13, 67, 5},
+                                        {20, 72, 9}, {99, 80, 140}, {8, 144, 530}};
+    for (int i = 0; i < COUNT(shapes); i++) {
+        const int64_t *s = shapes[i];
+        for (int options = 0; options<32; options += s[0] * s[1] * s[2]> 1e5 ? 5 : 1)
+            check_options(tape, s[0], s[1], s[2], options, s[0] * s[1] > 1000 ? 7 : 1, precision);
+    }
+}
+
+TEST(bias_factor_and_accumulation_reach_every_kernel)
+{
+    on_every_engine(every_option, 1);
+    on_every_engine(every_option, 3);
+}
+
 static void batches(ad_tape *tape, double precision)
 {
     ad_tensor a = random_tensor(tape, 1, AD_SHAPE(3, 1, 5, 7));
@@ -80,6 +133,8 @@ TEST(the_largest_products_go_to_onednn)
     ad_tape *tape = new_tape((ad_tape_options){.threads = 2});
     for (int transposed = 0; transposed < 4; transposed++)
         check_shape(tape, 1025, 1027, 1029, transposed, 1e-6);
+    check_options(tape, 1025, 1027, 1029, 8 + 2, 7919, 1e-6);
+    check_options(tape, 1025, 1027, 1029, 16 + 8 + 4, 7919, 1e-6);
     assert_non_null(tape->onednn);
     ad_tape_free(tape);
 }
@@ -103,6 +158,8 @@ TEST(bfloat16_products_are_close_or_refused)
         expect_error(tape, error, "bfloat16");
     for (int transposed = 0; tape && transposed < 4; transposed++)
         check_shape(tape, 67, 130, 99, transposed, 3e-3);
+    for (int options = 0; tape && options < 32; options++)
+        check_options(tape, 67, 130, 99, options, 7, 3e-3);
     ad_tape_free(tape);
 }
 
@@ -110,6 +167,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(products_of_any_shape_match_dot_products),
+        cmocka_unit_test(bias_factor_and_accumulation_reach_every_kernel),
         cmocka_unit_test(leading_axes_broadcast),
         cmocka_unit_test(the_largest_products_go_to_onednn),
         cmocka_unit_test(bfloat16_rounds_to_the_nearest_even),

@@ -1,4 +1,5 @@
 /* What ops compute, against the C library and plain loops. */
+#include "ad/node.h"
 #include "tests/support/engines.h"
 #include <math.h>
 
@@ -51,6 +52,20 @@ static void functions(ad_tape *tape, double precision)
         expect_same(ad_value(cube, i), pow(ad_value(x, i), 3), precision);
         expect_same(ad_value(fraction, i), pow(ad_value(x, i), 0.25), precision);
     }
+}
+
+static void logistic_tail(ad_tape *tape, double precision)
+{
+    ad_tensor x = ad_scale(ad_uniform(tape, ad_stream_named(0, "x", 0), 0, AD_SHAPE(2000)), -80);
+    ad_tensor y = ad_sigmoid(x);
+    for (int64_t i = 0; i < ad_size(x); i++)
+        expect_near(ad_value(y, i) / sigmoid(ad_value(x, i)), 1,
+                    precision * (1 - ad_value(x, i) / 10));
+}
+
+TEST(the_sigmoid_keeps_its_relative_accuracy_near_zero)
+{
+    on_every_engine(logistic_tail, 1);
 }
 
 TEST(functions_match_the_c_library)
@@ -140,6 +155,33 @@ static void reductions(ad_tape *tape, double precision)
     }
     expect_near(ad_value(ad_mean_all(ad_full(tape, AD_SHAPE(3000001), 0.1)), 0), 0.1,
                 2 * precision);
+}
+
+static void long_sums(ad_tape *tape, double precision)
+{
+    enum { ROWS = 1511, COLS = 67 };
+    ad_tensor x = random_tensor(tape, 1, AD_SHAPE(ROWS, COLS));
+    ad_tensor y = random_tensor(tape, 2, AD_SHAPE(ROWS, COLS));
+    ad_tensor by_column = ad_sum(x, 0), dots = ad_dot_to(x, y, AD_SHAPE(COLS));
+    double total = 0, total_dot = 0;
+    for (int64_t col = 0; col < COLS; col++) {
+        double sum = 0, dot = 0;
+        for (int64_t i = col; i < ad_size(x); i += COLS) {
+            sum += ad_value(x, i);
+            dot += ad_value(x, i) * ad_value(y, i);
+        }
+        expect_near(ad_value(by_column, col), sum, precision * ROWS);
+        expect_near(ad_value(dots, col), dot, precision * ROWS);
+        total += sum;
+        total_dot += dot;
+    }
+    expect_near(ad_value(ad_sum_all(x), 0), total, 10 * precision * ROWS);
+    expect_near(ad_value(ad_dot_to(x, y, AD_SHAPE(1, 1)), 0), total_dot, 10 * precision * ROWS);
+}
+
+TEST(threads_share_a_sum_over_many_rows)
+{
+    on_every_engine(long_sums, 3);
 }
 
 TEST(reductions_match_plain_loops)
@@ -256,6 +298,17 @@ static void draws(ad_tape *tape, double precision)
     expect_near(ad_value(ad_mean_all(uniform), 0), 0.5, noise / 3);
 }
 
+TEST(a_run_of_indices_is_the_single_draws)
+{
+    ad_stream stream = ad_stream_named(1, "indices", 2);
+    for (int first = 0; first < 5; first++) {
+        int64_t indices[10];
+        ad_draw_indices(stream, first, COUNT(indices), 1000, indices);
+        for (int i = 0; i < COUNT(indices); i++)
+            assert_int_equal(indices[i], ad_draw_below(stream, first + i, 1000));
+    }
+}
+
 TEST(draws_depend_only_on_their_place_and_follow_their_law)
 {
     on_every_engine(draws, 3);
@@ -264,12 +317,15 @@ TEST(draws_depend_only_on_their_place_and_follow_their_law)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_sigmoid_keeps_its_relative_accuracy_near_zero),
         cmocka_unit_test(functions_match_the_c_library),
         cmocka_unit_test(arithmetic_broadcasts_like_numpy),
+        cmocka_unit_test(threads_share_a_sum_over_many_rows),
         cmocka_unit_test(reductions_match_plain_loops),
         cmocka_unit_test(row_ops_match_their_formulas),
         cmocka_unit_test(threads_share_a_gather_with_repeats),
         cmocka_unit_test(layout_ops_move_the_right_elements),
+        cmocka_unit_test(a_run_of_indices_is_the_single_draws),
         cmocka_unit_test(draws_depend_only_on_their_place_and_follow_their_law),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
