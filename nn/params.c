@@ -105,16 +105,24 @@ void nn_params_copy(nn_params *to, const nn_params *from)
 
 void nn_params_randomise(nn_params *params, uint64_t seed)
 {
+    enum { RUN = 256 };
+    const ad_random_kernels *random =
+        ad_kernels_select(&(ad_tier){AD_TIER_SCALAR}, AD_F64, NULL)->random;
     for (const nn_entry *entry = params->entries; entry < params->entries + params->count;
          entry++) {
         int64_t size = ad_shape_size(entry->shape);
         double width =
             entry->shape.rank > 1 ? sqrt((double)entry->shape.dims[0] / (double)size) : 0.2;
         ad_stream stream = ad_stream_named(seed, entry->name, 1);
-        for (int64_t i = entry->offset; i < entry->offset + size; i++)
-            ad_store(params->dtype, params->values, i,
-                     ad_load(params->dtype, params->values, i) +
-                         width * (2 * ad_draw_uniform(stream, i) - 1));
+        for (int64_t first = entry->offset, end = first + size; first < end; first += RUN) {
+            double draws[RUN];
+            int64_t count = end - first < RUN ? end - first : RUN;
+            random->uniform(stream, first, count, draws);
+            for (int64_t i = 0; i < count; i++)
+                ad_store(params->dtype, params->values, first + i,
+                         ad_load(params->dtype, params->values, first + i) +
+                             width * (2 * draws[i] - 1));
+        }
     }
 }
 

@@ -1,3 +1,4 @@
+#include "ad/support.h"
 #include "flows/transport/plans.h"
 #include <math.h>
 #include <stdlib.h>
@@ -34,6 +35,19 @@ bool flow_wasserstein(int64_t rows, int64_t d, const double *a, const double *b,
     return finish(tape, total / (double)rows, distance, error);
 }
 
+typedef struct {
+    double *values;
+    int64_t length;
+} lines;
+
+static void sort_lines(int64_t first, int64_t end, int thread, void *context)
+{
+    (void)thread;
+    const lines *job = context;
+    for (int64_t k = first; k < end; k++)
+        qsort(job->values + k * job->length, job->length, sizeof *job->values, ascending);
+}
+
 /* The points along each direction, in order: [directions][rows]. */
 static double *sorted_projections(ad_tensor directions, int64_t rows, const double *x)
 {
@@ -43,10 +57,8 @@ static double *sorted_projections(ad_tensor directions, int64_t rows, const doub
     double *sorted = flow_zeros(directions.tape, ad_size(along), sizeof *sorted);
     if (!sorted || !ad_to_doubles(along, sorted))
         return NULL;
-    int64_t count = ad_dim(directions, 0);
-#pragma omp parallel for
-    for (int64_t k = 0; k < count; k++)
-        qsort(sorted + k * rows, rows, sizeof *sorted, ascending);
+    ad_parallel(ad_threads_for(directions.tape, 64 * ad_size(along)), ad_dim(directions, 0),
+                sort_lines, &(lines){sorted, rows});
     return sorted;
 }
 

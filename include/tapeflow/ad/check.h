@@ -24,7 +24,7 @@ typedef struct {
     void *user;
 } ad_check_options;
 
-/* Checks ad_backward(), ad_vjp() and ad_jvp() for each input: element by element if it is small,
+/* Checks every kind of sweep, in both modes, for each input: element by element if it is small,
  * else along random directions. What passes through ad_stop_gradient() is held fixed. A failure
  * names the input and, if one op is wrong by itself, the op. A gradient that is zero throughout
  * fails too, since it would prove nothing. NULL options are the defaults. */
