@@ -162,8 +162,10 @@ static double miss_in_steps(const flow_spec *spec, const nn_params *params, flow
     assert_int_equal(
         run(flow_move, spec, params, sample_options(solver, steps), (flow_points){0, 5, x}),
         5 * steps);
-    for (int i = 0; i < 5; i++)
-        worst = fmax(worst, fabs(x[i] - DATA_MEAN - DATA_DEVIATION * (0.75 * i - 1.5)));
+    for (int i = 0; i < 5; i++) {
+        double miss = fabs(x[i] - DATA_MEAN - DATA_DEVIATION * (0.75 * i - 1.5));
+        worst = miss > worst ? miss : worst; /* fmax() here crashes gcc 12 for aarch64 */
+    }
     return worst;
 }
 
