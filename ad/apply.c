@@ -121,7 +121,7 @@ static void trap_nan(const ad_node *node, const void *output)
     for (int64_t i = 0; i < node->size && !node->call.tape->failed; i++)
         if (isnan(ad_load(node->call.dtype, output, i)))
             ad_reject(&node->call, "element %" PRId64 " is NaN%s", i,
-                      node->call.tape->recycler.running ? ", in the backward sweep" : "");
+                      node->call.tape->recycler.running ? ", in a derivative" : "");
 }
 
 void ad_run(ad_node *node, void *output, bool accumulate)
@@ -129,9 +129,9 @@ void ad_run(ad_node *node, void *output, bool accumulate)
     ad_tape *tape = node->call.tape;
     tape->scratch_floor = tape->arena.position;
     node->call.accumulate = accumulate;
-    bool values_read = tape->values_read;
+    tape->computing = &node->call;
     node->op->forward(&node->call, output);
-    tape->values_read = values_read;
+    tape->computing = NULL;
     ad_arena_rewind(&tape->arena, tape->scratch_floor);
     if (tape->options.trap_nan)
         trap_nan(node, output);

@@ -137,5 +137,5 @@ ad_tensor ad_jvp_constant(ad_tensor y, int count, const ad_tensor *inputs,
     ad_recycler_start(y.tape);
     const void *values = ad_data(run(&sweep, false));
     ad_recycler_stop(y.tape);
-    return ad_constant_at(y.tape, ad_shape_of(y), values);
+    return ad_stop_gradient(ad_constant_at(y.tape, ad_shape_of(y), values)); /* for ad_check() */
 }

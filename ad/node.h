@@ -55,7 +55,8 @@ struct ad_tape {
     ad_arena layout_arena;
     size_t layout_extent; /* no node from here on has layouts */
     bool reuses_parameters;
-    bool values_read; /* by anything but an op's `forward`: see replay.h */
+    const ad_call *computing; /* whose `forward` is running, or NULL */
+    bool values_read;         /* other than by an op of which they are an input: see replay.h */
     ad_recycler recycler;
     const ad_tape *held; /* for the checker: the run whose stopped values this one repeats */
     struct ad_onednn *onednn;

@@ -74,6 +74,10 @@ bool ad_backward(ad_tensor loss)
     if (!ad_node_of(loss))
         return false;
     ad_tape *tape = loss.tape;
+    if (tape->recycler.running) {
+        ad_tape_fail(tape, "backward: an op's rule must use ad_vjp() instead");
+        return false;
+    }
     ad_mark start = ad_tape_mark(tape);
     ad_sweep sweep;
     if (ad_sweep_plan(&sweep, loss, 0, NULL) && ad_sweep_slot(&sweep, loss)) {

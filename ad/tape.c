@@ -49,8 +49,9 @@ void ad_tape_reset(ad_tape *tape)
     tape->failed = false;
 }
 
-ad_mark ad_tape_mark(const ad_tape *tape)
+ad_mark ad_tape_mark(ad_tape *tape)
 {
+    ad_settle(tape); /* or a waiting op's values would come to lie beyond the mark */
     return (ad_mark){tape->count, tape->arena.position};
 }
 

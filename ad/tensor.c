@@ -105,11 +105,19 @@ int64_t ad_size(ad_tensor x)
     return node ? node->size : 1;
 }
 
+static bool is_input_of(const ad_call *call, ad_tensor x)
+{
+    for (int i = 0; call && i < call->count; i++)
+        if (call->inputs[i].index == x.index)
+            return true;
+    return false;
+}
+
 const void *ad_data(ad_tensor x)
 {
     if (x.tape) {
         ad_settle(x.tape);
-        x.tape->values_read = true;
+        x.tape->values_read |= !is_input_of(x.tape->computing, x);
     }
     const ad_node *node = ad_node_of(x);
     return node ? node->data : NULL;

@@ -106,3 +106,9 @@ void ad_deposit(const ad_tape *tape, void *to, const void *from, int64_t count, 
     ad_operand operands[] = {{to, {1}}, {(void *)from, {1}}, {to, {1}}};
     ad_walk(tape, accumulate ? AD_ADD : AD_COPY, &AD_SHAPE(count), 2 + accumulate, operands);
 }
+
+void ad_sum_parts(const ad_tape *tape, void *parts, int threads, int64_t step, int64_t count)
+{
+    for (int thread = 1; thread < threads; thread++)
+        ad_deposit(tape, parts, ad_advance(tape, parts, thread * step), count, true);
+}

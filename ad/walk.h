@@ -40,4 +40,7 @@ void ad_fill(const ad_tape *tape, void *to, int64_t count, double value);
 /* to = from, or to += from. */
 void ad_deposit(const ad_tape *tape, void *to, const void *from, int64_t count, bool accumulate);
 
+/* Adds each thread's `count` elements, which lie `step` apart, to the first's. */
+void ad_sum_parts(const ad_tape *tape, void *parts, int threads, int64_t step, int64_t count);
+
 #endif

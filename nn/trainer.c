@@ -155,10 +155,10 @@ static void pass_over_run(const pass *job, int thread, int64_t first, int64_t en
         kernels->descend(job->descent, lanes[home].gradient, first, end);
         return;
     }
-    double squares = 0;
-    for (int i = job->lanes > 1; i < job->lanes; i++)
-        squares = kernels->gather(lanes[home].gradient,
-                                  i ? lanes[(home + i) % job->lanes].gradient : NULL, first, end);
+    void *total = lanes[home].gradient;
+    double squares = job->lanes == 1 ? kernels->gather(total, NULL, first, end) : 0;
+    for (int i = 1; i < job->lanes; i++)
+        squares = kernels->gather(total, lanes[(home + i) % job->lanes].gradient, first, end);
     lanes[thread].total += squares;
 }
 

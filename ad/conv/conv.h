@@ -46,9 +46,6 @@ const void *ad_arranged_weight(const ad_convolution *conv, const void *key, int6
 void ad_swap_axes(const ad_tape *tape, void *to, const void *from, int64_t count, int64_t rows,
                   int64_t cols);
 
-/* Adds each thread's `count` elements, which lie `step` apart, to the first's. */
-void ad_sum_parts(const ad_tape *tape, void *parts, int threads, int64_t step, int64_t count);
-
 /* Delivers the weight's gradient, from an array whose taps come before its last `inner` channels:
  * [size / taps / inner, taps, inner]. */
 void ad_deliver_weight(const ad_convolution *conv, const void *gradient, int64_t inner);

@@ -44,12 +44,6 @@ void ad_swap_axes(const ad_tape *tape, void *to, const void *from, int64_t count
     ad_walk(tape, AD_COPY, &AD_SHAPE(count, cols, rows), 2, operands);
 }
 
-void ad_sum_parts(const ad_tape *tape, void *parts, int threads, int64_t step, int64_t count)
-{
-    for (int thread = 1; thread < threads; thread++)
-        ad_deposit(tape, parts, ad_advance(tape, parts, thread * step), count, true);
-}
-
 void ad_deliver_weight(const ad_convolution *conv, const void *gradient, int64_t inner)
 {
     int64_t size = weight_size(conv), taps = ad_area(conv->windows->taps);

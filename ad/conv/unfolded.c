@@ -64,10 +64,10 @@ static ad_gemm product_for(const plan *p, const ad_window_job *job, int64_t grou
     }
     const void *weight = ad_advance(tape, p->weight, group * p->weight_step);
     if (conv->wanted == AD_INPUT_SIDE)
-        return (ad_gemm){count,    size,   p->outputs,      {y, conv->outputs, 1},
-                         {weight}, weight, .c = job->items, size};
+        return (ad_gemm){count, size,   p->outputs,      {y, conv->outputs, 1},
+                         {0},   weight, .c = job->items, size};
     const void *bias = conv->bias ? ad_advance(tape, conv->bias, channel) : NULL;
-    return (ad_gemm){count,  p->outputs, size, copies,        {weight},
+    return (ad_gemm){count,  p->outputs, size, copies,        {0},
                      weight, bias,       y,    conv->outputs, conv->accumulate};
 }
 

@@ -116,7 +116,7 @@ static void multiply_planes(const plan *p, const ad_tiling *wide, const ad_tilin
             gemm = (ad_gemm){to, from, tiles, {y, 1, to}, x, .c = sum, from, !first_block};
         } else {
             const void *weight = ad_advance(tape, p->weight, plane * p->weight_step);
-            gemm = (ad_gemm){tiles, to, from, x, {weight}, weight, .c = y, to};
+            gemm = (ad_gemm){tiles, to, from, x, {0}, weight, .c = y, to};
         }
         kernels->multiply(&gemm, ad_advance(tape, p->scratch, thread * kernels->scratch_count));
     }

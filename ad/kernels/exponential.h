@@ -21,7 +21,8 @@ INLINE exponent_parts split_exponent(vec x)
     return (exponent_parts){(vec)((words)rounded << 23), x - (rounded - rounder) * (real)M_LN2};
 }
 
-/* A minimax polynomial, good to 1e-7. */
+/* A minimax polynomial gives e^rest to 1e-7. Rounding in `rest` adds an error that grows with |x|,
+ * as that in x itself does. */
 INLINE vec vec_exp(vec x)
 {
     exponent_parts parts = split_exponent(x);
@@ -30,7 +31,7 @@ INLINE vec vec_exp(vec x)
     return (1 + r * (0.999999705F + r * series)) * parts.power;
 }
 
-/* 1 / (1 + e^-x). A ratio of quadratics shares that division, and gives e^-x to 5e-7. */
+/* 1 / (1 + e^-x). A ratio of quadratics shares that division, and gives e^rest to 5e-7. */
 INLINE vec vec_logistic(vec x)
 {
     exponent_parts parts = split_exponent(-x);

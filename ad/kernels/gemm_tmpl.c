@@ -104,11 +104,13 @@ static void pack(ad_matrix b, int64_t k, int64_t n, void *packed)
 static void find_block(const ad_gemm *gemm, int64_t first_k, int64_t first_col, real *scratch,
                        strip *s)
 {
-    ad_matrix b = from_element(gemm->b, first_k, first_col);
     if (gemm->packed_b) {
         read_packed(s, (const real *)gemm->packed_b + first_col * gemm->k + first_k * PANEL,
                     gemm->k);
-    } else if (b.col_step == 1 && s->cols % LANES == 0) {
+        return;
+    }
+    ad_matrix b = from_element(gemm->b, first_k, first_col);
+    if (b.col_step == 1 && s->cols % LANES == 0) {
         s->b = b.data;
         s->b_row_step = b.row_step;
         s->b_panel_step = PANEL;
@@ -219,7 +221,7 @@ static void multiply_transposed(const ad_gemm *gemm, workspace *work)
 
 static void multiply(const ad_gemm *gemm, void *scratch)
 {
-    bool deep = gemm->k >= 4 * LANES;
+    bool deep = gemm->k >= 4 * LANES && gemm->b.data;
     if (deep && gemm->n <= LANES / 2 && gemm->a.col_step == 1 && gemm->b.row_step == 1)
         multiply_by_dots(gemm);
     else if (deep && gemm->n <= NARROW && gemm->m >= PANEL && gemm->a.col_step != 1)

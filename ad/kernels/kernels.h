@@ -96,7 +96,7 @@ static inline ad_matrix ad_transposed(ad_matrix matrix)
 typedef struct {
     int64_t m, n, k;
     ad_matrix a, b;
-    const void *packed_b; /* what `pack` made of b, or NULL */
+    const void *packed_b; /* what `pack` made of b, or NULL; with it b may be left out, as zeros */
     const void *bias;
     void *c;
     int64_t c_row_step;

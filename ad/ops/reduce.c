@@ -82,14 +82,14 @@ static void sum_forward(const ad_call *call, void *output)
         walk(call, summing_kernel(call), &x->shape, output);
         return;
     }
-    partial_sums job = {call, .part_step = sum->size > 1 ? ad_round_up(sum->size, LINE) : 1};
+    partial_sums job = {call, .part_step = ad_round_up(sum->size, LINE)};
     job.parts = ad_tape_alloc(tape, threads * job.part_step * tape->element_size);
     if (!job.parts)
         return;
     ad_fill(tape, job.parts, threads * job.part_step, 0);
     ad_parallel(threads, x->shape.dims[0], sum_rows, &job);
-    ad_walk(tape, AD_REDUCE_SUM, &AD_SHAPE(threads, sum->size), 2,
-            (ad_operand[]){{output, {0, 1}}, {job.parts, {job.part_step, 1}}});
+    ad_sum_parts(tape, job.parts, threads, job.part_step, sum->size);
+    ad_deposit(tape, output, job.parts, sum->size, true);
 }
 
 static ad_tensor sum_pull(const ad_call *call, int input, ad_tensor cotangent)

@@ -65,9 +65,9 @@ static void record_call(flow_field *field, flow_states states, ad_dtype dtype)
     call->end = ad_tape_mark(tape);
 }
 
-/* Adds p^T (d prediction / dx) p to a column of `rate`, for a probe p, or the unit vector `sweep`.
- */
-static void add_quadratic_form(const flow_field *field, flow_states states, int64_t sweep,
+/* Adds p^T (d prediction / dx) p to a column of `rate`, where p is the probe of this number
+ * or, without probes, the unit vector along this coordinate. */
+static void add_quadratic_form(const flow_field *field, flow_states states, int64_t number,
                                ad_dtype dtype, double *rate)
 {
     int64_t d = field->flow->d, width = flow_field_width(field);
@@ -78,19 +78,19 @@ static void add_quadratic_form(const flow_field *field, flow_states states, int6
         return;
     memset(values, 0, states.count * d * ad_dtype_size(dtype));
     for (int64_t i = 0; !field->probes && i < states.count; i++)
-        ad_store(dtype, values, i * d + sweep, 1);
+        ad_store(dtype, values, i * d + number, 1);
     for (int64_t i = 0; field->probes && i < states.count; i++) {
         int64_t row = states.rows ? states.rows[i] : i;
         for (int64_t k = 0; k < d; k++)
             ad_store(dtype, values, i * d + k,
-                     field->probes[(row * field->divergences + sweep) * d + k]);
+                     field->probes[(row * field->divergences + number) * d + k]);
     }
     const void *image = ad_data(ad_jvp_constant(field->last.prediction, 1, &x, &probe));
     for (int64_t i = 0; image && !field->probes && i < states.count; i++)
-        rate[i * width + d] += ad_load(dtype, image, i * d + sweep);
+        rate[i * width + d] += ad_load(dtype, image, i * d + number);
     for (int64_t i = 0; image && field->probes && i < states.count; i++)
         for (int64_t k = i * d; k < (i + 1) * d; k++)
-            rate[i * width + d + sweep] += ad_load(dtype, image, k) * ad_load(dtype, values, k);
+            rate[i * width + d + number] += ad_load(dtype, image, k) * ad_load(dtype, values, k);
 }
 
 static void write_divergences(const flow_field *field, flow_states states, ad_dtype dtype,
@@ -98,9 +98,9 @@ static void write_divergences(const flow_field *field, flow_states states, ad_dt
 {
     ad_tape *tape = nn_tape(field->net);
     ad_mark mark = ad_tape_mark(tape);
-    for (int64_t sweep = 0; sweep < (field->probes ? field->divergences : field->flow->d);
-         sweep++) {
-        add_quadratic_form(field, states, sweep, dtype, rate);
+    for (int64_t number = 0; number < (field->probes ? field->divergences : field->flow->d);
+         number++) {
+        add_quadratic_form(field, states, number, dtype, rate);
         ad_tape_rewind(tape, mark);
     }
 }

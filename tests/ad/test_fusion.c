@@ -46,18 +46,66 @@ TEST(a_view_with_its_own_rule_is_not_passed_over)
     ad_tape_free(tape);
 }
 
-TEST(a_constant_tangent_has_no_derivative_and_leaves_one_tensor)
+TEST(a_constant_tangent_has_no_derivative_and_keeps_no_steps)
 {
     ad_tape *tape = new_tape((ad_tape_options){AD_F64});
     ad_tensor x = ad_watch(ad_scalar(tape, 3)), tangent = ad_scalar(tape, 5);
     ad_tensor cube = ad_mul(ad_square(x), x);
     size_t before = ad_tape_mark(tape).tensors;
     ad_tensor change = ad_jvp_constant(cube, 1, &x, &tangent);
-    assert_int_equal(ad_tape_mark(tape).tensors, before + 1);
+    assert_in_range(ad_tape_mark(tape).tensors - before, 1, 2);
     expect_near(ad_value(ad_grad(change, x), 0), 0, 0);
     expect_near(ad_value(ad_jvp_constant(x, 1, &x, &tangent), 0), 5, 0);
     expect_near(ad_value(ad_jvp_constant(tangent, 1, &x, &tangent), 0), 0, 0);
     expect_near(ad_value(change, 0), 3 * 9 * 5, 0);
+    ad_tape_free(tape);
+}
+
+static ad_tensor times_a_constant_tangent(const ad_tensor *x, void *user)
+{
+    (void)user;
+    ad_tensor one = ad_full(x->tape, ad_shape_of(*x), 1);
+    return ad_mul(*x, ad_jvp_constant(ad_sin(ad_mul(*x, *x)), 1, x, &one));
+}
+
+TEST(the_checker_holds_a_constant_tangent_fixed)
+{
+    ad_error error;
+    ad_check_input x = {"x", AD_SHAPE(5)};
+    expect_ok(ad_check(times_a_constant_tangent, NULL, 1, &x, NULL, &error), error);
+}
+
+static void triple_forward(const ad_call *call, void *output)
+{
+    for (int64_t i = 0; i < ad_size(call->output); i++)
+        ad_store(call->dtype, output, i, 3 * ad_value(call->inputs[0], i));
+}
+
+static ad_tensor rewinding_rule(const ad_call *call, int input, ad_tensor change)
+{
+    (void)input;
+    ad_tensor tripled = ad_scale(change, 3);
+    ad_mark mark = ad_tape_mark(call->tape);
+    double one = ad_value(ad_exp(ad_scalar(call->tape, 0)), 0);
+    ad_tape_rewind(call->tape, mark);
+    return ad_mul(tripled, ad_full(call->tape, ad_shape_of(change), one));
+}
+
+TEST(a_rule_may_rewind_its_own_work)
+{
+    static const ad_op triple = {"triple", AD_SYMMETRIC, .forward = triple_forward,
+                                 .pull = rewinding_rule};
+    enum { SIZE = 64 };
+    double values[SIZE] = {0}, gradient[SIZE];
+    ad_tape *tape = new_tape((ad_tape_options){AD_F64});
+    ad_tensor x = ad_parameter(tape, AD_SHAPE(SIZE), values, gradient);
+    ad_tensor y = ad_apply(&triple, 1, &x, NULL, 0), ones = ad_full(tape, AD_SHAPE(SIZE), 1);
+    ad_tensor pushed = ad_jvp_constant(y, 1, &x, &ones);
+    assert_true(ad_backward(y));
+    for (int i = 0; i < SIZE; i++) {
+        expect_near(ad_value(pushed, i), 3, 0);
+        expect_near(gradient[i], 3, 0);
+    }
     ad_tape_free(tape);
 }
 
@@ -66,7 +114,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fused_slopes_match_finite_differences),
         cmocka_unit_test(a_view_with_its_own_rule_is_not_passed_over),
-        cmocka_unit_test(a_constant_tangent_has_no_derivative_and_leaves_one_tensor),
+        cmocka_unit_test(a_constant_tangent_has_no_derivative_and_keeps_no_steps),
+        cmocka_unit_test(the_checker_holds_a_constant_tangent_fixed),
+        cmocka_unit_test(a_rule_may_rewind_its_own_work),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

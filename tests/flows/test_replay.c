@@ -105,7 +105,20 @@ static ad_tensor downhill(nn_scope *net, const nn_field_input *in)
     return with_parameter(net, ad_grad(ad_scale(ad_square(x), -0.5), x));
 }
 
-TEST(fields_that_branch_on_a_value_or_differentiate_are_followed)
+static void copy_from_settings(const ad_call *call, void *output)
+{
+    ad_store(call->dtype, output, 0, ad_value(*(const ad_tensor *)call->settings, 0));
+}
+
+/* x' = t, by an op that does not declare t as an input. */
+static ad_tensor undeclared(nn_scope *net, const nn_field_input *in)
+{
+    static const ad_op op = {"undeclared", .forward = copy_from_settings};
+    ad_tensor zero = ad_full(nn_tape(net), ad_shape_of(in->x), 0);
+    return with_parameter(net, ad_apply(&op, 1, &zero, &in->t, sizeof in->t));
+}
+
+TEST(fields_that_read_values_in_any_way_are_followed)
 {
     flow_spec spec = {{downhill, AD_SHAPE(1)}};
     nn_params *params = new_params(&spec, AD_F64);
@@ -116,6 +129,10 @@ TEST(fields_that_branch_on_a_value_or_differentiate_are_followed)
     x = 0;
     run(flow_move, &spec, params, sample_options(FLOW_EULER, 4), (flow_points){0, 1, &x});
     expect_near(x, 2, 1e-15);
+    spec.network.field = undeclared;
+    x = 0;
+    run(flow_move, &spec, params, sample_options(FLOW_MIDPOINT, 4), (flow_points){0, 1, &x});
+    expect_near(x, 0.5, 1e-15);
     nn_params_free(params);
 }
 
@@ -124,7 +141,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_of_solve_gives_the_same_bits),
         cmocka_unit_test(image_fields_give_the_same_bits),
-        cmocka_unit_test(fields_that_branch_on_a_value_or_differentiate_are_followed),
+        cmocka_unit_test(fields_that_read_values_in_any_way_are_followed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -121,7 +121,7 @@ typedef struct {
 } ad_mark;
 
 /* The tape's present extent. */
-ad_mark ad_tape_mark(const ad_tape *tape);
+ad_mark ad_tape_mark(ad_tape *tape);
 
 /* Forgets the tensors made since the mark. Older ones, and any error, stay. */
 void ad_tape_rewind(ad_tape *tape, ad_mark mark);
