@@ -62,20 +62,19 @@ static void walk(const ad_tape *tape, ad_tile_op op, const ad_shape *shape, int 
         p.steps[0][i] = p.steps[1][i] = 0;
     }
     int64_t size = 1;
+    bool splits = false;
     for (int axis = shape->rank - 1; axis >= 0; size *= shape->dims[axis--])
         if (shape->dims[axis] > 1) {
             /* Only copies stride along a row. Others see such an axis as rows of one element. */
             p.rank += p.rank == 0 && op != AD_COPY && operands[0].steps[axis] > 1;
             add_axis(&p, shape->dims[axis], axis, operands);
+            /* Threads split the outermost axis along which they write to different places. */
+            if (operands[0].steps[axis] != 0) {
+                p.split_axis = p.rank - 1;
+                splits = !alone;
+            }
         }
-
-    /* Threads split the outermost axis along which they write to different places. */
-    int threads = 1;
-    for (int axis = 0; axis < p.rank; axis++)
-        if (p.steps[axis][0] != 0) {
-            p.split_axis = axis;
-            threads = alone ? 1 : ad_threads_for(tape, size);
-        }
+    int threads = splits ? ad_threads_for(tape, size) : 1;
     ad_parallel(threads, p.dims[p.split_axis], walk_range, &p);
 }
 
