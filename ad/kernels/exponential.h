@@ -1,5 +1,5 @@
 /* The exponential inside activations and softmax. In float32 it is inline, because calling SLEEF's
- * makes them 2.3 times slower. */
+ * makes SiLU three times slower. */
 #ifndef AD_KERNELS_EXPONENTIAL_H
 #define AD_KERNELS_EXPONENTIAL_H
 
