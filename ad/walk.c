@@ -1,5 +1,13 @@
 #include "ad/walk.h"
 
+void ad_call_operands(const ad_call *call, const ad_shape *whole, void *output,
+                      ad_operand *operands)
+{
+    operands[0] = ad_dense(output, &ad_output_node(call)->shape, whole->rank);
+    for (int i = 0; i < call->count; i++)
+        operands[i + 1] = ad_dense(ad_input(call, i)->data, &ad_input(call, i)->shape, whole->rank);
+}
+
 /* Axes are listed from the innermost, and merged wherever every operand allows it. */
 typedef struct {
     const ad_tape *tape;

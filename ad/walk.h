@@ -26,6 +26,10 @@ static inline ad_operand ad_dense(const void *data, const ad_shape *own, int ran
     return operand;
 }
 
+/* A call's output and then its inputs, as seen from `whole`, the largest of their shapes. */
+void ad_call_operands(const ad_call *call, const ad_shape *whole, void *output,
+                      ad_operand *operands);
+
 /* Applies a tile kernel at every position of `shape`. Operand 0 is the output. Except in a copy, an
  * input must step by 0 or 1 along the innermost axis longer than 1, if the output does. */
 void ad_walk(const ad_tape *tape, ad_tile_op op, const ad_shape *shape, int count,

@@ -6,11 +6,8 @@ static void walk(const ad_call *call, ad_tile_op kernel, void *output, const voi
 {
     const ad_shape *shape = &ad_output_node(call)->shape;
     ad_operand operands[AD_TILE_OPERANDS];
-    int count = 0;
-    operands[count++] = ad_dense(output, shape, shape->rank);
-    for (int i = 0; i < call->count; i++)
-        operands[count++] =
-            ad_dense(ad_input(call, i)->data, &ad_input(call, i)->shape, shape->rank);
+    ad_call_operands(call, shape, output, operands);
+    int count = call->count + 1;
     if (extra)
         operands[count++] = ad_dense(extra, shape, shape->rank);
     ad_walk(call->tape, kernel, shape, count, operands);

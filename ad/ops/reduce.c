@@ -18,19 +18,10 @@ static ad_shape reduced_shape(const ad_call *call)
     return *shape;
 }
 
-/* The output and then the inputs, as seen from `whole`, which is the largest of their shapes. */
-static void find_operands(const ad_call *call, const ad_shape *whole, void *output,
-                          ad_operand *operands)
-{
-    operands[0] = ad_dense(output, &ad_output_node(call)->shape, whole->rank);
-    for (int i = 0; i < call->count; i++)
-        operands[i + 1] = ad_dense(ad_input(call, i)->data, &ad_input(call, i)->shape, whole->rank);
-}
-
 static void walk(const ad_call *call, ad_tile_op kernel, const ad_shape *whole, void *output)
 {
     ad_operand operands[AD_TILE_OPERANDS];
-    find_operands(call, whole, output, operands);
+    ad_call_operands(call, whole, output, operands);
     ad_walk(call->tape, kernel, whole, call->count + 1, operands);
 }
 
@@ -60,8 +51,8 @@ static void sum_rows(int64_t first, int64_t end, int thread, void *context)
     const ad_call *call = job->call;
     ad_shape rows = ad_input(call, 0)->shape;
     ad_operand operands[AD_TILE_OPERANDS];
-    find_operands(call, &rows, ad_advance(call->tape, job->parts, thread * job->part_step),
-                  operands);
+    ad_call_operands(call, &rows, ad_advance(call->tape, job->parts, thread * job->part_step),
+                     operands);
     for (int i = 1; i <= call->count; i++)
         operands[i].data = ad_advance(call->tape, operands[i].data, first * operands[i].steps[0]);
     rows.dims[0] = end - first;
