@@ -56,8 +56,14 @@ typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(1),
 #define MATH2(name, ulp, x, y) ((vec)SLEEF(name, ulp)(x, y))
 #endif
 
-/* A loop with a small, constant count, whose arrays can then live in registers. */
-#define UNROLLED(i, count) _Pragma("GCC unroll 8") for (int(i) = 0; (i) < (count); (i)++)
+/* A loop with a small, constant count, whose arrays can then live in registers. Given a number,
+ * clang would unroll before inlining has told it the count, and never again. */
+#ifdef __clang__
+#define UNROLL_FULLY _Pragma("clang loop unroll(full)")
+#else
+#define UNROLL_FULLY _Pragma("GCC unroll 8")
+#endif
+#define UNROLLED(i, count) UNROLL_FULLY for (int(i) = 0; (i) < (count); (i)++)
 
 INLINE int64_t lesser(int64_t a, int64_t b)
 {
@@ -134,7 +140,7 @@ INLINE void store_upto(real *to, vec value, int64_t count)
 #else
     /* In halves, quarters and eighths: AVX2's masked store is slow on AMD. */
     const real *from = (const real *)&value;
-#pragma GCC unroll 4
+    UNROLL_FULLY
     for (int part = LANES / 2; part > 0; part /= 2)
         if (count & part) {
             memcpy(to, from, part * sizeof(real));
@@ -204,7 +210,7 @@ INLINE real lane_sum(vec x)
 {
     real part[LANES];
     memcpy(part, &x, sizeof x);
-#pragma GCC unroll 4
+    UNROLL_FULLY
     for (int half = LANES / 2; half > 0; half /= 2)
         for (int i = 0; i < half; i++)
             part[i] += part[i + half];

@@ -129,7 +129,7 @@ INLINE void visit_window(task what, weighing how, const ad_window_job *job, cons
     real *item = (real *)job->items + at;
     vec scale = splat((real)job->scale);
     chain chains[CHAINS];
-    for (int v = 0; v < vectors; v++) {
+    UNROLLED (v, vectors) {
         chains[v].item = what == FIND_WINNERS ? splat((real)(p->first[0] * width + p->first[1]))
                                               : load_upto(item + v * LANES, n);
         chains[v].aside = how == BY_WINNERS
@@ -142,13 +142,13 @@ INLINE void visit_window(task what, weighing how, const ad_window_job *job, cons
             real *pixel = pixel_at(job, p, row, col) + i;
             real *factor =
                 how == BY_FACTORS ? (real *)job->factors + tap * job->channels + i : pixel;
-#pragma GCC unroll 4
-            for (int v = 0; v < vectors; v++)
+            UNROLLED (v, vectors)
                 chains[v] = visit_tap(what, how, chains[v], pixel + v * LANES, factor + v * LANES,
                                       splat((real)tap), scale, n);
         }
-    for (int v = 0; v < vectors && (what == POOL || what == FIND_WINNERS); v++)
-        store_upto(item + v * LANES, chains[v].item, n);
+    if (what == POOL || what == FIND_WINNERS)
+        UNROLLED (v, vectors)
+            store_upto(item + v * LANES, chains[v].item, n);
 }
 
 INLINE void visit_windows(task what, weighing how, const ad_window_job *given)
