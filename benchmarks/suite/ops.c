@@ -97,9 +97,34 @@ const char *op_name(int index)
 typedef struct {
     const op *op;
     operands values;
-    ad_tensor gradients[4], output;
+    ad_tensor gradients[4], output, cotangent;
     ad_mark start;
 } bench;
+
+static ad_shape scalar_shape(const ad_call *call)
+{
+    (void)call;
+    return (ad_shape){0};
+}
+
+static void write_zero(const ad_call *call, void *output)
+{
+    ad_store(call->dtype, output, 0, 0);
+}
+
+static ad_tensor second_input(const ad_call *call, int input, ad_tensor unused)
+{
+    (void)input, (void)unused;
+    return call->inputs[1];
+}
+
+/* Starts from a cotangent that already exists, as PyTorch's y.backward(cotangent) does. */
+static void backward_from(ad_tensor y, ad_tensor cotangent)
+{
+    static const ad_op seed = {"seed", .constant_inputs = 2, .shape = scalar_shape,
+                               .forward = write_zero, .pull = second_input};
+    ad_backward(ad_apply(&seed, 2, (ad_tensor[]){y, cotangent}, NULL, 0));
+}
 
 static bool forward_and_backward(void *context, ad_error *error)
 {
@@ -113,7 +138,7 @@ static bool forward_and_backward(void *context, ad_error *error)
             *each[i] = ad_parameter(tape, ad_shape_of(*each[i]), ad_data(*each[i]),
                                     (void *)ad_data(b->gradients[i]));
     b->output = b->op->apply(&in);
-    ad_backward(b->output);
+    backward_from(b->output, b->cotangent);
     return ad_tape_ok(tape, error);
 }
 
@@ -144,6 +169,10 @@ bool measure_op(const workload *work, conditions how, result *out, ad_error *err
     ad_tensor each[] = {b.values.x, b.values.y, b.values.bias, b.values.weight};
     for (int i = 0; i < 4; i++)
         b.gradients[i] = ad_full(tape, ad_shape_of(each[i]), 0);
+    b.start = ad_tape_mark(tape);
+    ad_shape shape = ad_shape_of(b.op->apply(&b.values));
+    ad_tape_rewind(tape, b.start);
+    b.cotangent = ad_full(tape, shape, 1);
     b.start = ad_tape_mark(tape);
     bool timed = time_calls(forward_and_backward, &b, how, out, error);
     out->check = ad_value(ad_mean_all(ad_square(b.output)), 0);
