@@ -98,6 +98,17 @@ void ad_walk_alone(const ad_tape *tape, ad_tile_op op, const ad_shape *shape, in
     walk(tape, op, shape, count, operands, true);
 }
 
+void ad_walk_call(const ad_call *call, ad_tile_op op, const ad_shape *whole, void *output,
+                  const void *extra)
+{
+    ad_operand operands[AD_TILE_OPERANDS];
+    ad_call_operands(call, whole, output, operands);
+    int count = call->count + 1;
+    if (extra)
+        operands[count++] = ad_dense(extra, whole, whole->rank);
+    ad_walk(call->tape, op, whole, count, operands);
+}
+
 void ad_fill(const ad_tape *tape, void *to, int64_t count, double value)
 {
     union {

@@ -39,6 +39,10 @@ void ad_walk(const ad_tape *tape, ad_tile_op op, const ad_shape *shape, int coun
 void ad_walk_alone(const ad_tape *tape, ad_tile_op op, const ad_shape *shape, int count,
                    const ad_operand *operands);
 
+/* ad_walk() on a call's operands. `extra`, unless NULL, is one more input, of the shape `whole`. */
+void ad_walk_call(const ad_call *call, ad_tile_op op, const ad_shape *whole, void *output,
+                  const void *extra);
+
 void ad_fill(const ad_tape *tape, void *to, int64_t count, double value);
 
 /* to = from, or to += from. */

@@ -1,16 +1,9 @@
 /* Arithmetic and choices on several inputs, with broadcasting. */
 #include "ad/walk.h"
 
-/* `extra`, unless NULL, is one more input, in the output's shape. */
 static void walk(const ad_call *call, ad_tile_op kernel, void *output, const void *extra)
 {
-    const ad_shape *shape = &ad_output_node(call)->shape;
-    ad_operand operands[AD_TILE_OPERANDS];
-    ad_call_operands(call, shape, output, operands);
-    int count = call->count + 1;
-    if (extra)
-        operands[count++] = ad_dense(extra, shape, shape->rank);
-    ad_walk(call->tape, kernel, shape, count, operands);
+    ad_walk_call(call, kernel, &ad_output_node(call)->shape, output, extra);
 }
 
 static void forward(const ad_call *call, void *output)

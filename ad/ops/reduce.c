@@ -18,13 +18,6 @@ static ad_shape reduced_shape(const ad_call *call)
     return *shape;
 }
 
-static void walk(const ad_call *call, ad_tile_op kernel, const ad_shape *whole, void *output)
-{
-    ad_operand operands[AD_TILE_OPERANDS];
-    ad_call_operands(call, whole, output, operands);
-    ad_walk(call->tape, kernel, whole, call->count + 1, operands);
-}
-
 /* Skips the op where it would change nothing but the shape. */
 static ad_tensor resize(const ad_op *op, ad_tensor x, const ad_shape *shape)
 {
@@ -70,7 +63,7 @@ static void sum_forward(const ad_call *call, void *output)
     int threads = ad_threads_for(tape, x->size);
     if (threads == 1 || x->shape.dims[0] < (int64_t)LEAST_ROWS * threads ||
         (sum->shape.rank == x->shape.rank && sum->shape.dims[0] > 1)) {
-        walk(call, summing_kernel(call), &x->shape, output);
+        ad_walk_call(call, summing_kernel(call), &x->shape, output, NULL);
         return;
     }
     partial_sums job = {call, .part_step = ad_round_up(sum->size, LINE)};
@@ -129,7 +122,8 @@ static ad_shape broadcast_shape(const ad_call *call)
 
 static void broadcast_forward(const ad_call *call, void *output)
 {
-    walk(call, AD_COPY, &ad_output_node(call)->shape, output);
+    ad_walk_call(call, call->factor ? AD_MUL : AD_COPY, &ad_output_node(call)->shape, output,
+                 call->factor);
 }
 
 static ad_tensor broadcast_pull(const ad_call *call, int input, ad_tensor cotangent)
@@ -139,8 +133,12 @@ static ad_tensor broadcast_pull(const ad_call *call, int input, ad_tensor cotang
 
 ad_tensor ad_broadcast(ad_tensor x, ad_shape shape)
 {
-    static const ad_op op = {"broadcast", AD_LINEAR, .shape = broadcast_shape,
-                             .forward = broadcast_forward, .pull = broadcast_pull};
+    static const ad_op op = {"broadcast",
+                             AD_LINEAR,
+                             .scales = true,
+                             .shape = broadcast_shape,
+                             .forward = broadcast_forward,
+                             .pull = broadcast_pull};
     return resize(&op, x, &shape);
 }
 
@@ -182,7 +180,7 @@ ad_tensor ad_mean_all(ad_tensor x)
 static void max_forward(const ad_call *call, void *output)
 {
     ad_fill(call->tape, output, ad_output_node(call)->size, -INFINITY);
-    walk(call, AD_REDUCE_MAX, &ad_input(call, 0)->shape, output);
+    ad_walk_call(call, AD_REDUCE_MAX, &ad_input(call, 0)->shape, output, NULL);
 }
 
 /* 1 at each largest element, else 0. */

@@ -7,7 +7,7 @@ static ad_tensor negated_pull(const ad_call *call, int input, ad_tensor cotangen
     return ad_neg(cotangent);
 }
 
-/* Activations before and after products: used once and twice, through views, and on a parameter. */
+/* Activations beside products and sums: used once and twice, through views, and on a parameter. */
 static ad_tensor layers(const ad_tensor *in, void *user)
 {
     (void)user;
@@ -18,7 +18,9 @@ static ad_tensor layers(const ad_tensor *in, void *user)
     ad_tensor batched = ad_matmul_transposed(mixed, false, ad_softplus(twice), true);
     ad_tensor flat = ad_reshape(ad_elu(ad_mul(mixed, bias)), AD_SHAPE(-1, ad_dim(x, -1)));
     ad_tensor last = ad_cos(ad_linear(flat, weight, AD_NONE));
-    return ad_add(ad_matmul(ad_tanh(batched), twice), ad_reshape(last, ad_shape_of(x)));
+    ad_tensor summed = ad_mul(ad_sum(ad_square(h), 1), ad_sin(ad_add(ad_sum(h, -1), bias)));
+    return ad_add(ad_add(ad_matmul(ad_tanh(batched), twice), summed),
+                  ad_reshape(last, ad_shape_of(x)));
 }
 
 TEST(fused_slopes_match_finite_differences)
