@@ -104,15 +104,19 @@ static void draw_feed(const flow_end *end, const flow_definition *flow, ad_tape 
                          classes - 1);
 }
 
-bool flow_draws_alloc(const flow_definition *flow, ad_tape *tape, int64_t count, flow_draws *draws)
+flow_draws flow_givens_alloc(const flow_definition *flow, ad_tape *tape, int64_t count)
 {
     int conditions = flow->network.conditions;
-    *draws = (flow_draws){
-        ad_tape_alloc(tape, count * flow->d * sizeof(double)),
-        ad_tape_alloc(tape, count * flow->d * sizeof(double)),
-        conditions ? ad_tape_alloc(tape, count * conditions * sizeof(double)) : NULL,
-        flow->spec.network.classes ? ad_tape_alloc(tape, count * sizeof(int)) : NULL,
-    };
+    return (flow_draws){
+        .conditions = conditions ? ad_tape_alloc(tape, count * conditions * sizeof(double)) : NULL,
+        .labels = flow->spec.network.classes ? ad_tape_alloc(tape, count * sizeof(int)) : NULL};
+}
+
+bool flow_draws_alloc(const flow_definition *flow, ad_tape *tape, int64_t count, flow_draws *draws)
+{
+    *draws = flow_givens_alloc(flow, tape, count);
+    draws->x0 = ad_tape_alloc(tape, count * flow->d * sizeof(double));
+    draws->x1 = ad_tape_alloc(tape, count * flow->d * sizeof(double));
     return ad_tape_ok(tape, NULL);
 }
 
@@ -136,8 +140,10 @@ void flow_draws_copy(const flow_definition *flow, const flow_draws *to, int64_t 
                      const flow_draws *from, int64_t from_row, int64_t count)
 {
     int64_t d = flow->d, width = flow->network.conditions;
-    memcpy(to->x0 + to_row * d, from->x0 + from_row * d, count * d * sizeof(double));
-    memcpy(to->x1 + to_row * d, from->x1 + from_row * d, count * d * sizeof(double));
+    if (to->x0)
+        memcpy(to->x0 + to_row * d, from->x0 + from_row * d, count * d * sizeof(double));
+    if (to->x1)
+        memcpy(to->x1 + to_row * d, from->x1 + from_row * d, count * d * sizeof(double));
     if (to->conditions)
         memcpy(to->conditions + to_row * width, from->conditions + from_row * width,
                count * width * sizeof(double));

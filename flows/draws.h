@@ -52,7 +52,10 @@ bool flow_draw_ends(const flow_ends *ends, ad_tape *tape, nn_slice rows, flow_dr
 /* Room for `count` draws on a tape. */
 bool flow_draws_alloc(const flow_definition *flow, ad_tape *tape, int64_t count, flow_draws *draws);
 
-/* Copies `count` consecutive draws. */
+/* Likewise, for their conditions and labels alone. */
+flow_draws flow_givens_alloc(const flow_definition *flow, ad_tape *tape, int64_t count);
+
+/* Copies `count` consecutive draws, or the parts of them that `to` has room for. */
 void flow_draws_copy(const flow_definition *flow, const flow_draws *to, int64_t to_row,
                      const flow_draws *from, int64_t from_row, int64_t count);
 

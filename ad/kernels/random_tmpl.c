@@ -4,6 +4,19 @@
 
 enum { CHUNK_WORDS = 128 };
 
+/* Box and Muller's transform, in two loops because one would be too long a chain to overlap. */
+static void make_normal(real *even, real *odd, int64_t count)
+{
+    for (int64_t i = 0; i < count; i += LANES)
+        store(even + i, MATH1(log, u35, keep_upto(load_upto(even + i, count - i), count - i, 1)));
+    for (int64_t i = 0; i < count; i += LANES) {
+        __auto_type turn = SLEEF(sincospi, u35)(ARGUMENT(2 * load_upto(odd + i, count - i)));
+        vec radius = vec_sqrt(-2 * load(even + i));
+        store(even + i, radius * RESULT(turn.y));
+        store(odd + i, radius * RESULT(turn.x));
+    }
+}
+
 /* Makes two draws of each word. */
 static void split(const uint64_t *words, int64_t count, bool normal, real *draws)
 {
@@ -12,13 +25,8 @@ static void split(const uint64_t *words, int64_t count, bool normal, real *draws
         even[i] = philox_unit(words[i], 0);
         odd[i] = philox_unit(words[i], 1);
     }
-    for (int64_t i = 0; normal && i < count; i += LANES) {
-        vec unit = keep_upto(load_upto(even + i, count - i), count - i, 1);
-        vec radius = vec_sqrt(-2 * MATH1(log, u35, unit));
-        vec angle = (real)(2 * M_PI) * load_upto(odd + i, count - i);
-        store(even + i, radius * MATH1(cos, u35, angle));
-        store(odd + i, radius * MATH1(sin, u35, angle));
-    }
+    if (normal)
+        make_normal(even, odd, count);
     for (int64_t i = 0; i < count; i++) {
         draws[2 * i] = even[i];
         draws[2 * i + 1] = odd[i];

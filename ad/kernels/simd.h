@@ -48,13 +48,16 @@ typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef real_bits mask __attribute__((vector_size(VECTOR_BYTES)));
 typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
 
+/* Between a `vec` and what SLEEF's functions take and give. */
 #if LANES == 1
-#define MATH1(name, ulp, x) ((vec){SLEEF(name, ulp)((x)[0])})
-#define MATH2(name, ulp, x, y) ((vec){SLEEF(name, ulp)((x)[0], (y)[0])})
+#define ARGUMENT(x) ((x)[0])
+#define RESULT(y) ((vec){y})
 #else
-#define MATH1(name, ulp, x) ((vec)SLEEF(name, ulp)(x))
-#define MATH2(name, ulp, x, y) ((vec)SLEEF(name, ulp)(x, y))
+#define ARGUMENT(x) (x)
+#define RESULT(y) ((vec)(y))
 #endif
+#define MATH1(name, ulp, x) RESULT(SLEEF(name, ulp)(ARGUMENT(x)))
+#define MATH2(name, ulp, x, y) RESULT(SLEEF(name, ulp)(ARGUMENT(x), ARGUMENT(y)))
 
 /* A loop with a small, constant count, whose arrays can then live in registers. Given a number,
  * clang would unroll before inlining has told it the count, and never again. */

@@ -1,7 +1,9 @@
 /* From random draws to the points on a path, and what the network should predict there. */
+#include "ad/arena.h"
 #include "flows/scratch.h"
 #include "flows/training/batches.h"
 #include <math.h>
+#include <string.h>
 
 /* One of each per row. `z` is NULL if the path has no gamma. */
 typedef struct {
@@ -80,14 +82,15 @@ static bool draw_mirrored(const flow_batches *batches, ad_tape *tape, nn_slice r
 }
 
 /* An own I and its rate take the places of x1 and x0, so that one formula serves every path. */
-static bool apply_own_parts(const flow_definition *flow, ad_tensor t, ingredients *in,
+static bool apply_own_parts(const flow_definition *flow, ad_tape *tape, ingredients *in,
                             flow_coefficients *c)
 {
     const flow_path *path = &flow->spec.path;
+    ad_tensor t = ad_from_doubles(tape, AD_SHAPE(in->count, 1), in->t);
     if (flow_path_has_own_interpolant(path)) {
         ad_shape shape = AD_SHAPE(in->count, flow->d);
-        flow_motion own = flow_own_interpolant(path, t, ad_from_doubles(t.tape, shape, in->ends.x0),
-                                               ad_from_doubles(t.tape, shape, in->ends.x1));
+        flow_motion own = flow_own_interpolant(path, t, ad_from_doubles(tape, shape, in->ends.x0),
+                                               ad_from_doubles(tape, shape, in->ends.x1));
         ad_to_doubles(own.value, in->ends.x1);
         ad_to_doubles(own.rate, in->ends.x0);
         for (int64_t i = 0; i < in->count; i++)
@@ -101,7 +104,7 @@ static bool apply_own_parts(const flow_definition *flow, ad_tensor t, ingredient
             c[i].gamma_rate = rate[i];
         }
     }
-    return ad_tape_ok(t.tape, NULL);
+    return ad_tape_ok(tape, NULL);
 }
 
 typedef enum { POINT, VELOCITY, DATA, ALL_NOISE, GAMMA_NOISE } quantity;
@@ -128,20 +131,53 @@ static inline weights weights_of(quantity wanted, const flow_coefficients *c)
     }
 }
 
-static ad_tensor blend(const flow_definition *flow, ad_tape *tape, const ingredients *in,
-                       const flow_coefficients *c, quantity wanted)
-{
+/* A tensor [rows, ...] of some quantity, while it is being filled in. */
+typedef struct {
+    quantity wanted;
+    ad_tensor tensor;
     void *values;
-    ad_tensor blended = ad_empty(tape, ad_shape_batch(in->count, flow->network.sample), &values);
-    ad_dtype dtype = ad_tape_settings(tape).dtype;
-    const double *x1 = in->ends.x1, *x0 = in->ends.x0, *z = in->z ? in->z : x0; /* with weight 0 */
-    int64_t d = flow->d;
-    for (int64_t i = 0; values && i < in->count; i++) {
-        weights w = weights_of(wanted, c + i);
-        for (int64_t k = i * d; k < (i + 1) * d; k++)
-            ad_store(dtype, values, k, w.x1 * x1[k] + w.x0 * x0[k] + w.z * z[k]);
+} blend;
+
+static void write_blend(const blend *out, int64_t first_row, int64_t d, const ingredients *in,
+                        const flow_coefficients *c)
+{
+    ad_dtype dtype = ad_tape_settings(out->tensor.tape).dtype;
+    void *values = (char *)out->values + first_row * d * ad_dtype_size(dtype);
+    const double *x1 = in->ends.x1, *x0 = in->ends.x0, *z = in->z;
+    for (int64_t i = 0; i < in->count; i++) {
+        weights w = weights_of(out->wanted, c + i);
+        for (int64_t k = i * d; k < (i + 1) * d; k++) {
+            double ends = w.x1 * x1[k] + w.x0 * x0[k];
+            ad_store(dtype, values, k, z ? ends + w.z * z[k] : ends);
+        }
     }
-    return blended;
+}
+
+typedef struct {
+    nn_slice rows;
+    double *t;
+    flow_draws givens; /* without the ends */
+    int blend_count;
+    blend blends[3];
+} slice_examples;
+
+static void draw_chunk(const flow_batches *batches, ad_tape *tape, nn_slice rows,
+                       const slice_examples *out)
+{
+    const flow_definition *flow = &batches->flow;
+    int64_t first = rows.first - out->rows.first;
+    ingredients in;
+    flow_coefficients *c = ad_tape_alloc(tape, rows.count * sizeof *c);
+    if (!c || !(batches->antithetic ? draw_mirrored : draw)(batches, tape, rows, &in))
+        return;
+    for (int64_t i = 0; i < rows.count; i++)
+        c[i] = flow_path_near(&flow->spec.path, in.t[i]);
+    if (!apply_own_parts(flow, tape, &in, c))
+        return;
+    memcpy(out->t + first, in.t, rows.count * sizeof *in.t);
+    flow_draws_copy(flow, &out->givens, first, &in.ends, 0, rows.count);
+    for (int i = 0; i < out->blend_count; i++)
+        write_blend(&out->blends[i], first, flow->d, &in, c);
 }
 
 static nn_field_input draw_givens(const flow_batches *batches, ad_tape *tape, nn_slice rows,
@@ -164,23 +200,32 @@ static nn_field_input draw_givens(const flow_batches *batches, ad_tape *tape, nn
 flow_examples flow_batches_draw(const flow_batches *batches, ad_tape *tape, nn_slice rows,
                                 ad_tensor *noise)
 {
-    const flow_definition *flow = &batches->flow;
-    ingredients in;
-    flow_coefficients *c = ad_tape_alloc(tape, rows.count * sizeof *c);
-    if (!c || !(batches->antithetic ? draw_mirrored : draw)(batches, tape, rows, &in))
-        return (flow_examples){0};
-    for (int64_t i = 0; i < rows.count; i++)
-        c[i] = flow_path_near(&flow->spec.path, in.t[i]);
-    ad_tensor t = ad_from_doubles(tape, AD_SHAPE(rows.count, 1), in.t);
-    if (!apply_own_parts(flow, t, &in, c))
-        return (flow_examples){0};
+    enum { CHUNK = 4096 }; /* numbers drawn at a time, so that the ingredients stay in cache */
     static const quantity targets[] = {[FLOW_PREDICT_VELOCITY] = VELOCITY,
                                        [FLOW_PREDICT_DATA] = DATA,
                                        [FLOW_PREDICT_NOISE] = ALL_NOISE};
-    if (flow->spec.denoiser)
-        *noise = blend(flow, tape, &in, c, flow->source_is_noise ? ALL_NOISE : GAMMA_NOISE);
-    nn_field_input givens = draw_givens(batches, tape, rows, &in.ends);
-    ad_tensor x = blend(flow, tape, &in, c, POINT);
-    ad_tensor u = blend(flow, tape, &in, c, targets[flow->spec.prediction]);
-    return (flow_examples){t, x, u, givens.condition, givens.label};
+    const flow_definition *flow = &batches->flow;
+    slice_examples out = {rows,
+                          ad_tape_alloc(tape, rows.count * sizeof(double)),
+                          flow_givens_alloc(flow, tape, rows.count),
+                          2 + flow->spec.denoiser,
+                          {{POINT},
+                           {targets[flow->spec.prediction]},
+                           {flow->source_is_noise ? ALL_NOISE : GAMMA_NOISE}}};
+    for (blend *b = out.blends; b < out.blends + out.blend_count; b++)
+        b->tensor = ad_empty(tape, ad_shape_batch(rows.count, flow->network.sample), &b->values);
+    ad_mark mark = ad_tape_mark(tape);
+    int64_t most = ad_round_up(CHUNK / flow->d + 1, 2), end = rows.first + rows.count;
+    for (int64_t row = rows.first; row < end && ad_tape_ok(tape, NULL); row += most) {
+        draw_chunk(batches, tape, (nn_slice){rows.step, row, end - row < most ? end - row : most},
+                   &out);
+        ad_tape_rewind(tape, mark);
+    }
+    if (!ad_tape_ok(tape, NULL))
+        return (flow_examples){0};
+    *noise = out.blends[2].tensor;
+    nn_field_input givens = draw_givens(batches, tape, rows, &out.givens);
+    return (flow_examples){ad_from_doubles(tape, AD_SHAPE(rows.count, 1), out.t),
+                           out.blends[0].tensor, out.blends[1].tensor, givens.condition,
+                           givens.label};
 }
