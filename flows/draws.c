@@ -64,9 +64,7 @@ bool flow_ends_init(flow_ends *ends, const flow_definition *flow, const flow_fee
 static void gather(double *to, const double *from, const flow_request *request, int64_t width)
 {
     for (int64_t i = 0; to && i < request->count; i++)
-#pragma omp simd
-        for (int64_t k = 0; k < width; k++)
-            to[i * width + k] = from[request->indices[i] * width + k];
+        memcpy(to + i * width, from + request->indices[i] * width, width * sizeof *to);
 }
 
 /* Fills in the arrays of the request. */
