@@ -13,6 +13,10 @@ ad_replay *ad_replay_begin(ad_tape *tape, int count);
  * has read some tensor's values, and so might do otherwise for other inputs. */
 bool ad_replay_end(ad_replay *replay);
 
+/* Promises that only these tensors, of which some may be absent, will be read from now on, and that
+ * none will be differentiated. The others then share a little memory, which stays in cache. */
+void ad_replay_keep_only(ad_replay *replay, int count, const ad_tensor *results);
+
 /* Recomputes, in place, all that depends on the inputs. What ops keep for derivatives goes on the
  * tape afresh; they keep less if `differentiated` is false. */
 void ad_replay_run(const ad_replay *replay, bool differentiated);

@@ -61,6 +61,8 @@ static void record_call(flow_field *field, flow_states states, ad_dtype dtype)
     if (flow->spec.denoiser && field->options->diffusion)
         call->denoiser = flow_output(flow, outputs, 1);
     call->replay = ad_replay_end(replay) ? replay : NULL;
+    if (call->replay && !field->divergences)
+        ad_replay_keep_only(replay, 2, (ad_tensor[]){call->prediction, call->denoiser});
     call->rows = states.count;
     call->end = ad_tape_mark(tape);
 }

@@ -79,6 +79,24 @@ TEST(every_kind_of_solve_gives_the_same_bits)
     compare(spec, flow_sample, sample_options(FLOW_JUMP, 3));
 }
 
+/* Values that are used twice by one op, through views, late, or never. */
+static ad_tensor tangled(nn_scope *net, const nn_field_input *in)
+{
+    ad_tensor early = ad_sin(in->x), view = ad_reshape(early, AD_SHAPE(-1)), h = ad_tanh(early);
+    for (int i = 0; i < 3; i++) {
+        ad_exp(h);
+        ad_tensor square = ad_mul(h, h), cosine = ad_cos(square);
+        h = ad_sub(ad_silu(square), ad_mul(cosine, in->t));
+    }
+    h = ad_add(ad_reshape(ad_sin(h), AD_SHAPE(-1)), view);
+    return ad_reshape(with_parameter(net, h), ad_shape_of(in->x));
+}
+
+TEST(shared_buffers_outlast_every_use)
+{
+    compare((flow_spec){{tangled, AD_SHAPE(3)}}, flow_move, sample_options(FLOW_RK4, 3));
+}
+
 TEST(image_fields_give_the_same_bits)
 {
     const nn_field fields[] = {nn_unet, nn_dit};
@@ -140,6 +158,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_of_solve_gives_the_same_bits),
+        cmocka_unit_test(shared_buffers_outlast_every_use),
         cmocka_unit_test(image_fields_give_the_same_bits),
         cmocka_unit_test(fields_that_read_values_in_any_way_are_followed),
     };
