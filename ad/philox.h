@@ -6,7 +6,7 @@
 #include <tapeflow/ad/random.h>
 
 /* A block is four 64-bit words, and each half of a word gives a draw. */
-enum { PHILOX_DRAWS = 8 };
+enum { PHILOX_WORDS = 4, PHILOX_DRAWS = 2 * PHILOX_WORDS };
 
 static inline philox4x64_ctr_t philox_block(ad_stream stream, uint64_t block)
 {

@@ -21,6 +21,11 @@ void ad_convert(ad_dtype to_type, void *to, ad_dtype from_type, const void *from
 void ad_draw_indices(ad_stream stream, uint64_t first, int64_t count, int64_t bound,
                      int64_t *indices);
 
+/* Like ad_uniform(), but each draw is 0 with the probability, which must be in [0, 1) and is
+ * rounded to a multiple of 2^-16. The others are equal, and make the expected value 1. */
+ad_tensor ad_dropout_mask(ad_tape *tape, ad_stream stream, int64_t first_row, ad_shape shape,
+                          double probability);
+
 /* A hint that each parameter will serve several slices, and so is worth packing at once. */
 void ad_expect_reuse(ad_tape *tape, bool expected);
 

@@ -1,3 +1,4 @@
+#include "ad/support.h"
 #include "nn/store.h"
 #include <math.h>
 #include <tapeflow/nn/layers.h>
@@ -57,9 +58,7 @@ ad_tensor nn_dropout(nn_scope *net, const char *name, ad_tensor x, double probab
     ad_stream stream = ad_stream_named(net->seed, full_name, net->rows.step);
     /* The first axis may hold several entries per row of the batch. */
     int64_t first = net->rows.first * (ad_dim(x, 0) / net->rows.count);
-    ad_tensor draws = ad_uniform(net->tape, stream, first, ad_shape_of(x));
-    ad_tensor kept = ad_greater(draws, ad_scalar(net->tape, probability));
-    return ad_mul(x, ad_scale(kept, 1 / (1 - probability)));
+    return ad_mul(x, ad_dropout_mask(net->tape, stream, first, ad_shape_of(x), probability));
 }
 
 ad_tensor nn_film(nn_scope *net, const char *name, ad_tensor x, ad_tensor context)

@@ -117,7 +117,7 @@ void nn_params_randomise(nn_params *params, uint64_t seed)
         for (int64_t first = entry->offset, end = first + size; first < end; first += RUN) {
             double draws[RUN];
             int64_t count = end - first < RUN ? end - first : RUN;
-            random->uniform(stream, first, count, draws);
+            random->fill((ad_law){AD_DRAW_UNIFORM}, stream, first, count, draws);
             for (int64_t i = 0; i < count; i++)
                 ad_store(params->dtype, params->values, first + i,
                          ad_load(params->dtype, params->values, first + i) +

@@ -112,10 +112,16 @@ typedef struct {
     void (*to_bfloat16)(int64_t count, const void *from, uint16_t *to);
 } ad_gemm_kernels;
 
+enum { AD_MASK_LEVELS = 1 << 16 };
+
+typedef struct {
+    enum { AD_DRAW_UNIFORM, AD_DRAW_NORMAL, AD_DRAW_MASK } kind;
+    int dropped; /* how many of a mask's equally likely levels give 0; the others make its mean 1 */
+} ad_law;
+
 /* Draws `first` to `first + count` of a stream. */
 typedef struct {
-    void (*uniform)(ad_stream stream, uint64_t first, int64_t count, void *out);
-    void (*normal)(ad_stream stream, uint64_t first, int64_t count, void *out);
+    void (*fill)(ad_law law, ad_stream stream, uint64_t first, int64_t count, void *out);
 } ad_random_kernels;
 
 /* One step of descent on a run of values: Adam if there are moments, else plain. */

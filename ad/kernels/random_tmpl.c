@@ -1,4 +1,4 @@
-/* Runs of the draws that ad/draws.c defines one at a time. */
+/* Runs of random draws. ad/draws.c defines the uniform and normal ones singly. */
 #include "ad/kernels/simd.h"
 #include "ad/philox.h"
 
@@ -33,36 +33,37 @@ static void split(const uint64_t *words, int64_t count, bool normal, real *draws
     }
 }
 
-__attribute__((flatten)) static void fill(ad_stream stream, uint64_t first, int64_t count,
-                                          real *out, bool normal)
+/* Makes four draws of each word. */
+static void sieve(const uint64_t *words, int64_t count, int dropped, real *draws)
 {
-    uint64_t words[CHUNK_WORDS] = {0};
-    real draws[2 * CHUNK_WORDS];
-    while (count > 0) {
-        int64_t skip = (int64_t)(first % PHILOX_DRAWS),
-                take = lesser(count, 2 * CHUNK_WORDS - skip);
-        int64_t blocks = (skip + take + PHILOX_DRAWS - 1) / PHILOX_DRAWS;
-        for (int64_t i = 0; i < blocks; i++) {
-            philox4x64_ctr_t block = philox_block(stream, first / PHILOX_DRAWS + i);
-            for (int w = 0; w < 4; w++)
-                words[4 * i + w] = block.v[w];
+    uint16_t quarters[4 * CHUNK_WORDS];
+    memcpy(quarters, words, count * sizeof *words);
+    real kept = (real)AD_MASK_LEVELS / (real)(AD_MASK_LEVELS - dropped);
+    for (int64_t i = 0; i < 4 * count; i++)
+        draws[i] = quarters[i] < dropped ? 0 : kept;
+}
+
+__attribute__((flatten)) static void fill(ad_law law, ad_stream stream, uint64_t first,
+                                          int64_t count, void *out)
+{
+    int64_t per_word = law.kind == AD_DRAW_MASK ? 4 : 2, per_block = PHILOX_WORDS * per_word;
+    uint64_t words[CHUNK_WORDS], block = first / per_block;
+    real draws[4 * CHUNK_WORDS], *to = out;
+    for (int64_t skip = (int64_t)(first % per_block); count > 0; skip = 0) {
+        int64_t take = lesser(count, per_word * CHUNK_WORDS - skip), made = 0;
+        for (; made * per_word < skip + take; made += PHILOX_WORDS) {
+            philox4x64_ctr_t bits = philox_block(stream, block++);
+            for (int w = 0; w < PHILOX_WORDS; w++)
+                words[made + w] = bits.v[w];
         }
-        split(words, 4 * blocks, normal, draws);
-        memcpy(out, draws + skip, take * sizeof(real));
-        first += take;
-        out += take;
+        if (law.kind == AD_DRAW_MASK)
+            sieve(words, made, law.dropped, draws);
+        else
+            split(words, made, law.kind == AD_DRAW_NORMAL, draws);
+        memcpy(to, draws + skip, take * sizeof(real));
+        to += take;
         count -= take;
     }
 }
 
-static void uniform(ad_stream stream, uint64_t first, int64_t count, void *out)
-{
-    fill(stream, first, count, out, false);
-}
-
-static void normal(ad_stream stream, uint64_t first, int64_t count, void *out)
-{
-    fill(stream, first, count, out, true);
-}
-
-const ad_random_kernels VARIANT(ad_random_kernels) = {uniform, normal};
+const ad_random_kernels VARIANT(ad_random_kernels) = {fill};

@@ -1,9 +1,10 @@
 /* Tensors of random draws. */
 #include "ad/walk.h"
+#include <math.h>
 
 typedef struct {
     const ad_tape *tape;
-    bool normal;
+    ad_law law;
     ad_stream stream;
     uint64_t first;
     void *data;
@@ -13,15 +14,14 @@ static void draw_range(int64_t first, int64_t end, int thread, void *context)
 {
     (void)thread;
     const drawing *job = context;
-    const ad_random_kernels *kernels = job->tape->kernels->random;
-    (job->normal ? kernels->normal : kernels->uniform)(job->stream, job->first + first, end - first,
-                                                       ad_advance(job->tape, job->data, first));
+    job->tape->kernels->random->fill(job->law, job->stream, job->first + first, end - first,
+                                     ad_advance(job->tape, job->data, first));
 }
 
 static ad_tensor draw(ad_tape *tape, ad_stream stream, int64_t first_row, ad_shape shape,
-                      bool normal)
+                      ad_law law)
 {
-    drawing job = {tape, normal, stream};
+    drawing job = {tape, law, stream};
     ad_tensor x = ad_empty(tape, shape, &job.data);
     if (job.data) {
         int64_t size = ad_shape_size(shape);
@@ -33,10 +33,17 @@ static ad_tensor draw(ad_tape *tape, ad_stream stream, int64_t first_row, ad_sha
 
 ad_tensor ad_uniform(ad_tape *tape, ad_stream stream, int64_t first_row, ad_shape shape)
 {
-    return draw(tape, stream, first_row, shape, false);
+    return draw(tape, stream, first_row, shape, (ad_law){AD_DRAW_UNIFORM});
 }
 
 ad_tensor ad_normal(ad_tape *tape, ad_stream stream, int64_t first_row, ad_shape shape)
 {
-    return draw(tape, stream, first_row, shape, true);
+    return draw(tape, stream, first_row, shape, (ad_law){AD_DRAW_NORMAL});
+}
+
+ad_tensor ad_dropout_mask(ad_tape *tape, ad_stream stream, int64_t first_row, ad_shape shape,
+                          double probability)
+{
+    int dropped = (int)fmin(round(probability * AD_MASK_LEVELS), AD_MASK_LEVELS - 1);
+    return draw(tape, stream, first_row, shape, (ad_law){AD_DRAW_MASK, dropped});
 }

@@ -128,6 +128,35 @@ TEST(dropout_keeps_the_mean_and_acts_only_in_training)
     nn_params_free(params);
 }
 
+static ad_tensor dropout_of_ones(nn_scope *net, int64_t first, int64_t rows, double probability)
+{
+    nn_set_training(net, 1, (nn_slice){0, first, rows});
+    return nn_dropout(net, "d", ad_full(nn_tape(net), AD_SHAPE(rows, 1001), 1), probability);
+}
+
+TEST(dropout_is_independent_across_elements_and_alike_in_every_slice)
+{
+    enum { ROWS = 200, SIZE = ROWS * 1001 };
+    nn_params *params = create(every_layer, NULL);
+    for (int i = 0; i < 3; i++) {
+        double probability = (double[]){0.01, 0.5, 0.9}[i], variance = 1 / (1 - probability) - 1;
+        ad_tape *tape = new_tape((ad_tape_options){AD_F64});
+        nn_scope *net = nn_bind(params, tape, NULL);
+        ad_tensor whole = dropout_of_ones(net, 0, ROWS, probability);
+        ad_tensor gap = ad_sub(dropout_of_ones(net, 7, 3, probability), ad_slice(whole, 0, 7, 3));
+        expect_near(ad_value(ad_sum_all(ad_abs(gap)), 0), 0, 0);
+        ad_tensor centred = ad_reshape(ad_shift(whole, -1), AD_SHAPE(SIZE));
+        expect_near(ad_value(ad_mean_all(centred), 0), 0, 4 * sqrt(variance / SIZE));
+        for (int lag = 1; lag <= 512; lag *= 2) {
+            ad_tensor products =
+                ad_mul(ad_slice(centred, 0, 0, SIZE - lag), ad_slice(centred, 0, lag, SIZE - lag));
+            expect_near(ad_value(ad_mean_all(products), 0) / variance, 0, 4.5 / sqrt(SIZE));
+        }
+        ad_tape_free(tape);
+    }
+    nn_params_free(params);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -136,6 +165,7 @@ int main(void)
         cmocka_unit_test(first_values_depend_on_names_and_not_on_order),
         cmocka_unit_test(a_field_that_mixes_rows_or_has_another_shape_is_refused),
         cmocka_unit_test(dropout_keeps_the_mean_and_acts_only_in_training),
+        cmocka_unit_test(dropout_is_independent_across_elements_and_alike_in_every_slice),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -23,8 +23,8 @@ ad_tensor nn_rms_norm(nn_scope *net, const char *name, ad_tensor x);
 ad_tensor nn_embedding(nn_scope *net, const char *name, ad_tensor indices, int64_t count,
                        int64_t features);
 
-/* In training, zeroes each element with this probability and scales the rest to keep the mean.
- * Otherwise x. The name keys the draws. */
+/* In training, zeroes each element with this probability (to 16 bits) and scales the rest to keep
+ * the mean. Otherwise x. The name keys the draws. */
 ad_tensor nn_dropout(nn_scope *net, const char *name, ad_tensor x, double probability);
 
 /* x (1 + scale) + shift, where one linear layer that starts at zero makes both from `context`
