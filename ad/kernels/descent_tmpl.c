@@ -33,7 +33,7 @@ INLINE void track(real *mean, int64_t n, vec value, real weight)
     store_upto(mean, fresh, n);
 }
 
-enum { DESCENT_BLOCK = 512 };
+enum { DESCENT_BLOCK = 256 };
 
 static void update_moments(const ad_descent *d, const real *gradient, int64_t first, int64_t count)
 {
@@ -60,6 +60,11 @@ static void update_values(const ad_descent *d, const real *gradient, int64_t fir
                           : load_upto(gradient + i, n);
         vec value = shrink * load_upto(values + i, n) - step * direction;
         store_upto(values + i, value, n);
+        if (m) { /* the next block arrives while this one waits for the divider */
+            prefetch(gradient + i + DESCENT_BLOCK, false);
+            prefetch(m + i + DESCENT_BLOCK, true);
+            prefetch(v + i + DESCENT_BLOCK, true);
+        }
         if (average)
             track(average + i, n, value, average_weight);
     });
