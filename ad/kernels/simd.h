@@ -90,7 +90,10 @@ INLINE mask first_lanes(int64_t count)
 #define choose(condition, yes, no) choose_by_mask((mask)(condition), yes, no)
 INLINE vec choose_by_mask(mask condition, vec yes, vec no)
 {
-#if defined(KERNEL_AVX2)
+#if defined(KERNEL_AVX512)
+    return BY_TYPE(_mm512_mask_blend_ps, _mm512_mask_blend_pd)(
+        BY_TYPE(_mm512_movepi32_mask, _mm512_movepi64_mask)((__m512i)condition), no, yes);
+#elif defined(KERNEL_AVX2)
     return BY_TYPE(_mm256_blendv_ps, _mm256_blendv_pd)(no, yes, (vec)condition);
 #else
     return (vec)((condition & (mask)yes) | (~condition & (mask)no));
@@ -200,7 +203,13 @@ INLINE vec vec_max(vec a, vec b)
 /* NaN stays NaN. */
 INLINE vec vec_clamp(vec x, real low, real high)
 {
-#if defined(KERNEL_AVX2)
+#if defined(KERNEL_AVX512)
+    x = BY_TYPE(_mm512_max_ps, _mm512_max_pd)(splat(low), x);
+    return BY_TYPE(_mm512_min_ps, _mm512_min_pd)(splat(high), x);
+#elif defined(KERNEL_NEON)
+    x = BY_TYPE(vmaxq_f32, vmaxq_f64)(splat(low), x);
+    return BY_TYPE(vminq_f32, vminq_f64)(splat(high), x);
+#elif defined(KERNEL_AVX2)
     x = BY_TYPE(_mm256_max_ps, _mm256_max_pd)(splat(low), x);
     return BY_TYPE(_mm256_min_ps, _mm256_min_pd)(splat(high), x);
 #else
