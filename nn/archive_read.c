@@ -203,8 +203,11 @@ static bool get_entry(const nn_archive *archive, const char *prefix, const nn_en
     ad_dtype stored = nn_params_dtype(params);
     void *values = nn_params_values(params);
     const unsigned char *from = archive->data + bytes.begin;
-    for (int64_t i = 0; i < count; i++)
-        ad_store(stored, values, entry->offset + i, type->decode(from + i * type->size));
+    if ((size_t)type->size == ad_dtype_size(stored))
+        memcpy((char *)values + entry->offset * type->size, from, count * type->size);
+    else
+        for (int64_t i = 0; i < count; i++)
+            ad_store(stored, values, entry->offset + i, type->decode(from + i * type->size));
     return true;
 }
 
