@@ -1,5 +1,6 @@
 /* The sweeps that are not recorded pass an activation's slope to the op beside it. */
 #include "tests/support/engines.h"
+#include <string.h>
 
 static ad_tensor negated_pull(const ad_call *call, int input, ad_tensor cotangent)
 {
@@ -111,6 +112,26 @@ TEST(a_rule_may_rewind_its_own_work)
     ad_tape_free(tape);
 }
 
+static ad_tensor backward_rule(const ad_call *call, int input, ad_tensor change)
+{
+    ad_backward(call->inputs[input]);
+    return change;
+}
+
+TEST(a_rule_may_not_call_backward)
+{
+    static const ad_op op = {"nested", AD_SYMMETRIC, .forward = triple_forward,
+                             .pull = backward_rule};
+    double value = 1, gradient;
+    ad_error error;
+    ad_tape *tape = new_tape((ad_tape_options){AD_F64});
+    ad_tensor x = ad_parameter(tape, AD_SHAPE(1), &value, &gradient);
+    assert_false(ad_backward(ad_apply(&op, 1, &x, NULL, 0)));
+    assert_false(ad_tape_ok(tape, &error));
+    assert_non_null(strstr(error.message, "must use ad_vjp()"));
+    ad_tape_free(tape);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -119,6 +140,7 @@ int main(void)
         cmocka_unit_test(a_constant_tangent_has_no_derivative_and_keeps_no_steps),
         cmocka_unit_test(the_checker_holds_a_constant_tangent_fixed),
         cmocka_unit_test(a_rule_may_rewind_its_own_work),
+        cmocka_unit_test(a_rule_may_not_call_backward),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -229,7 +229,7 @@ TEST(threads_may_be_fewer_than_asked_for)
     step(outside, &t);
     bool stepped = false;
 #pragma omp parallel num_threads(2)
-#pragma omp master
+#pragma omp single
     stepped = nn_trainer_step(inside.trainer, regression, &t, NULL, NULL);
     assert_true(stepped);
     assert_memory_equal(nn_params_values(outside.params), nn_params_values(inside.params),
