@@ -49,6 +49,11 @@ static ad_tensor with_two_heads(ad_tensor queries, ad_tensor keys, ad_tensor val
     return ad_attention(queries, keys, values, 2);
 }
 
+static ad_tensor on_itself(ad_tensor x)
+{
+    return ad_self_attention(ad_reshape(x, AD_SHAPE(ad_dim(x, 0), ad_dim(x, 1), -1)), 2);
+}
+
 static const ad_op_case cases[] = {
     {"conv", {"2hwc", "kc32", "k"}, .ternary = image_conv},
     {"conv, 1-D in groups", {"al6", "433"}, .binary = signal_conv},
@@ -59,6 +64,7 @@ static const ad_op_case cases[] = {
     {"upsample", {"alc"}, doubled},
     {"group_norm", {"ab6"}, in_two_groups},
     {"attention", {"2n6", "2m6", "2m6"}, .ternary = with_two_heads},
+    {"self_attention", {"2n62"}, on_itself},
 };
 
 const ad_op_case *ad_vision_case_at(int index)

@@ -45,10 +45,7 @@ ad_tensor nn_attention(nn_scope *net, const char *name, ad_tensor x, int heads)
     ad_tensor all = ad_linear(
         x, nn_member(net, name, "in_proj_weight", AD_SHAPE(3 * features, features), xavier),
         nn_member(net, name, "in_proj_bias", AD_SHAPE(3 * features), zeros));
-    ad_tensor parts[3];
-    for (int i = 0; i < 3; i++)
-        parts[i] = ad_slice(all, -1, i * features, features);
-    ad_tensor mixed = ad_attention(parts[0], parts[1], parts[2], heads);
+    ad_tensor mixed = ad_self_attention(all, heads);
     nn_init linear = {.uniform = 1 / sqrt((double)features)};
     return ad_linear(mixed,
                      nn_member(net, name, "out_proj.weight", AD_SHAPE(features, features), linear),

@@ -31,9 +31,14 @@ static workspace lay_out(const ad_head *head, real *scratch)
     return (workspace){scratch, keys, values, values + packed_count(head)};
 }
 
-static ad_matrix from_token(const ad_head *head, const void *tokens, int64_t first)
+static ad_matrix tokens_from(const void *tokens, int64_t step, int64_t first)
 {
-    return (ad_matrix){(const real *)tokens + first * head->step, head->step, 1};
+    return (ad_matrix){(const real *)tokens + first * step, step, 1};
+}
+
+static ad_matrix input_from(const ad_head *head, int input, int64_t first)
+{
+    return tokens_from(head->inputs[input], head->input_step, first);
 }
 
 static real score_scale(const ad_head *head)
@@ -92,17 +97,17 @@ static void attend(const ad_head *head, void *scratch)
 {
     workspace work = lay_out(head, scratch);
     int64_t depth = head->depth, keys = head->keys, cols = ad_round_up(keys, LANES);
-    ad_matrix k = ad_transposed(from_token(head, head->inputs[KEYS], 0));
-    ad_matrix v = from_token(head, head->inputs[VALUES], 0);
+    ad_matrix k = ad_transposed(input_from(head, KEYS, 0));
+    ad_matrix v = input_from(head, VALUES, 0);
     GEMM.pack(k, depth, keys, work.keys);
     GEMM.pack(v, keys, depth, work.values);
     for (int64_t first = 0; first < head->queries; first += BLOCK_QUERIES) {
         int64_t rows = lesser(BLOCK_QUERIES, head->queries - first);
-        real *out = (real *)head->out + first * head->step;
+        real *out = (real *)head->out + first * head->output_step;
         real *scores = head->kept ? (real *)head->kept + first * cols : work.scores;
         real *sums = (real *)head->sums + first;
-        GEMM.multiply(&(ad_gemm){rows, cols, depth, from_token(head, head->inputs[QUERIES], first),
-                                 k, work.keys, .c = scores, .c_row_step = cols},
+        GEMM.multiply(&(ad_gemm){rows, cols, depth, input_from(head, QUERIES, first), k, work.keys,
+                                 .c = scores, .c_row_step = cols},
                       work.for_gemm);
         exponentiate(head, scores, rows, (real *)head->shifts + first, sums);
         GEMM.multiply(&(ad_gemm){rows,
@@ -112,9 +117,9 @@ static void attend(const ad_head *head, void *scratch)
                                  v,
                                  work.values,
                                  .c = out,
-                                 .c_row_step = head->step},
+                                 .c_row_step = head->output_step},
                       work.for_gemm);
-        for (int64_t r = 0; r < rows; r++, out += head->step)
+        for (int64_t r = 0; r < rows; r++, out += head->output_step)
             EACH_VECTOR(i, n, depth, store_upto(out + i, load_upto(out + i, n) / sums[r], n));
     }
 }
@@ -133,8 +138,8 @@ static void contribute(const ad_head *head, const workspace *work, const block *
     real *to = head->gradients[input];
     GEMM.multiply(&(ad_gemm){queries ? b->queries : b->keys, head->depth,
                              queries ? b->keys : b->queries, left, right,
-                             .c = to + (queries ? b->first_query : b->first_key) * head->step,
-                             .c_row_step = head->step,
+                             .c = to + (queries ? b->first_query : b->first_key) * head->input_step,
+                             .c_row_step = head->input_step,
                              .accumulate = (queries ? b->first_key : b->first_query) > 0},
                   work->for_gemm);
 }
@@ -143,10 +148,10 @@ static void differentiate_block(const ad_head *head, const workspace *work, cons
 {
     int64_t depth = head->depth, cols = ad_round_up(b->keys, LANES);
     real *weights = work->scores, *changes = weights + b->queries * cols, scale = score_scale(head);
-    ad_matrix q = from_token(head, head->inputs[QUERIES], b->first_query);
-    ad_matrix k = from_token(head, head->inputs[KEYS], b->first_key);
-    ad_matrix v = from_token(head, head->inputs[VALUES], b->first_key);
-    ad_matrix cotangent = from_token(head, head->cotangent, b->first_query);
+    ad_matrix q = input_from(head, QUERIES, b->first_query);
+    ad_matrix k = input_from(head, KEYS, b->first_key);
+    ad_matrix v = input_from(head, VALUES, b->first_key);
+    ad_matrix cotangent = tokens_from(head->cotangent, head->output_step, b->first_query);
     if (!head->kept)
         GEMM.multiply(&(ad_gemm){b->queries, cols, depth, q, ad_transposed(k),
                                  work->keys + b->first_key * depth, .c = weights,
@@ -180,16 +185,15 @@ static void differentiate(const ad_head *head, void *scratch)
     workspace work = lay_out(head, scratch);
     int64_t depth = head->depth;
     if (!head->kept)
-        GEMM.pack(ad_transposed(from_token(head, head->inputs[KEYS], 0)), depth, head->keys,
-                  work.keys);
-    GEMM.pack(ad_transposed(from_token(head, head->inputs[VALUES], 0)), depth, head->keys,
-              work.values);
+        GEMM.pack(ad_transposed(input_from(head, KEYS, 0)), depth, head->keys, work.keys);
+    GEMM.pack(ad_transposed(input_from(head, VALUES, 0)), depth, head->keys, work.values);
     block b;
     for (b.first_query = 0; b.first_query < head->queries; b.first_query += BLOCK_QUERIES) {
         b.queries = lesser(BLOCK_QUERIES, head->queries - b.first_query);
         for (int64_t r = 0; r < b.queries; r++) {
-            const real *out = from_token(head, head->out, b.first_query + r).data;
-            const real *cotangent = from_token(head, head->cotangent, b.first_query + r).data;
+            const real *out = tokens_from(head->out, head->output_step, b.first_query + r).data;
+            const real *cotangent =
+                tokens_from(head->cotangent, head->output_step, b.first_query + r).data;
             vec total = {0};
             EACH_VECTOR(i, n, depth, total += load_upto(out + i, n) * load_upto(cotangent + i, n));
             b.overlaps[r] = lane_sum(total);

@@ -83,10 +83,11 @@ typedef struct ad_group_kernels {
     void (*normalize_product)(const ad_groups *groups); /* the Jacobian at x, times vector */
 } ad_group_kernels;
 
-/* One head of attention. Its matrices have `depth` columns, and rows that lie `step` apart. */
+/* One head of attention. Its matrices have `depth` columns. */
 typedef struct {
-    int64_t queries, keys, depth, step;
-    const void *inputs[3]; /* queries, keys and values */
+    int64_t queries, keys, depth;
+    int64_t input_step, output_step; /* between rows, of these and of their derivatives */
+    const void *inputs[3];           /* queries, keys and values */
     void *out;
     void *shifts, *sums; /* for each query: its weights are e^(score - shift) / sum */
     void *kept; /* NULL, or for the numerators: [queries, keys rounded up to a whole vector] */

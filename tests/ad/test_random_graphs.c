@@ -131,7 +131,8 @@ static graph random_graph(int number)
         *s = plan_step(&d, ad_op_case_at(chosen), values, INPUTS + i);
         ad_tensor all = ad_reshape(take_step(s, values), AD_SHAPE(-1));
         double largest = ad_value(ad_max(ad_abs(all), 0), 0);
-        s->scale = largest > 4 ? 2 / largest : 1;
+        /* Steps that were scaled alike would tie in a maximum, which is a kink. */
+        s->scale = largest > 4 ? (2 + 0.1 * i) / largest : 1;
         values[INPUTS + i] = take_step(s, values);
         for (int input = 0; input < s->count; input++)
             g.used[s->sources[input]] = true;
@@ -202,7 +203,8 @@ static void compare_modes(ad_tape *tape, double precision)
         for (int i = 0; i < INPUTS; i++)
             add_products(pulled[i], w[i], &reverse, &magnitude);
         expect_tape_ok(tape);
-        expect_near(forward, reverse, 10 * precision * magnitude);
+        /* A norm of nearly equal values magnifies rounding up to 30 times. */
+        expect_near(forward, reverse, 100 * precision * magnitude);
         ad_tape_reset(tape);
     }
 }

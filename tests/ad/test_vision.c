@@ -300,8 +300,14 @@ static double dot(const double *a, const double *b, int count)
     return sum;
 }
 
-static void check_attention(ad_tape *tape, int queries, int keys, int heads, int depth, double gain,
-                            double precision)
+static ad_tensor side_by_side(ad_tensor queries, ad_tensor keys, ad_tensor values, int heads)
+{
+    return ad_self_attention(ad_concat(ad_concat(queries, keys, -1), values, -1), heads);
+}
+
+static void check_attention(ad_tape *tape,
+                            ad_tensor (*attend)(ad_tensor, ad_tensor, ad_tensor, int), int queries,
+                            int keys, int heads, int depth, double gain, double precision)
 {
     int step = heads * depth;
     ad_shape asking = AD_SHAPE(2, queries, step), asked = AD_SHAPE(2, keys, step);
@@ -328,16 +334,17 @@ static void check_attention(ad_tape *tape, int queries, int keys, int heads, int
             }
         }
     }
-    expect_results(ad_attention(v[0].tensor, v[1].tensor, v[2].tensor, heads), result, 3, v,
-                   10 * gain * precision);
+    ad_tensor y = attend(v[0].tensor, v[1].tensor, v[2].tensor, heads);
+    expect_results(y, result, 3, v, 10 * gain * precision);
 }
 
 static void attentions(ad_tape *tape, double precision)
 {
-    check_attention(tape, 1, 1, 1, 1, 1, precision);
-    check_attention(tape, 49, 49, 3, 16, 1, precision);
-    check_attention(tape, 131, 277, 2, 11, 1, precision);
-    check_attention(tape, 9, 37, 1, 8, 60, precision); /* e^score overflows float32 */
+    check_attention(tape, ad_attention, 1, 1, 1, 1, 1, precision);
+    check_attention(tape, ad_attention, 49, 49, 3, 16, 1, precision);
+    check_attention(tape, ad_attention, 131, 277, 2, 11, 1, precision);
+    check_attention(tape, ad_attention, 9, 37, 1, 8, 60, precision); /* e^score overflows float32 */
+    check_attention(tape, side_by_side, 261, 261, 2, 11, 1, precision);
 }
 
 TEST(attention_matches_loops)
@@ -398,6 +405,8 @@ TEST(misuse_names_the_op_and_the_cause)
     expect_refusal(ad_group_norm(ONES(1, 4, 6), 4, 0), "4 groups");
     expect_refusal(ad_attention(ONES(1, 4, 6), ONES(1, 5, 6), ONES(1, 4, 6), 2), "one shape");
     expect_refusal(ad_attention(ONES(1, 4, 6), ONES(1, 5, 6), ONES(1, 5, 6), 4), "4 heads");
+    expect_refusal(ad_self_attention(ONES(1, 4, 8), 1), "into queries, keys and values");
+    expect_refusal(ad_self_attention(ONES(1, 4, 6), 3), "3 heads");
     ad_tape_free(tape);
 }
 
