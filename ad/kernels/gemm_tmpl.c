@@ -6,14 +6,13 @@ enum {
     BLOCK_COUNT = 262144 / sizeof(real), /* elements in a block of b */
     BLOCK_DEPTH = 512,
     TRANSPOSED_DEPTH = 128, /* less, since a transposed strip of a takes more cache lines */
-    BAND_ROWS = 8 * TILE_ROWS,
     IN_PLACE_COUNT = 32768 / sizeof(real), /* a matrix this small is not worth packing */
     NARROW = PANEL * 3 / 4,
     NARROW_ROWS = 256,
 };
 
 typedef struct {
-    real b[BLOCK_COUNT], a[BAND_ROWS * TRANSPOSED_DEPTH], c[NARROW * NARROW_ROWS];
+    real b[BLOCK_COUNT], a[TILE_ROWS * TRANSPOSED_DEPTH], c[NARROW * NARROW_ROWS];
 } workspace;
 
 #define STRIP_KERNEL(name, rows, packs)                                                            \
@@ -121,27 +120,15 @@ static void find_block(const ad_gemm *gemm, int64_t first_k, int64_t first_col, 
     }
 }
 
-/* A large transposed a is copied a band at a time, since its long steps defeat the cache. */
-static void multiply_block(strip *s, ad_matrix a, int64_t rows, real *scratch)
+/* A large transposed a is copied, since its long steps defeat the cache. */
+static void find_band(ad_matrix a, real *scratch, strip *s)
 {
     s->a = a.data;
     s->a_row_step = a.row_step;
     s->a_col_step = a.col_step;
-    if (a.col_step == 1 || s->depth * a.col_step <= IN_PLACE_COUNT || s->cols <= PANEL) {
-        multiply_band(s, rows);
-        return;
-    }
-    s->a_col_step = BAND_ROWS;
-    for (int64_t row = 0, height; row < rows; row += height) {
-        int64_t left = rows - row;
-        height = left > BAND_ROWS && left < BAND_ROWS + 4 ? BAND_ROWS / 2 : lesser(left, BAND_ROWS);
-        for (int64_t k = 0; k < s->depth; k++) {
-            const real *from = from_element(a, row, k).data;
-            EACH_VECTOR(i, n, height, store(scratch + k * BAND_ROWS + i, load_upto(from + i, n)));
-        }
-        s->a = scratch;
-        multiply_band(s, height);
-    }
+    bool in_place =
+        a.col_step == 1 || s->depth * a.col_step <= IN_PLACE_COUNT || s->cols < 2 * PANEL;
+    s->copied = in_place ? NULL : scratch;
 }
 
 /* The size of the fewest equal parts of `count` that are at most `most`, in whole units. */
@@ -167,7 +154,8 @@ static void multiply_in_blocks(const ad_gemm *gemm, workspace *work)
                        .c_row_step = gemm->c_row_step,
                        .accumulate = gemm->accumulate || k > 0};
             find_block(gemm, k, col, work->b, &s);
-            multiply_block(&s, from_element(gemm->a, 0, k), gemm->m, work->a);
+            find_band(from_element(gemm->a, 0, k), work->a, &s);
+            multiply_band(&s, gemm->m);
         }
 }
 

@@ -9,6 +9,7 @@ enum {
     TILE_VECTORS = VECTOR_REGISTERS / 8,
     MOST_VECTORS = 8, /* in a tile of few rows, which needs them to hide latency */
     PANEL = TILE_VECTORS * LANES,
+    STEPS_AHEAD = 6, /* which covers the latency of L2 */
 };
 
 /* The product for one strip of rows of c, over one block of b. */
@@ -17,6 +18,7 @@ typedef struct {
     const real *a, *b, *bias, *factor;
     real *c;
     real *packed; /* if not NULL, where to leave a packed copy of b */
+    real *copied; /* likewise for a transposed a, which the first tile copies for the others */
     int64_t a_row_step, a_col_step, b_row_step, b_panel_step, c_row_step;
     bool accumulate;
 } strip;
@@ -32,7 +34,7 @@ INLINE void skip_rows(strip *s, int64_t rows)
 typedef struct {
     int rows, vectors;
     int64_t last; /* elements in a row's last vector */
-    bool packs;
+    bool packs, copies;
 } tile_form;
 
 typedef vec tile_row[MOST_VECTORS];
@@ -93,9 +95,15 @@ INLINE void multiply_tile(const strip *s, tile_form form, const real *b, int64_t
         prefetch_tile(s, form, s->factor + col, false);
     const real *a = s->a;
     real *packed = form.packs ? s->packed + col / PANEL * PANEL * s->depth + col % PANEL : NULL;
+    real *copied = s->copied;
 #pragma GCC unroll 2
     for (int64_t k = s->depth; k > 0; k--, a += s->a_col_step, b += s->b_row_step) {
         add_terms(s, form, sum, a, b);
+        if (form.copies) {
+            memcpy(copied, a, form.rows * sizeof(real));
+            copied += form.rows;
+            prefetch(a + STEPS_AHEAD * s->a_col_step + form.rows - 1, false);
+        }
         if (form.packs) {
             UNROLLED (v, form.vectors)
                 store(packed + v * LANES, load_b(s, b, v));
@@ -111,6 +119,14 @@ INLINE void multiply_strip(const strip *shared, int rows, bool packs)
     strip s = *shared; /* a copy, which stores cannot alias */
     const real *b = s.b;
     int64_t col = 0;
+    if (s.copied) {
+        s.a_row_step = 1; /* as it was, but now the compiler knows */
+        multiply_tile(&s, (tile_form){rows, TILE_VECTORS, LANES, packs, true}, b, col);
+        s.a = s.copied;
+        s.a_col_step = rows;
+        col += PANEL;
+        b += s.b_panel_step;
+    }
     const int panels = MOST_VECTORS / TILE_VECTORS / rows;
     for (; panels > 1 && s.cols - col >= panels * PANEL; col += panels * PANEL) {
         multiply_tile(&s, (tile_form){rows, panels * TILE_VECTORS, LANES}, b, col);
@@ -118,7 +134,7 @@ INLINE void multiply_strip(const strip *shared, int rows, bool packs)
     }
     /* One vector on its own has too few sums to hide latency, so it joins the last panel. */
     int64_t rest = s.cols % PANEL;
-    bool joins = rows == TILE_ROWS && !packs && s.cols > PANEL && rest > 0 && rest <= LANES;
+    bool joins = rows == TILE_ROWS && !packs && s.cols - col > PANEL && rest > 0 && rest <= LANES;
     for (; s.cols - col >= (joins ? 2 * PANEL : PANEL); col += PANEL, b += s.b_panel_step)
         multiply_tile(&s, (tile_form){rows, TILE_VECTORS, LANES, packs}, b, col);
     if (joins) {
