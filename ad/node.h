@@ -34,6 +34,7 @@ enum { AD_SPARE_BUFFERS = 16 };
 /* The state of a sweep that is not recorded: see recycler.h. */
 typedef struct {
     bool running;
+    uint64_t sweeps;   /* how many have started */
     size_t first;      /* the tensors from here on are the sweep's own */
     ad_node *deferred; /* the last op, which waits to learn where its result goes */
     int spare_count;

@@ -5,6 +5,7 @@
 void ad_recycler_start(ad_tape *tape)
 {
     tape->recycler.running = true;
+    tape->recycler.sweeps++;
     tape->recycler.first = tape->count;
 }
 

@@ -6,11 +6,11 @@
 
 enum { ROLES = 3 }; /* queries, keys and values */
 
-/* What `forward` saves. One pass gives all three gradients, so the first `pull` for a cotangent
+/* What `forward` saves. One pass gives all three gradients, so the first `pull` of a sweep
  * leaves the other two here. */
 typedef struct {
     void *shifts, *sums, *kept;
-    uint32_t cotangent_serial;
+    uint64_t sweep;
     void *gradients[ROLES];
 } memory;
 
@@ -156,8 +156,8 @@ static ad_tensor attention_pull(const ad_call *call, int input, ad_tensor cotang
     ad_tape *tape = call->tape;
     const ad_node *node = ad_output_node(call);
     memory *saved = node->saved;
-    if (!saved->gradients[0] || saved->cotangent_serial != cotangent.serial) {
-        saved->cotangent_serial = cotangent.serial;
+    if (saved->sweep != tape->recycler.sweeps) {
+        saved->sweep = tape->recycler.sweeps;
         const void *values = ad_data(cotangent);
         for (int i = 0; i < call->count; i++)
             saved->gradients[i] = ad_tape_alloc(tape, ad_input(call, i)->size * tape->element_size);

@@ -378,6 +378,28 @@ TEST(attention_over_many_tokens_matches_its_definition)
     on_every_engine(long_attention, 1);
 }
 
+static ad_tensor stored_cotangent(const ad_call *call, int input, ad_tensor unused)
+{
+    (void)input, (void)unused;
+    return call->inputs[1];
+}
+
+TEST(attention_gives_a_second_sweep_its_own_gradient)
+{
+    static const ad_op seed = {"seed", .constant_inputs = 2, .pull = stored_cotangent};
+    ad_tape *tape = new_tape((ad_tape_options){AD_F64});
+    variable x = new_variable(tape, 1, AD_SHAPE(1, 5, 6));
+    ad_tensor y = ad_self_attention(x.tensor, 1), ones = ad_full(tape, ad_shape_of(y), 1);
+    ad_tensor seeded = ad_apply(&seed, 2, (ad_tensor[]){y, ones}, NULL, 0);
+    ad_to_doubles(ad_scale(ad_grad(y, x.tensor), 2), x.expected);
+    for (int sweep = 0; sweep < 2; sweep++) {
+        assert_true(ad_backward(seeded));
+        ad_full(tape, AD_SHAPE(10000), 777); /* where the sweep's memory was */
+    }
+    expect_values(x.gradient, x.expected, 1, 1e-12);
+    ad_tape_free(tape);
+}
+
 /* ---- Misuse ---- */
 
 static void expect_refusal(ad_tensor result, const char *words)
@@ -420,6 +442,7 @@ int main(void)
         cmocka_unit_test(group_norm_matches_loops),
         cmocka_unit_test(attention_matches_loops),
         cmocka_unit_test(attention_over_many_tokens_matches_its_definition),
+        cmocka_unit_test(attention_gives_a_second_sweep_its_own_gradient),
         cmocka_unit_test(misuse_names_the_op_and_the_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
