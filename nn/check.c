@@ -43,6 +43,8 @@ static double largest_magnitude(ad_tensor x)
 
 static bool rows_are_independent(probe *p, nn_slice rows, int64_t *row_elements, ad_error *error)
 {
+    if (rows.count > 2)
+        rows.first |= 1; /* an even row and the next may be twins, as antithetic ones are */
     ad_tensor together = evaluate(p, (nn_slice){rows.step, rows.first, 2});
     int64_t pair_elements = p->elements;
     ad_tensor first = evaluate(p, (nn_slice){rows.step, rows.first, 1});

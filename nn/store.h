@@ -59,7 +59,7 @@ ad_tensor nn_call_rows(nn_rows function, nn_scope *net, nn_slice rows, void *use
 nn_params *nn_randomised_copy(const nn_params *params, ad_dtype dtype, uint64_t seed,
                               ad_error *error);
 
-/* Fails if the function gives other results for the first two rows together than apart. Otherwise
+/* Fails if the function gives other results for two of the rows together than apart. Otherwise
  * reports the elements that one row puts on the tape, if `row_elements` is not NULL. */
 bool nn_probe_rows(const nn_params *params, nn_rows function, void *user, nn_slice rows,
                    int64_t *row_elements, ad_error *error);

@@ -197,10 +197,20 @@ static nn_field_input draw_givens(const flow_batches *batches, ad_tape *tape, nn
     return flow_given_input(flow, tape, (flow_givens){ends->conditions, labels}, rows.count, NULL);
 }
 
+/* An even number whose ingredients stay in cache. The user's code is given the whole slice, since
+ * the trainer checks that rows are independent only where it cuts the batch itself. */
+static int64_t chunk_rows(const flow_batches *batches, nn_slice rows)
+{
+    enum { CACHED_NUMBERS = 4096 };
+    const flow_path *path = &batches->flow.spec.path;
+    bool calls_user = batches->options.source.fill || batches->options.target.fill ||
+                      flow_path_has_own_interpolant(path) || path->own.gamma;
+    return ad_round_up((calls_user ? rows.count : CACHED_NUMBERS / batches->flow.d) + 1, 2);
+}
+
 flow_examples flow_batches_draw(const flow_batches *batches, ad_tape *tape, nn_slice rows,
                                 ad_tensor *noise)
 {
-    enum { CHUNK = 4096 }; /* numbers drawn at a time, so that the ingredients stay in cache */
     static const quantity targets[] = {[FLOW_PREDICT_VELOCITY] = VELOCITY,
                                        [FLOW_PREDICT_DATA] = DATA,
                                        [FLOW_PREDICT_NOISE] = ALL_NOISE};
@@ -215,10 +225,11 @@ flow_examples flow_batches_draw(const flow_batches *batches, ad_tape *tape, nn_s
     for (blend *b = out.blends; b < out.blends + out.blend_count; b++)
         b->tensor = ad_empty(tape, ad_shape_batch(rows.count, flow->network.sample), &b->values);
     ad_mark mark = ad_tape_mark(tape);
-    int64_t most = ad_round_up(CHUNK / flow->d + 1, 2), end = rows.first + rows.count;
-    for (int64_t row = rows.first; row < end && ad_tape_ok(tape, NULL); row += most) {
-        draw_chunk(batches, tape, (nn_slice){rows.step, row, end - row < most ? end - row : most},
-                   &out);
+    int64_t most = chunk_rows(batches, rows), end = rows.first + rows.count;
+    for (int64_t row = rows.first, next; row < end && ad_tape_ok(tape, NULL); row = next) {
+        next = row - row % 2 + most; /* even, so that mirrored rows stay together */
+        next = next < end ? next : end;
+        draw_chunk(batches, tape, (nn_slice){rows.step, row, next - row}, &out);
         ad_tape_rewind(tape, mark);
     }
     if (!ad_tape_ok(tape, NULL))

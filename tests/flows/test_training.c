@@ -96,6 +96,59 @@ TEST(float32_gradients_match_float64_however_the_batch_is_sliced)
     print_message("worst gap: %.1e of the gradient's norm\n", worst);
 }
 
+enum { LONG_ROW = 900, LONG_ROWS = 30 };
+
+static flow_spec with_mirrored_rows(int conditions, int classes)
+{
+    return (flow_spec){{nn_mlp, AD_SHAPE(LONG_ROW), conditions, classes, .settings = {5, 1}},
+                       .path = {.gamma = FLOW_GAMMA_BRIDGE, .noise = 1},
+                       .denoiser = true};
+}
+
+TEST(long_rows_are_drawn_alike_in_any_slice)
+{
+    static double x[7 * LONG_ROW];
+    fill_normal(x, COUNT(x), 1);
+    flow_spec spec = with_mirrored_rows(1, 2);
+    nn_params *params = random_params(&spec, AD_F64, 1);
+    flow_train_options options =
+        train_options((flow_feed){7, x, x, (int[]){0, 1, 1, 0, 1, 0, 0}}, LONG_ROWS);
+    options.train.compute = (nn_compute){1, 1};
+    nn_params *truth = gradient_of(&spec, params, options);
+    for (int slices = 1; slices <= 2; slices++) {
+        options.train.compute.slice_rows = LONG_ROWS / slices;
+        nn_params *gradient = gradient_of(&spec, params, options);
+        expect_near(gap_between(gradient, truth), 0, 1e-12);
+        nn_params_free(gradient);
+    }
+    nn_params_free(truth);
+    nn_params_free(params);
+}
+
+static void fill_ignoring_first(const flow_request *request, void *latest_count)
+{
+    *(int64_t *)latest_count = request->count;
+    for (int64_t i = 0; i < request->count * LONG_ROW; i++)
+        request->x[i] = ad_draw_normal(request->stream, i);
+}
+
+TEST(a_feed_that_ignores_its_place_is_asked_for_the_whole_batch_or_refused)
+{
+    int64_t asked = 0;
+    flow_spec spec = with_mirrored_rows(0, 0);
+    nn_params *params = random_params(&spec, AD_F64, 1);
+    flow_train_options options =
+        train_options((flow_feed){.fill = fill_ignoring_first, .user = &asked}, LONG_ROWS);
+    options.train.compute = (nn_compute){1, LONG_ROWS};
+    nn_params_free(gradient_of(&spec, params, options));
+    assert_int_equal(asked, LONG_ROWS / 2);
+    options.train.compute.slice_rows = LONG_ROWS / 2;
+    flow_trainer *trainer = new_trainer(&spec, params, &options);
+    expect_error(flow_trainer_step(trainer, NULL, &error), error, "changed with its neighbours");
+    flow_trainer_free(trainer);
+    nn_params_free(params);
+}
+
 /* The same function of a flat sample and of an image: each pixel's two channels by themselves. */
 static ad_tensor per_pixel(nn_scope *net, const nn_field_input *in)
 {
@@ -309,6 +362,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_whole_loss_matches_central_differences),
         cmocka_unit_test(float32_gradients_match_float64_however_the_batch_is_sliced),
+        cmocka_unit_test(long_rows_are_drawn_alike_in_any_slice),
+        cmocka_unit_test(a_feed_that_ignores_its_place_is_asked_for_the_whole_batch_or_refused),
         cmocka_unit_test(a_sample_with_axes_trains_samples_and_scores_as_a_flat_one),
         cmocka_unit_test(the_shares_of_ranks_add_up_to_the_whole_gradient),
         cmocka_unit_test(times_follow_their_laws),

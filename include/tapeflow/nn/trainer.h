@@ -56,8 +56,9 @@ typedef struct {
 } nn_step_report;
 
 /* Takes one step on the mean over the batch of each row's sum of `loss`. After the first, a step
- * allocates nothing. The first fails if the loss mixes rows. If the loss or gradient is not finite,
- * it fails, the report shows it, and nothing is changed. `report` may be NULL. */
+ * allocates nothing. The first fails if the loss mixes rows of a batch that is sliced. If the loss
+ * or gradient is not finite, it fails, the report shows it, and nothing is changed. `report` may be
+ * NULL. */
 bool nn_trainer_step(nn_trainer *trainer, nn_rows loss, void *user, nn_step_report *report,
                      ad_error *error);
 
