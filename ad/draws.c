@@ -12,7 +12,7 @@ ad_stream ad_stream_named(uint64_t seed, const char *name, uint64_t step)
 
 static uint64_t word_at(ad_stream stream, uint64_t index)
 {
-    return philox_block(stream, index / 4).v[index % 4];
+    return philox_block(stream, index / PHILOX_WORDS).v[index % PHILOX_WORDS];
 }
 
 double ad_draw_uniform(ad_stream stream, uint64_t index)
@@ -43,9 +43,9 @@ void ad_draw_indices(ad_stream stream, uint64_t first, int64_t count, int64_t bo
                      int64_t *indices)
 {
     for (uint64_t index = first, end = first + count; index < end;) {
-        philox4x64_ctr_t block = philox_block(stream, index / 4);
+        philox4x64_ctr_t block = philox_block(stream, index / PHILOX_WORDS);
         do
-            *indices++ = (int64_t)word_below(block.v[index++ % 4], bound);
-        while (index % 4 && index < end);
+            *indices++ = (int64_t)word_below(block.v[index++ % PHILOX_WORDS], bound);
+        while (index % PHILOX_WORDS && index < end);
     }
 }

@@ -120,8 +120,9 @@ static void find_block(const ad_gemm *gemm, int64_t first_k, int64_t first_col, 
     }
 }
 
-/* A large transposed a is copied, since its long steps defeat the cache. */
-static void find_band(ad_matrix a, real *scratch, strip *s)
+/* Points the strip at a's rows. A large transposed a, whose long steps defeat the cache, is copied
+ * if a whole tile can do that and another can gain by it. */
+static void find_rows(ad_matrix a, real *scratch, strip *s)
 {
     s->a = a.data;
     s->a_row_step = a.row_step;
@@ -154,7 +155,7 @@ static void multiply_in_blocks(const ad_gemm *gemm, workspace *work)
                        .c_row_step = gemm->c_row_step,
                        .accumulate = gemm->accumulate || k > 0};
             find_block(gemm, k, col, work->b, &s);
-            find_band(from_element(gemm->a, 0, k), work->a, &s);
+            find_rows(from_element(gemm->a, 0, k), work->a, &s);
             multiply_band(&s, gemm->m);
         }
 }

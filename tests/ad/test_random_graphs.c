@@ -203,7 +203,7 @@ static void compare_modes(ad_tape *tape, double precision)
         for (int i = 0; i < INPUTS; i++)
             add_products(pulled[i], w[i], &reverse, &magnitude);
         expect_tape_ok(tape);
-        /* A norm of nearly equal values magnifies rounding up to 30 times. */
+        /* Each norm of nearly equal values magnifies rounding, by 1 / sqrt(epsilon). */
         expect_near(forward, reverse, 100 * precision * magnitude);
         ad_tape_reset(tape);
     }
