@@ -7,6 +7,7 @@ enum {
     BLOCK_DEPTH = 512,
     TRANSPOSED_DEPTH = 128, /* less, since a transposed strip of a takes more cache lines */
     IN_PLACE_COUNT = 32768 / sizeof(real), /* a matrix this small is not worth packing */
+    SHALLOW_ROWS = 32,                     /* few enough that the lines being written stay in L1 */
     NARROW = PANEL * 3 / 4,
     NARROW_ROWS = 256,
 };
@@ -28,6 +29,13 @@ STRIP_KERNEL(strip_of_5, 5, false)
 STRIP_KERNEL(strip_of_6, 6, false)
 STRIP_KERNEL(strip_that_packs, TILE_ROWS, true)
 
+static void shallow_rows(const strip *s, int64_t rows)
+{
+    UNROLLED (depth, SHALLOW_DEPTH + 1)
+        if (s->depth == depth)
+            multiply_shallow(s, rows, depth);
+}
+
 static void read_packed(strip *s, const real *packed, int64_t depth)
 {
     s->b = packed;
@@ -44,6 +52,9 @@ static void multiply_band(strip *s, int64_t rows)
         if (s->packed) {
             strip_that_packs(s);
             read_packed(s, s->packed, s->depth);
+        } else if (s->depth <= SHALLOW_DEPTH && s->cols % PANEL == 0 && rows >= TILE_ROWS) {
+            take = lesser(rows, SHALLOW_ROWS);
+            shallow_rows(s, take);
         } else {
             /* Two middling strips keep the pipeline fuller than a whole one and a sliver. */
             take = rows > TILE_ROWS && rows < 10 ? (rows + 1) / 2 : lesser(rows, TILE_ROWS);

@@ -9,6 +9,7 @@ enum {
     TILE_VECTORS = VECTOR_REGISTERS / 8,
     MOST_VECTORS = 8, /* in a tile of few rows, which needs them to hide latency */
     PANEL = TILE_VECTORS * LANES,
+    SHALLOW_DEPTH = 4,
     STEPS_AHEAD = 6, /* which covers the latency of L2 */
 };
 
@@ -146,6 +147,31 @@ INLINE void multiply_strip(const strip *shared, int rows, bool packs)
         multiply_tile(&s, (tile_form){rows, 2, s.cols - col - LANES, packs}, b, col);
     if (col < s.cols)
         multiply_tile(&s, (tile_form){rows, 1, s.cols - col, packs}, b, col);
+}
+
+/* A product so shallow that setting up a tile would cost more than its sums. Here a panel of b
+ * stays in registers instead, and the rows pass by. Its columns are whole panels. */
+INLINE void multiply_shallow(const strip *shared, int64_t rows, int depth)
+{
+    const strip s = *shared;
+    const tile_form form = {1, TILE_VECTORS, LANES};
+    for (int64_t col = 0; col < s.cols; col += PANEL) {
+        tile_row bias, b[SHALLOW_DEPTH];
+        UNROLLED (v, TILE_VECTORS) {
+            bias[v] = s.bias ? load(s.bias + col + v * LANES) : splat(0);
+            UNROLLED (k, depth)
+                b[k][v] = load_b(&s, s.b + col / PANEL * s.b_panel_step + k * s.b_row_step, v);
+        }
+        for (int64_t row = 0; row < rows; row++) {
+            tile_row sum;
+            UNROLLED (v, TILE_VECTORS) {
+                sum[v] = bias[v];
+                UNROLLED (k, depth)
+                    sum[v] += s.a[row * s.a_row_step + k * s.a_col_step] * b[k][v];
+            }
+            write_rows(&s, form, &sum, row * s.c_row_step + col);
+        }
+    }
 }
 
 #endif

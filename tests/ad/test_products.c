@@ -96,9 +96,11 @@ static void check_options(ad_tape *tape, int64_t m, int64_t n, int64_t k, int op
 
 static void every_option(ad_tape *tape, double precision)
 {
-    /* Narrow results, a vector beyond whole panels, bands of a, and several blocks of b. */
-    static const int64_t shapes[][3] = {{7, 1, 70},  {9, 3, 67},    {261, 5, 70}, {13, 67, 5},
-                                        {20, 72, 9}, {99, 80, 140}, {8, 144, 530}};
+    /* Narrow results, a vector beyond whole panels, copies of a, several blocks of b, and
+     * shallow products. */
+    static const int64_t shapes[][3] = {{7, 1, 70},  {9, 3, 67},    {261, 5, 70},  {13, 67, 5},
+                                        {20, 72, 9}, {99, 80, 140}, {8, 144, 530}, {70, 133, 140},
+                                        {41, 64, 1}, {6, 128, 2},   {35, 64, 3},   {9, 64, 4}};
     for (int i = 0; i < COUNT(shapes); i++) {
         const int64_t *s = shapes[i];
         for (int options = 0; options<32; options += s[0] * s[1] * s[2]> 1e5 ? 5 : 1)
