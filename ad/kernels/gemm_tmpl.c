@@ -31,9 +31,9 @@ STRIP_KERNEL(strip_that_packs, TILE_ROWS, true)
 
 static void shallow_rows(const strip *s, int64_t rows)
 {
-    UNROLLED (depth, SHALLOW_DEPTH + 1)
-        if (s->depth == depth)
-            multiply_shallow(s, rows, depth);
+    UNROLLED (last, SHALLOW_DEPTH)
+        if (s->depth == last + 1)
+            multiply_shallow(s, rows, last + 1);
 }
 
 static void read_packed(strip *s, const real *packed, int64_t depth)

@@ -81,6 +81,11 @@ static bool draw_mirrored(const flow_batches *batches, ad_tape *tape, nn_slice r
     return true;
 }
 
+static bool has_own_parts(const flow_path *path)
+{
+    return flow_path_has_own_interpolant(path) || path->own.gamma;
+}
+
 /* An own I and its rate take the places of x1 and x0, so that one formula serves every path. */
 static bool apply_own_parts(const flow_definition *flow, ad_tape *tape, ingredients *in,
                             flow_coefficients *c)
@@ -172,7 +177,7 @@ static void draw_chunk(const flow_batches *batches, ad_tape *tape, nn_slice rows
         return;
     for (int64_t i = 0; i < rows.count; i++)
         c[i] = flow_path_near(&flow->spec.path, in.t[i]);
-    if (!apply_own_parts(flow, tape, &in, c))
+    if (has_own_parts(&flow->spec.path) && !apply_own_parts(flow, tape, &in, c))
         return;
     memcpy(out->t + first, in.t, rows.count * sizeof *in.t);
     flow_draws_copy(flow, &out->givens, first, &in.ends, 0, rows.count);
@@ -202,9 +207,8 @@ static nn_field_input draw_givens(const flow_batches *batches, ad_tape *tape, nn
 static int64_t chunk_rows(const flow_batches *batches, nn_slice rows)
 {
     enum { CACHED_NUMBERS = 4096 };
-    const flow_path *path = &batches->flow.spec.path;
     bool calls_user = batches->options.source.fill || batches->options.target.fill ||
-                      flow_path_has_own_interpolant(path) || path->own.gamma;
+                      has_own_parts(&batches->flow.spec.path);
     return ad_round_up((calls_user ? rows.count : CACHED_NUMBERS / batches->flow.d) + 1, 2);
 }
 

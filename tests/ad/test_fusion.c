@@ -1,6 +1,5 @@
 /* The sweeps that are not recorded pass an activation's slope to the op beside it. */
 #include "tests/support/engines.h"
-#include <string.h>
 
 static ad_tensor negated_pull(const ad_call *call, int input, ad_tensor cotangent)
 {
@@ -127,8 +126,7 @@ TEST(a_rule_may_not_call_backward)
     ad_tape *tape = new_tape((ad_tape_options){AD_F64});
     ad_tensor x = ad_parameter(tape, AD_SHAPE(1), &value, &gradient);
     assert_false(ad_backward(ad_apply(&op, 1, &x, NULL, 0)));
-    assert_false(ad_tape_ok(tape, &error));
-    assert_non_null(strstr(error.message, "must use ad_vjp()"));
+    expect_error(ad_tape_ok(tape, &error), error, "must use ad_vjp()");
     ad_tape_free(tape);
 }
 

@@ -40,7 +40,7 @@ ad_tensor ad_group_norm(ad_tensor x, int groups, double epsilon);
  * derivatives other than ad_backward(). */
 ad_tensor ad_attention(ad_tensor queries, ad_tensor keys, ad_tensor values, int heads);
 
-/* The same, where the thirds of the last axis are the queries, keys and values. It copies none. */
+/* The same, where the thirds of the last axis are the queries, keys and values. */
 ad_tensor ad_self_attention(ad_tensor all, int heads);
 
 TAPEFLOW_END_API
