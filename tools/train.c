@@ -1,3 +1,4 @@
+#include "tools/column_options.h"
 #include "tools/inputs.h"
 #include "tools/plot.h"
 #include "tools/recipe_options.h"
@@ -7,7 +8,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static flow_read_options reading;
 static flow_strings source_where;
 static training_options training;
 static const char *teacher_path;
@@ -16,14 +16,8 @@ static bool resume, force;
 
 static const option_entry options[] = {
     {.help = "Data"},
-    {"columns", "A,B", "use only these: names, numbers from 1, or ranges such as x1:x10",
-     .text = &reading.columns},
-    {"where", "COLUMN=VALUE", "use the matching rows, without that column", .list = &reading.where},
-    {"source-where", "COLUMN=VALUE", "the same for --source", .list = &source_where},
-    {"type", "COLUMN=TYPE", "real, integer, category, date, date-dmy, date-mdy or ignore",
-     .list = &reading.types},
-    {"condition", "A,B", "columns that the model is given", .text = &reading.condition},
-    {"labels", "FILE", "a class for each row or image", .text = &reading.labels},
+    {.more = column_options},
+    {"source-where", "COLUMN=VALUE", "as --where, for --source", .list = &source_where},
     {"scale", "NAME", "how columns are mapped for the network (auto)",
      .choice = &chosen.recipe.scale, .names = flow_scale_names},
     {"missing", "model|drop", "what becomes of rows with empty cells", .choice = &missing},
@@ -78,15 +72,16 @@ static void check_call(const char *data, bool writes)
     command_only_if(chosen.source, "source-where", "needs --source DATA");
     command_only_if(!teacher_path, "columns type condition scale coupling",
                     "cannot go with --reflow, whose model decides it");
-    command_only_if(reading.condition || reading.labels || teacher_path, "condition-dropout",
-                    "needs --condition or --labels");
+    command_only_if(column_choices.condition || column_choices.labels || teacher_path,
+                    "condition-dropout", "needs --condition or --labels");
     command_only_if(chosen.recipe.coupling != FLOW_PAIRED || chosen.source, "coupling",
                     "paired needs --source DATA");
     plot_check(training.plot);
     if (!writes)
         return;
     const char *outputs[] = {path, training.log, training.plot};
-    const char *inputs[] = {data, chosen.source, reading.labels, teacher_path, chosen.plugin};
+    const char *inputs[] = {data, chosen.source, column_choices.labels, teacher_path,
+                            chosen.plugin};
     command_check_outputs(outputs, COUNT(outputs), inputs, COUNT(inputs));
     if (training.log)
         training_check_log(training.log);
@@ -108,14 +103,15 @@ static flow_model *load_teacher(nn_field field)
 static flow_table *read_source(const flow_table *data, const char *data_name)
 {
     flow_read_options like_data = {.where = source_where,
-                                   .drop_missing = reading.drop_missing,
-                                   .like = reading.like,
+                                   .drop_missing = column_choices.drop_missing,
+                                   .like = column_choices.like,
                                    .builtin_seed = 1};
     if (strcmp(chosen.source, data_name) == 0)
-        like_data.columns = reading.columns;
+        like_data.columns = column_choices.columns;
     ad_error error;
-    flow_codec *codec = reading.like ? NULL : flow_codec_fit(data, NULL, FLOW_SCALE_NONE, &error);
-    like_data.like = codec ? codec : reading.like;
+    flow_codec *codec =
+        column_choices.like ? NULL : flow_codec_fit(data, NULL, FLOW_SCALE_NONE, &error);
+    like_data.like = codec ? codec : column_choices.like;
     command_check(like_data.like, &error);
     flow_table *source = input_table(chosen.source, like_data);
     flow_codec_free(codec);
@@ -154,9 +150,9 @@ int main(int argc, char **argv)
 
     nn_field field = input_plugin(chosen.plugin);
     flow_model *teacher = teacher_path ? load_teacher(field) : NULL;
-    reading.like = teacher ? flow_model_codec(teacher) : NULL;
-    reading.drop_missing = missing;
-    flow_table *data = input_table(data_name, reading);
+    column_choices.like = teacher ? flow_model_codec(teacher) : NULL;
+    column_choices.drop_missing = missing;
+    flow_table *data = input_table(data_name, column_choices);
     flow_table *source = chosen.source ? read_source(data, data_name) : NULL;
     flow_task task = {data, source, teacher, field};
     flow_model *model = open_model(&task);
