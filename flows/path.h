@@ -22,7 +22,7 @@ static inline bool flow_path_has_own_interpolant(const flow_path *path)
 /* Whether flow_path_at() describes the path at all times. */
 static inline bool flow_path_is_built_in(const flow_path *path)
 {
-    return !flow_path_has_own_interpolant(path) && !path->own.gamma;
+    return !flow_path_has_own_interpolant(path) && !path->own.gamma && !path->own.missing;
 }
 
 /* flow_path_at() so near to t that it differs only at an end, where it is finite. Products such as

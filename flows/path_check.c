@@ -24,7 +24,7 @@ static bool check_settings(const flow_path *path, ad_error *error)
     if (path->gamma != FLOW_GAMMA_NONE && !(path->noise > 0 && isfinite(path->noise)))
         return ad_fail(error, "the %s gamma needs a positive noise, not %g",
                        flow_gamma_names[path->gamma], path->noise);
-    if (path->kind == FLOW_ENCODE_DECODE && !flow_path_has_gamma(path))
+    if (path->kind == FLOW_ENCODE_DECODE && !flow_path_has_gamma(path) && !path->own.missing)
         return ad_fail(error, "the encode-decode path needs a gamma: without one, every point "
                               "passes through 0 at t = 1/2");
     const flow_own_path *own = &path->own;

@@ -53,7 +53,10 @@ static void check_flow(const flow_spec *spec, const nn_params *params, const cha
 {
     ad_error error;
     snprintf(checked, sizeof checked, "%s loss", name);
-    count_failure(flow_check_gradient(spec, params, NULL, &check, &error), &error);
+    if (spec->path.own.missing)
+        command_note("The model does not hold its path, so its loss cannot be checked.");
+    else
+        count_failure(flow_check_gradient(spec, params, NULL, &check, &error), &error);
     snprintf(checked, sizeof checked, "%s field", name);
     nn_network network = flow_network(spec);
     count_failure(nn_network_check(&network, params, &check, &error), &error);

@@ -80,6 +80,61 @@ static json_t *parse_entry(const nn_archive *archive, const char *key, ad_error 
     return json;
 }
 
+static bool lacks(const char *part, const char *name, ad_error *error)
+{
+    return ad_fail(error, "it needs the %s \"%.80s\", which tapeflow %s lacks", part, name,
+                   TAPEFLOW_VERSION);
+}
+
+/* The first key of `stored`, at any depth, that `known` does not have, or NULL. */
+static const char *unknown_key(json_t *stored, const json_t *known)
+{
+    const char *key, *unknown = NULL;
+    json_t *value;
+    json_object_foreach (stored, key, value) {
+        const json_t *twin = json_object_get(known, key);
+        unknown = unknown ? unknown : twin ? unknown_key(value, twin) : key;
+    }
+    return unknown;
+}
+
+/* Takes `known`, which is how this version would write what it has read of `stored`. To pass over
+ * the rest could give wrong samples. */
+static bool read_whole(json_t *stored, json_t *known, const char *part, ad_error *error)
+{
+    if (!known)
+        return ad_fail(error, "out of memory");
+    const char *unknown = unknown_key(stored, known);
+    json_decref(known);
+    return !unknown || lacks(part, unknown, error);
+}
+
+/* Whether the first `length` bytes of `name` are one of the names. */
+static bool is_among(const char *name, size_t length, const char *const *names, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (strlen(names[i]) == length && memcmp(name, names[i], length) == 0)
+            return true;
+    return false;
+}
+
+static bool knows_every_part(const nn_archive *archive, ad_error *error)
+{
+    static const char *const entries[] = {"crc32",    "tapeflow", "recipe",  "codec",
+                                          "training", "witness",  "own-path"};
+    const char *name;
+    json_t *value;
+    json_object_foreach (archive->metadata, name, value)
+        if (!is_among(name, strlen(name), entries, sizeof entries / sizeof *entries))
+            return lacks("entry", name, error);
+    json_object_foreach (archive->tensors, name, value) {
+        const char *slash = strrchr(name, '/');
+        if (slash && !is_among(name, slash + 1 - name, resume_prefixes, RESUME_STORES))
+            return lacks("tensor", name, error);
+    }
+    return true;
+}
+
 bool flow_model_read_metadata(flow_model *model, const nn_archive *archive, ad_error *error)
 {
     const char *format = text_of(archive, "tapeflow");
@@ -90,11 +145,16 @@ bool flow_model_read_metadata(flow_model *model, const nn_archive *archive, ad_e
                        format, TAPEFLOW_VERSION);
     if (!archive->has_checksum)
         return ad_fail(error, "altered: its header does not start with its checksum");
+    if (!knows_every_part(archive, error))
+        return false;
     model->has_own_path = *text_of(archive, "own-path");
     json_t *recipe = parse_entry(archive, "recipe", error);
     json_t *training = parse_entry(archive, "training", error);
     if (recipe && training && flow_recipe_from_json(&model->recipe, recipe, error) &&
-        flow_history_from_json(&model->history, &model->run, training, error))
+        read_whole(recipe, flow_recipe_to_json(&model->recipe), "option", error) &&
+        flow_history_from_json(&model->history, &model->run, training, error) &&
+        read_whole(training, flow_history_to_json(&model->history, &model->run),
+                   "record of training", error))
         model->codec = flow_codec_from_json(text_of(archive, "codec"), error);
     json_decref(recipe);
     json_decref(training);

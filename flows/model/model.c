@@ -64,20 +64,11 @@ void flow_recipe_take_spec(flow_recipe *recipe, const flow_spec *spec)
     recipe->condition_dropout = spec->condition_dropout;
 }
 
-/* Stands in for a user's own path, which a model cannot hold. Its ends are the same, and nothing
- * that needs the way between them is allowed for a path of one's own. */
-static ad_tensor unknown_interpolant(ad_tensor t, ad_tensor x0, ad_tensor x1, void *user)
-{
-    (void)user;
-    return ad_mul_add(t, ad_sub(x1, x0), x0);
-}
-
 bool flow_model_build(flow_model *model, nn_field field, ad_error *error)
 {
     const flow_recipe *recipe = &model->recipe;
     model->spec = flow_recipe_spec(recipe, flow_codec_layout(model->codec), field);
-    if (model->has_own_path)
-        model->spec.path = (flow_path){.own.interpolant = unknown_interpolant};
+    model->spec.path.own.missing = model->has_own_path;
     model->weights = flow_init(&model->spec, recipe->precision == FLOW_F64 ? AD_F64 : AD_F32,
                                recipe->seed, error);
     return model->weights != NULL;
@@ -106,7 +97,8 @@ static bool adopt(flow_model *model, const flow_spec *spec, const nn_params *par
 {
     const nn_network *network = &spec->network;
     const flow_own_path *own = &spec->path.own;
-    model->has_own_path = own->interpolant || own->mean || own->deviation || own->gamma;
+    model->has_own_path =
+        own->interpolant || own->mean || own->deviation || own->gamma || own->missing;
     if (model->has_own_path && (spec->denoiser || spec->prediction != FLOW_PREDICT_VELOCITY ||
                                 spec->path.gamma == FLOW_GAMMA_CONSTANT))
         return ad_fail(error, "a model cannot hold a path of your own that sampling would need");

@@ -68,7 +68,7 @@ bool flow_recipe_is_complete(const flow_recipe *recipe);
 /* Members that are FLOW_AUTO are left out. NULL if out of memory. */
 json_t *flow_recipe_to_json(const flow_recipe *recipe);
 
-/* Checks every value's range, and that all which make up a spec are there. */
+/* Checks every value's range. A member that is absent means what models did before it existed. */
 bool flow_recipe_from_json(flow_recipe *recipe, const json_t *json, ad_error *error);
 
 /* Fails, naming the first member that `asked` sets to something else than `stored` has. */

@@ -24,6 +24,7 @@ typedef struct {
     bool makes_spec;
     const char *const *names;
     double low, high;
+    double absent; /* its value in a file from before it existed */
 } member;
 
 #define AT(name)                                                                                   \
@@ -201,12 +202,18 @@ bool flow_recipe_from_json(flow_recipe *recipe, const json_t *json, ad_error *er
     *recipe = flow_recipe_defaults();
     for (const member *which = members; which->name; which++) {
         const json_t *entry = json_object_get(json, which->name);
-        if (!entry && !which->makes_spec)
+        /* Weights from a loop of the user's own have no choices of training. */
+        if (!entry && (which->makes_spec || json_object_get(json, "steps")))
+            set(recipe, which, which->absent);
+        if (!entry)
             continue;
         double value =
             which->names ? flow_name_index(which->names, entry) : json_number_value(entry);
+        if (which->names && value < 0 && json_is_string(entry))
+            return ad_fail(error, "it needs the %s \"%.40s\", which tapeflow %s lacks", which->name,
+                           json_string_value(entry), TAPEFLOW_VERSION);
         if (which->names ? value < 0 : !json_is_number(entry))
-            return ad_fail(error, "its recipe has no %s that this version knows", which->name);
+            return ad_fail(error, "its recipe's %s is malformed", which->name);
         if (!in_range(which, value, error))
             return false;
         set(recipe, which, value);

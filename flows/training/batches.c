@@ -54,6 +54,9 @@ static bool check_parts(const flow_spec *spec, const flow_train_options *options
         return ad_fail(error, "a denoiser needs the path's noise, which an examples hook hides");
     if (!hooks->examples && !flow_feed_present(&options->target))
         return ad_fail(error, "training needs a feed of the target's rows");
+    if (!hooks->examples && spec->path.own.missing)
+        return ad_fail(error, "the flow was trained on a path of your own, which its model does "
+                              "not hold: give the spec that path again");
     if (hooks->pair && spec->coupling != FLOW_OT)
         return ad_fail(error, "a pairing hook needs the coupling FLOW_OT");
     if (options->ot_batch && !uses_transport(spec))

@@ -140,6 +140,10 @@ TEST(the_weights_of_a_loop_of_ones_own_save_as_a_model)
     expect_ok(loaded && flow_model_sample(loaded, SAMPLES, 0, *actual, &error), error);
     assert_memory_equal(actual, expected, sizeof expected);
     expect_error(flow_check(flow_model_spec(loaded), FLOW_FOR_SDE, &error), error, "of its own");
+    flow_spec again = *flow_model_spec(loaded);
+    expect_error(flow_check_gradient(&again, params, NULL, NULL, &error), error, "does not hold");
+    again.path.own = spec.path.own;
+    expect_ok(flow_check_gradient(&again, params, NULL, NULL, &error), error);
     expect_error(flow_model_train(loaded, &(flow_task){table}, NULL, &error), error,
                  "cannot resume");
     expect_error(flow_model_from_params(&spec, params, flow_model_codec(model), &error), error,

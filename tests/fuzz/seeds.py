@@ -43,7 +43,7 @@ def idx_files():
 
 def models():
     """The fixture without its training state, as a header, a newline and data."""
-    content = (Path(__file__).parent.parent / "tools/format1/model.safetensors").read_bytes()
+    content = (Path(__file__).parent.parent / "tools/format1/mixed/model.safetensors").read_bytes()
     end = 8 + struct.unpack("<Q", content[:8])[0]
     header = {key: value for key, value in json.loads(content[8:end]).items() if "/" not in key}
     size = max(value.get("data_offsets", [0])[-1] for value in header.values())

@@ -1,24 +1,65 @@
 """The model format: what others can read from it, and what the tools refuse."""
 import json
+import shutil
 import struct
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from harness import HERE, info, read_safetensors, run, table, tensors, write_safetensors
+from harness import HERE, build_plugin, info, read_safetensors, run, table, tensors, weights
+from harness import write_safetensors
 
 FIXTURES = HERE / "format1"
 
+# Release 0.1.0 wrote each folder's model, and its samples and scores with these options.
+RELEASED = {
+    "mixed": ("--solver rk4 --steps 20", "--solver rk4 --steps 20 --draws 2"),
+    "conditions": ("--given load=4 --guidance 2", ""),
+    "meanflow": ("", ""),
+    "plugin": ("--arch ./network.so", "--arch ./network.so"),
+    "unfinished": ("", ""),
+    "bridge": ("--sde 0.5", ""),
+    "uniform": ("--steps 20", "--steps 20"),
+    "own_path": ("", ""),
+}
 
-def test_a_model_of_format_1_gives_its_samples_and_densities():
-    """The fixture never changes. Processors round differently, so the last digit may."""
-    model = FIXTURES / "model.safetensors"
-    expected = pd.read_csv(FIXTURES / "samples.csv")
-    samples = table(f"sample {model} -n {len(expected)} --seed 1 --solver rk4 --steps 20")
-    pd.testing.assert_frame_equal(samples, expected, rtol=1e-3, atol=0.011)
-    scores = table(f"logp {model} {FIXTURES / 'samples.csv'} --solver rk4 --steps 20 --draws 2")
-    pd.testing.assert_frame_equal(scores, pd.read_csv(FIXTURES / "logp.csv"), atol=1e-3)
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_model_of_format_1_gives_its_samples_and_densities(name):
+    """The fixtures never change. Processors round differently, so the last digit may."""
+    folder, (sampling, scoring) = FIXTURES / name, RELEASED[name]
+    if name == "plugin":
+        build_plugin(folder / "network.c", "network.so")
+    expected = pd.read_csv(folder / "samples.csv")
+    samples = table(f"sample {folder}/model.safetensors -n {len(expected)} --seed 1 {sampling}")
+    last_digit = 0.011 if name in ["mixed", "unfinished"] else 0.0011
+    pd.testing.assert_frame_equal(samples, expected, rtol=1e-3, atol=last_digit)
+    scores = table(f"logp {folder}/model.safetensors {folder}/samples.csv {scoring}")
+    pd.testing.assert_frame_equal(scores, pd.read_csv(folder / "logp.csv"), atol=2e-3)
+
+
+def test_an_image_model_of_format_1_gives_its_samples_and_densities():
+    folder = FIXTURES / "images"
+    run(f"sample {folder}/model.safetensors -n 4 --seed 1 --given label=2 --guidance 2 -o s.npy")
+    expected = np.load(folder / "samples.npy")
+    assert np.load("s.npy").dtype == expected.dtype
+    np.testing.assert_allclose(np.load("s.npy").astype(float), expected, atol=1)
+    np.save("labels.npy", np.full(4, 2))
+    options = "--labels labels.npy --probes 2"
+    scores = table(f"logp {folder}/model.safetensors {folder}/samples.npy {options}")
+    pd.testing.assert_frame_equal(scores, pd.read_csv(folder / "logp.csv"), atol=0.02)
+
+
+def test_an_unfinished_run_of_format_1_ends_where_its_own_release_did():
+    folder = FIXTURES / "unfinished"
+    shutil.copy(folder / "model.safetensors", "m")
+    run(f"train {folder}/data.csv --condition rain -o m --resume", 0, "Resuming after step 130")
+    training = info("m")["training"]
+    assert (training["status"], training["steps"]) == ("finished", 300)
+    assert training["kept-step"] > 130
+    last = np.load(folder / "last_weights.npy")
+    np.testing.assert_allclose(weights("m", "resume/weights"), last, atol=1e-3)
 
 
 def test_numpy_rebuilds_the_velocity_from_the_file():
@@ -85,3 +126,45 @@ def test_a_later_format_says_so(gaussian):
     header["__metadata__"]["tapeflow"] = "2"
     write_safetensors("later", header, data)
     run("sample later", 1, "needs a later tapeflow")
+
+
+def rewrite(model, entry, change):
+    """Copies a model to the file `changed`, after a change to the JSON of one entry."""
+    header, data = read_safetensors(model)
+    content = json.loads(header["__metadata__"][entry])
+    change(content)
+    header["__metadata__"][entry] = json.dumps(content)
+    write_safetensors("changed", header, data)
+
+
+@pytest.mark.parametrize("option", ["sigma-min", "meanflow", "patch", "antithetic"])
+def test_a_model_from_before_an_option_existed_samples_and_resumes(gaussian, option):
+    rewrite(gaussian.model, "recipe", lambda recipe: recipe.pop(option))
+    samples = [run(f"sample {model} -n 5 --seed 1").stdout for model in [gaussian.model, "changed"]]
+    assert samples[0] == samples[1]
+    run(f"train {gaussian.csv} -o changed --resume --steps 1501")
+
+
+@pytest.mark.parametrize(
+    "entry, change, says",
+    [
+        ("recipe", lambda recipe: recipe.update(warp=2), 'needs the option "warp"'),
+        ("recipe", lambda recipe: recipe.update(path="spiral"), 'needs the path "spiral"'),
+        ("training", lambda training: training["run"].update(epoch=2), '"epoch"'),
+    ],
+)
+def test_a_model_that_needs_more_is_refused_by_name(gaussian, entry, change, says):
+    rewrite(gaussian.model, entry, change)
+    run("sample changed", 1, says)
+    run("info changed", 1, says)
+
+
+def test_an_unknown_entry_or_tensor_is_refused_by_name(gaussian):
+    header, data = read_safetensors(gaussian.model)
+    header["__metadata__"]["adapter"] = "{}"
+    write_safetensors("later", header, data)
+    run("sample later", 1, 'needs the entry "adapter"')
+    del header["__metadata__"]["adapter"]
+    header["tokens/out.bias"] = header.pop("resume/average/out.bias")
+    write_safetensors("later", header, data)
+    run("sample later", 1, 'needs the tensor "tokens/out.bias"')

@@ -38,6 +38,9 @@ typedef struct {
     /* gamma [rows, 1], which is 0 at both ends and positive between them. */
     ad_tensor (*gamma)(ad_tensor t, void *user);
     void *user;
+    /* Set in the spec of a model that was trained with such parts, since a model cannot hold code.
+     * The flow can be solved. To train it, put the parts back and clear this. */
+    bool missing;
 } flow_own_path;
 
 /* All zeros is the straight line. */
