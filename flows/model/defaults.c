@@ -24,6 +24,10 @@ static void choose_flow(flow_recipe *recipe, const flow_layout *layout)
     CHOOSE(recipe->meanflow, false);
     CHOOSE(recipe->antithetic, false);
     CHOOSE(recipe->condition_dropout, layout->class_count > 0 ? 0.1 : 0);
+    if (recipe->meanflow) {
+        /* Its target holds the network's own slope in t, which quick waves would make unstable. */
+        CHOOSE(recipe->time_features, 2);
+    }
 
     bool source_is_noise =
         recipe->source == FLOW_SOURCE_NORMAL && recipe->coupling == FLOW_INDEPENDENT;
@@ -70,7 +74,11 @@ static void choose_for_tables(flow_recipe *recipe, double size, double rows)
     CHOOSE(recipe->batch, detailed && rows >= 5000 ? 512 : 256);
     CHOOSE(recipe->steps, 1000 * llround(clamp(rows / 250, 2, 20)));
     CHOOSE(recipe->learning_rate, 3e-3 * fmin(1, 128.0 / recipe->width));
-    CHOOSE(recipe->times, recipe->meanflow ? FLOW_TIMES_UNIFORM : FLOW_TIMES_POWER);
+    /* The loss on data or noise already weights the times, and needs both ends to be learnt well.
+     */
+    CHOOSE(recipe->times, recipe->meanflow                              ? FLOW_TIMES_UNIFORM
+                          : recipe->prediction == FLOW_PREDICT_VELOCITY ? FLOW_TIMES_POWER
+                                                                        : FLOW_TIMES_STRATIFIED);
 }
 
 void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_t rows)
