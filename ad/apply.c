@@ -119,9 +119,11 @@ void *ad_save(const ad_call *call, size_t bytes)
 static void trap_nan(const ad_node *node, const void *output)
 {
     for (int64_t i = 0; i < node->size && !node->call.tape->failed; i++)
-        if (isnan(ad_load(node->call.dtype, output, i)))
+        if (isnan(ad_load(node->call.dtype, output, i))) {
             ad_reject(&node->call, "element %" PRId64 " is NaN%s", i,
                       node->call.tape->recycler.running ? ", in a derivative" : "");
+            node->call.tape->error.kind = AD_ERROR_NOT_FINITE;
+        }
 }
 
 void ad_run(ad_node *node, void *output, bool accumulate)

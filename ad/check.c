@@ -230,11 +230,13 @@ bool ad_check(ad_function function, void *user, int count, const ad_check_input 
     bool passed = largest <= c.options.tolerance;
     if (largest > c.options.tolerance) {
         const ad_node *culprit = find_culprit(&c);
-        ad_fail(error, "the derivative in \"%s\" is off by %.2g of its norm%s%s%s",
-                inputs[worst].name, largest, culprit ? ": the op \"" : "",
-                culprit ? culprit->op->name : "", culprit ? "\" is at fault" : "");
+        ad_fail_as(error, AD_ERROR_CHECK,
+                   "the derivative in \"%s\" is off by %.2g of its norm%s%s%s", inputs[worst].name,
+                   largest, culprit ? ": the op \"" : "", culprit ? culprit->op->name : "",
+                   culprit ? "\" is at fault" : "");
     } else if (passed && c.total_norm == 0) {
-        passed = ad_fail(error, "the gradient is zero throughout, so the check proves nothing");
+        passed = ad_fail_as(error, AD_ERROR_CHECK,
+                            "the gradient is zero throughout, so the check proves nothing");
     }
     release(&c);
     return passed;

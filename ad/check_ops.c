@@ -61,7 +61,7 @@ bool ad_check_ops(const ad_check_options *options, ad_error *error)
         if (chosen.report)
             chosen.report(t.op->name, t.worst, passed, chosen.user);
         if (!passed && all_passed)
-            all_passed = ad_fail(error, "%s: %s", t.op->name, why.message);
+            all_passed = ad_fail_as(error, why.kind, "%s: %s", t.op->name, why.message);
     }
     return all_passed;
 }

@@ -97,7 +97,8 @@ static void count_uses(const ad_sweep *sweep)
 static bool begin(ad_sweep *sweep, ad_tensor y, int count, const ad_tensor *inputs,
                   const ad_tensor *tangents)
 {
-    if (count < 1 || !ad_sweep_plan(sweep, y, count, inputs))
+    if (count < 1 || !ad_tape_given(y.tape, inputs, "inputs") ||
+        !ad_tape_given(y.tape, tangents, "tangents") || !ad_sweep_plan(sweep, y, count, inputs))
         return false;
     count_uses(sweep);
     for (int i = 0; i < count; i++) {

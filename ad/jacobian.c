@@ -22,7 +22,7 @@ static void scatter(ad_tensor x, void *to, int64_t step)
 ad_tensor ad_jacobian(ad_tensor y, int count, const ad_tensor *inputs)
 {
     int64_t rows = ad_size(y), cols = 0;
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count && ad_tape_given(y.tape, inputs, "inputs"); i++)
         cols += ad_size(inputs[i]);
     ad_tape *tape = y.tape;
     void *matrix;

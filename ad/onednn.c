@@ -77,7 +77,8 @@ void ad_onednn_free(struct ad_onednn *onednn)
 static bool succeeds(ad_tape *tape, dnnl_status_t status)
 {
     if (status != dnnl_success)
-        ad_tape_fail(tape, "a product failed in oneDNN: %s", dnnl_status2str(status));
+        ad_tape_fail_as(tape, status == dnnl_out_of_memory ? AD_ERROR_MEMORY : AD_ERROR_UNSUPPORTED,
+                        "a product failed in oneDNN: %s", dnnl_status2str(status));
     return status == dnnl_success;
 }
 

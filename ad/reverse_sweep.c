@@ -6,7 +6,7 @@ static ad_tensor pull(const ad_node *node, int input, ad_tensor cotangent, bool 
 {
     const ad_op *op = node->op;
     if (op->definition && (recorded || !op->pull)) {
-        ad_tensor variable, result;
+        ad_tensor variable, result = AD_NONE;
         ad_tensor expanded = ad_expand(node, input, &variable);
         ad_vjp(expanded, cotangent, 1, &variable, &result);
         return result;
@@ -101,17 +101,18 @@ void ad_vjp(ad_tensor y, ad_tensor cotangent, int count, const ad_tensor *inputs
 {
     ad_sweep sweep;
     ad_expect_shape(cotangent, y, "vjp", "cotangent");
-    bool planned = count > 0 && ad_sweep_plan(&sweep, y, count, inputs);
+    bool planned = count > 0 && ad_tape_given(y.tape, inputs, "inputs") &&
+                   ad_sweep_plan(&sweep, y, count, inputs);
     ad_slot *seed = planned ? ad_sweep_slot(&sweep, y) : NULL;
     if (seed) {
         seed->derivative = cotangent;
         run(&sweep, true);
     }
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count && ad_tape_given(y.tape, results, "results"); i++) {
         const ad_slot *slot = planned ? ad_sweep_slot(&sweep, inputs[i]) : NULL;
         results[i] = slot && ad_present(slot->derivative)
                          ? slot->derivative
-                         : ad_full(y.tape, ad_shape_of(inputs[i]), 0);
+                         : ad_full(y.tape, ad_shape_of(inputs ? inputs[i] : AD_NONE), 0);
     }
 }
 

@@ -3,6 +3,7 @@
 #define AD_SUPPORT_H
 
 #include "ad/arena.h"
+#include "ad/error.h"
 #include "ad/kernels/kernels.h"
 
 typedef void (*ad_range_task)(int64_t first, int64_t end, int thread, void *context);
@@ -30,6 +31,9 @@ ad_tensor ad_dropout_mask(ad_tape *tape, ad_stream stream, int64_t first_row, ad
 void ad_expect_reuse(ad_tape *tape, bool expected);
 
 const ad_kernels *ad_tape_kernels(const ad_tape *tape);
+
+/* ad_given() for a call that reports through its tape, which may be NULL. */
+bool ad_tape_given(ad_tape *tape, const void *argument, const char *name);
 
 /* The elements of the tensors made since the mark. */
 int64_t ad_elements_since(const ad_tape *tape, ad_mark mark);

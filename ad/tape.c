@@ -15,7 +15,8 @@ ad_tape *ad_tape_create(const ad_tape_options *options, ad_error *error)
     if (!kernels)
         return NULL;
     if (chosen.bfloat16 && (chosen.dtype != AD_F32 || !ad_onednn_has_bfloat16())) {
-        ad_fail(error, "bfloat16 products need float32 tensors and a processor with AVX512-BF16");
+        ad_fail_as(error, AD_ERROR_UNSUPPORTED,
+                   "bfloat16 products need float32 tensors and a processor with AVX512-BF16");
         return NULL;
     }
     if (chosen.threads < 1)
@@ -25,7 +26,7 @@ ad_tape *ad_tape_create(const ad_tape_options *options, ad_error *error)
 
     ad_tape *tape = ad_allocate(sizeof *tape); /* aligned, so that threads share no cache line */
     if (!tape) {
-        ad_fail(error, "out of memory for a tape");
+        ad_fail_as(error, AD_ERROR_MEMORY, "out of memory for a tape");
         return NULL;
     }
     *tape = (ad_tape){chosen, kernels, ad_dtype_size(chosen.dtype)};
@@ -46,18 +47,21 @@ void ad_tape_free(ad_tape *tape)
 void ad_tape_reset(ad_tape *tape)
 {
     ad_tape_rewind(tape, (ad_mark){0, 0});
-    tape->failed = false;
+    if (tape)
+        tape->failed = false;
 }
 
 ad_mark ad_tape_mark(ad_tape *tape)
 {
+    if (!tape)
+        return (ad_mark){0, 0};
     ad_settle(tape); /* or a waiting op's values would come to lie beyond the mark */
     return (ad_mark){tape->count, tape->arena.position};
 }
 
 void ad_tape_rewind(ad_tape *tape, ad_mark mark)
 {
-    if (mark.tensors > tape->count || mark.bytes > tape->arena.position) {
+    if (!tape || mark.tensors > tape->count || mark.bytes > tape->arena.position) {
         ad_tape_fail(tape, "a mark was used after its tape was reset or rewound past it");
         return;
     }
@@ -75,7 +79,7 @@ void ad_tape_rewind(ad_tape *tape, ad_mark mark)
 
 ad_tape_options ad_tape_settings(const ad_tape *tape)
 {
-    return tape->options;
+    return tape ? tape->options : (ad_tape_options){0};
 }
 
 void ad_expect_reuse(ad_tape *tape, bool expected)
@@ -98,32 +102,58 @@ int64_t ad_elements_since(const ad_tape *tape, ad_mark mark)
 
 bool ad_tape_ok(const ad_tape *tape, ad_error *error)
 {
-    return !tape->failed || ad_fail(error, "%s", tape->error.message);
+    return ad_given(tape, "tape", error) &&
+           (!tape->failed ||
+            (error && ad_fail_as(error, tape->error.kind, "%s", tape->error.message)));
+}
+
+static void fail_once(ad_tape *tape, ad_error_kind kind, const char *format, va_list arguments)
+{
+    if (tape && !tape->failed) {
+        ad_fail_with_list(&tape->error, kind, format, arguments);
+        tape->failed = true;
+    }
 }
 
 ad_tensor ad_tape_fail(ad_tape *tape, const char *format, ...)
 {
-    if (tape && !tape->failed) {
-        va_list arguments;
-        va_start(arguments, format);
-        vsnprintf(tape->error.message, sizeof tape->error.message, format, arguments);
-        va_end(arguments);
+    va_list arguments;
+    va_start(arguments, format);
+    fail_once(tape, AD_ERROR_ARGUMENT, format, arguments);
+    va_end(arguments);
+    return ad_handle(tape, NULL);
+}
+
+ad_tensor ad_tape_fail_as(ad_tape *tape, ad_error_kind kind, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fail_once(tape, kind, format, arguments);
+    va_end(arguments);
+    return ad_handle(tape, NULL);
+}
+
+bool ad_tape_given(ad_tape *tape, const void *argument, const char *name)
+{
+    if (!argument && tape && !tape->failed) {
+        ad_fail_null(&tape->error, name);
         tape->failed = true;
     }
-    return ad_handle(tape, NULL);
+    return argument != NULL;
 }
 
 static void *take(ad_tape *tape, ad_arena *arena, size_t bytes)
 {
     void *memory = bytes / sizeof(double) <= MOST_ELEMENTS ? ad_arena_take(arena, bytes) : NULL;
     if (!memory)
-        ad_tape_fail(tape, "out of memory: the tape needs %zu bytes more", bytes);
+        ad_tape_fail_as(tape, AD_ERROR_MEMORY, "out of memory: the tape needs %zu bytes more",
+                        bytes);
     return memory;
 }
 
 void *ad_tape_alloc(ad_tape *tape, size_t bytes)
 {
-    return take(tape, &tape->arena, bytes);
+    return tape ? take(tape, &tape->arena, bytes) : NULL;
 }
 
 void *ad_layout_alloc(ad_tape *tape, size_t bytes)
@@ -167,7 +197,8 @@ static bool make_room(ad_tape *tape)
     ad_node **nodes =
         capacity < UINT32_MAX ? realloc(tape->nodes, capacity * sizeof(void *)) : NULL;
     if (!nodes) {
-        ad_tape_fail(tape, "out of memory: the tape has %zu tensors", tape->count);
+        ad_tape_fail_as(tape, AD_ERROR_MEMORY, "out of memory: the tape has %zu tensors",
+                        tape->count);
         return false;
     }
     tape->nodes = nodes;
@@ -209,7 +240,7 @@ ad_node *ad_size_node(ad_node *node)
 void ad_tape_print(const ad_tape *tape, FILE *stream)
 {
     enum { SHOWN = 4 };
-    for (size_t i = 0; i < tape->count; i++) {
+    for (size_t i = 0; tape && i < tape->count; i++) {
         const ad_node *node = tape->nodes[i];
         fprintf(stream, "%%%zu = %s(", i, node->op->name);
         for (int input = 0; input < node->call.count; input++)
@@ -219,6 +250,7 @@ void ad_tape_print(const ad_tape *tape, FILE *stream)
             fprintf(stream, " %.6g", ad_load(node->call.dtype, node->data, j));
         fputs(node->size > SHOWN ? " ...\n" : "\n", stream);
     }
-    if (tape->failed)
-        fprintf(stream, "failed: %s\n", tape->error.message);
+    ad_error error;
+    if (!ad_tape_ok(tape, &error))
+        fprintf(stream, "failed: %s\n", error.message);
 }

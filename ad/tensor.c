@@ -46,7 +46,7 @@ static ad_tensor import(ad_tape *tape, ad_shape shape, ad_dtype dtype, const voi
 {
     void *data;
     ad_tensor x = ad_empty(tape, shape, &data);
-    if (data)
+    if (data && ad_tape_given(tape, values, "values"))
         ad_convert(tape->options.dtype, data, dtype, values, ad_shape_size(shape));
     return x;
 }
@@ -78,7 +78,7 @@ ad_tensor ad_scalar(ad_tape *tape, double value)
 ad_tensor ad_parameter(ad_tape *tape, ad_shape shape, const void *values, void *gradient)
 {
     ad_node *node = push_leaf(tape, &parameter_op, &shape);
-    if (node) {
+    if (node && ad_tape_given(tape, values, "values")) {
         node->data = (void *)values;
         node->gradient = gradient;
         node->watched = gradient != NULL;
@@ -134,7 +134,7 @@ double ad_value(ad_tensor x, int64_t index)
 
 static bool export(ad_tensor x, ad_dtype dtype, void *values)
 {
-    const void *data = ad_data(x);
+    const void *data = ad_tape_given(x.tape, values, "values") ? ad_data(x) : NULL;
     if (data)
         ad_convert(dtype, values, x.tape->options.dtype, data, ad_size(x));
     return data != NULL;

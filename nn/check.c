@@ -115,7 +115,7 @@ bool nn_check(const nn_params *params, nn_rows function, void *user,
                 (ad_check_input){entry->name, entry->shape, (double *)copy->values + entry->offset};
     checked_function checked = {copy, function, user};
     bool passed = inputs ? ad_check(with_parameters, &checked, count, inputs, options, error)
-                         : ad_fail(error, "out of memory for a gradient check");
+                         : ad_fail_as(error, AD_ERROR_MEMORY, "out of memory for a gradient check");
     free(inputs);
     nn_params_free(copy);
     return passed;
@@ -124,6 +124,8 @@ bool nn_check(const nn_params *params, nn_rows function, void *user,
 bool nn_row_gradients(const nn_params *params, nn_rows function, void *user, nn_slice rows,
                       double *gradients, ad_error *error)
 {
+    if (!ad_given(params, "params", error))
+        return false;
     ad_tape *tape = ad_tape_create(&(ad_tape_options){.dtype = params->dtype}, error);
     if (!tape)
         return false;

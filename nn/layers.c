@@ -50,6 +50,8 @@ ad_tensor nn_embedding(nn_scope *net, const char *name, ad_tensor indices, int64
 
 ad_tensor nn_dropout(nn_scope *net, const char *name, ad_tensor x, double probability)
 {
+    if (!ad_tape_given(x.tape, net, "net"))
+        return x;
     if (!(probability >= 0 && probability < 1))
         return ad_tape_fail(net->tape, "dropout: the probability %g is not in [0, 1)", probability);
     nn_name full_name;

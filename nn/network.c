@@ -1,9 +1,12 @@
 /* Calling a field, creating its parameters and checking it. */
+#include "ad/support.h"
 #include "nn/store.h"
 #include <tapeflow/nn/network.h>
 
 ad_tensor nn_network_apply(const nn_network *network, nn_scope *net, nn_field_input in)
 {
+    if (!ad_tape_given(in.x.tape, net, "net"))
+        return in.x;
     if (!network->field || network->sample.rank < 1)
         return ad_tape_fail(net->tape, "a network needs a field and the shape of a sample");
     in.classes = network->classes;
@@ -49,9 +52,19 @@ static ad_tensor on_random_input(nn_scope *net, nn_slice rows, void *network)
     return nn_network_apply(network, net, random_input(network, net->tape, rows));
 }
 
+/* The field is NULL where a plug-in failed to load. */
+static bool has_field(const nn_network *network, ad_error *error)
+{
+    if (ad_given(network, "network", error) && !network->field)
+        ad_fail_null(error, "network->field");
+    return network && network->field;
+}
+
 nn_params *nn_network_init(const nn_network *network, ad_dtype dtype, uint64_t seed,
                            ad_error *error)
 {
+    if (!has_field(network, error))
+        return NULL;
     return nn_params_create(on_random_input, (void *)network, dtype, seed, error);
 }
 
@@ -75,7 +88,8 @@ static ad_tensor of_x_and_t(const ad_tensor *inputs, void *user)
 bool nn_network_check(const nn_network *network, const nn_params *params,
                       const ad_check_options *options, ad_error *error)
 {
-    if (!nn_check(params, on_random_input, (void *)network, options, error))
+    if (!has_field(network, error) ||
+        !nn_check(params, on_random_input, (void *)network, options, error))
         return false;
     nn_params *copy = nn_randomised_copy(params, AD_F64, options ? options->seed : 0, error);
     static const double times[NN_CHECKED_ROWS] = {0.13, 0.52, 0.91};

@@ -17,7 +17,7 @@ static nn_params *allocate(ad_dtype dtype, int count, int64_t size, ad_error *er
     if (params && params->entries && params->names && params->values)
         return params;
     nn_params_free(params);
-    ad_fail(error, "out of memory for %lld parameters", (long long)size);
+    ad_fail_as(error, AD_ERROR_MEMORY, "out of memory for %lld parameters", (long long)size);
     return NULL;
 }
 
@@ -28,6 +28,8 @@ static int compare_names(const void *a, const void *b)
 
 const nn_entry *nn_params_find(const nn_params *params, const char *name)
 {
+    if (!params)
+        return NULL;
     nn_name *found = bsearch(name, params->names, params->count, sizeof(nn_name), compare_names);
     return found ? &params->entries[found - params->names] : NULL;
 }
@@ -74,6 +76,8 @@ nn_params *nn_params_create(nn_rows function, void *user, ad_dtype dtype, uint64
 
 nn_params *nn_params_clone(const nn_params *params, ad_dtype dtype, ad_error *error)
 {
+    if (!ad_given(params, "params", error))
+        return NULL;
     nn_params *clone = allocate(dtype, params->count, params->size, error);
     if (!clone)
         return NULL;
@@ -99,13 +103,16 @@ void nn_params_free(nn_params *params)
 
 void nn_params_copy(nn_params *to, const nn_params *from)
 {
-    ad_convert(to->dtype, to->values, from->dtype, from->values,
-               to->size < from->size ? to->size : from->size);
+    if (to && from)
+        ad_convert(to->dtype, to->values, from->dtype, from->values,
+                   to->size < from->size ? to->size : from->size);
 }
 
 void nn_params_randomise(nn_params *params, uint64_t seed)
 {
     enum { RUN = 256 };
+    if (!params)
+        return;
     const ad_random_kernels *random =
         ad_kernels_select(&(ad_tier){AD_TIER_SCALAR}, AD_F64, NULL)->random;
     for (const nn_entry *entry = params->entries; entry < params->entries + params->count;
@@ -128,6 +135,8 @@ void nn_params_randomise(nn_params *params, uint64_t seed)
 
 bool nn_params_freeze(nn_params *params, const char *name, bool frozen)
 {
+    if (!params)
+        return false;
     size_t length = strlen(name);
     bool found = false;
     for (nn_entry *entry = params->entries; entry < params->entries + params->count; entry++)
@@ -141,25 +150,25 @@ bool nn_params_freeze(nn_params *params, const char *name, bool frozen)
 
 int nn_params_count(const nn_params *params)
 {
-    return params->count;
+    return params ? params->count : 0;
 }
 
 const nn_entry *nn_params_entry(const nn_params *params, int index)
 {
-    return index >= 0 && index < params->count ? &params->entries[index] : NULL;
+    return index >= 0 && index < nn_params_count(params) ? &params->entries[index] : NULL;
 }
 
 ad_dtype nn_params_dtype(const nn_params *params)
 {
-    return params->dtype;
+    return params ? params->dtype : AD_F32;
 }
 
 int64_t nn_params_size(const nn_params *params)
 {
-    return params->size;
+    return params ? params->size : 0;
 }
 
 void *nn_params_values(const nn_params *params)
 {
-    return params->values;
+    return params ? params->values : NULL;
 }

@@ -1,10 +1,13 @@
 /* Handing parameters to layers by name. */
+#include "ad/support.h"
 #include "nn/store.h"
 #include <stdarg.h>
 #include <string.h>
 
 nn_scope *nn_bind(const nn_params *params, ad_tape *tape, void *gradient)
 {
+    if (!ad_tape_given(tape, params, "params"))
+        return NULL;
     if (ad_tape_settings(tape).dtype != params->dtype) {
         ad_tape_fail(tape, "the parameters and the tape are of different types");
         return NULL;
@@ -25,16 +28,18 @@ nn_scope *nn_bind(const nn_params *params, ad_tape *tape, void *gradient)
 
 ad_tape *nn_tape(const nn_scope *net)
 {
-    return net->tape;
+    return net ? net->tape : NULL;
 }
 
 const ad_tensor *nn_tensors(const nn_scope *net)
 {
-    return net->tensors;
+    return net ? net->tensors : NULL;
 }
 
 void nn_set_training(nn_scope *net, uint64_t seed, nn_slice rows)
 {
+    if (!net)
+        return;
     net->training = true;
     net->seed = seed;
     net->rows = rows;
@@ -59,7 +64,7 @@ nn_scope *nn_child(nn_scope *net, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(layer, sizeof layer, format, arguments);
     va_end(arguments);
-    nn_scope *child = ad_tape_alloc(net->tape, sizeof *child + sizeof(nn_name));
+    nn_scope *child = ad_tape_alloc(nn_tape(net), sizeof *child + sizeof(nn_name));
     if (!child || !nn_full_name(net, layer, "", (char *)(child + 1)))
         return net; /* the tape has failed, so any scope will do */
     *child = *net;
@@ -114,8 +119,8 @@ ad_tensor nn_member(nn_scope *net, const char *layer, const char *member, ad_sha
                     nn_init init)
 {
     nn_name name;
-    if (!ad_tape_ok(net->tape, NULL) || !nn_full_name(net, layer, member, name))
-        return ad_tape_fail(net->tape, "failed already");
+    if (!net || !ad_tape_ok(net->tape, NULL) || !nn_full_name(net, layer, member, name))
+        return ad_tape_fail(nn_tape(net), "failed already");
     ad_tensor found =
         net->drafts ? draft_parameter(net, name, shape, init) : bound_parameter(net, name);
     if (!ad_shape_equal(ad_shape_of(found), shape))

@@ -71,7 +71,8 @@ static bool allocate_state(nn_trainer *trainer, ad_error *error)
          lane++) {
         lane->gradient = ad_allocate(bytes);
         if (!lane->gradient)
-            return ad_fail(error, "out of memory for the gradients of %d threads", trainer->lanes);
+            return ad_fail_as(error, AD_ERROR_MEMORY,
+                              "out of memory for the gradients of %d threads", trainer->lanes);
         memset(lane->gradient, 0, bytes);
     }
     return true;
@@ -79,11 +80,12 @@ static bool allocate_state(nn_trainer *trainer, ad_error *error)
 
 nn_trainer *nn_trainer_create(nn_params *params, const nn_train_options *options, ad_error *error)
 {
-    if (!check_options(options, error))
+    if (!ad_given(params, "params", error) || !ad_given(options, "options", error) ||
+        !check_options(options, error))
         return NULL;
     nn_trainer *trainer = malloc(sizeof *trainer);
     if (!trainer) {
-        ad_fail(error, "out of memory for a trainer");
+        ad_fail_as(error, AD_ERROR_MEMORY, "out of memory for a trainer");
         return NULL;
     }
     nn_team team = options->team.size > 1 ? options->team : (nn_team){0, 1};
@@ -116,7 +118,7 @@ void nn_trainer_free(nn_trainer *trainer)
 
 nn_train_state *nn_trainer_state(nn_trainer *trainer)
 {
-    return &trainer->state;
+    return trainer ? &trainer->state : NULL;
 }
 
 /* ---- The gradient ---- */
@@ -225,7 +227,8 @@ static bool find_gradient(nn_trainer *trainer, nn_rows loss, void *user, pass su
     if (team->size > 1) {
         ad_store(params->dtype, gradient, params->size, mean);
         if (!team->sum(gradient, params->size + 1, params->dtype, team->user))
-            computed = ad_fail(error, "the processes could not sum their gradients");
+            computed =
+                ad_fail_as(error, AD_ERROR_TEAM, "the processes could not sum their gradients");
         mean = ad_load(params->dtype, gradient, params->size);
         squares = run_pass((pass){trainer, 1});
     }
@@ -238,6 +241,8 @@ static bool find_gradient(nn_trainer *trainer, nn_rows loss, void *user, pass su
 const void *nn_trainer_gradient(nn_trainer *trainer, nn_rows loss, void *user,
                                 nn_step_report *report, ad_error *error)
 {
+    if (!ad_given(trainer, "trainer", error))
+        return NULL;
     bool found = find_gradient(trainer, loss, user, (pass){trainer, trainer->lanes}, report, error);
     return found ? trainer->workers->lanes[0].gradient : NULL;
 }
@@ -277,6 +282,8 @@ bool nn_trainer_step(nn_trainer *trainer, nn_rows loss, void *user, nn_step_repo
     nn_step_report unread;
     report = report ? report : &unread;
     *report = (nn_step_report){0};
+    if (!ad_given(trainer, "trainer", error))
+        return false;
     long long step = trainer->state.step;
     if (trainer->options.step_sizes && step >= trainer->options.steps)
         return ad_fail(error, "all %lld step sizes have been used", step);
@@ -284,9 +291,10 @@ bool nn_trainer_step(nn_trainer *trainer, nn_rows loss, void *user, nn_step_repo
     if (!find_gradient(trainer, loss, user, job, report, error))
         return false;
     if (!isfinite(report->loss) || !isfinite(report->gradient_norm))
-        return ad_fail(error,
-                       "training diverged at step %lld: the loss is %g and the gradient's norm %g",
-                       step + 1, report->loss, report->gradient_norm);
+        return ad_fail_as(
+            error, AD_ERROR_NOT_FINITE,
+            "training diverged at step %lld: the loss is %g and the gradient's norm %g", step + 1,
+            report->loss, report->gradient_norm);
     ad_descent descent = plan_descent(trainer, report);
     job.descent = &descent;
     run_pass(job);

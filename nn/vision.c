@@ -8,8 +8,8 @@ static ad_tensor conv(nn_scope *net, const char *name, ad_tensor x, int64_t outp
 {
     int64_t inputs = ad_dim(x, -1), groups = options.groups > 0 ? options.groups : 1;
     if (inputs % groups)
-        return ad_tape_fail(net->tape, "conv \"%s\": %lld channels do not split into %d groups",
-                            name, (long long)inputs, options.groups);
+        return ad_tape_fail(x.tape, "conv \"%s\": %lld channels do not split into %d groups", name,
+                            (long long)inputs, options.groups);
     ad_shape shape = AD_SHAPE(outputs, inputs / groups, size, size);
     shape.rank = ad_shape_of(x).rank == 3 ? 3 : 4;
     double fan_in = (double)shape.dims[1] * pow(size, shape.rank - 2);

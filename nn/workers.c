@@ -23,6 +23,8 @@ static int64_t default_slice_rows(const nn_params *params)
 
 nn_workers *nn_workers_create(const nn_params *params, const nn_compute *compute, ad_error *error)
 {
+    if (!ad_given(params, "params", error))
+        return NULL;
     nn_compute how = compute ? *compute : (nn_compute){0};
     if (how.threads < 0 || how.threads > MOST_THREADS || how.slice_rows < 0) {
         ad_fail(error, "threads must be from 0 to %d, and a slice's rows at least 0", MOST_THREADS);
@@ -39,7 +41,7 @@ nn_workers *nn_workers_create(const nn_params *params, const nn_compute *compute
         free(workers);
         free(lanes);
         ad_tape_free(shared_tape);
-        ad_fail(error, "out of memory for %d workers", threads);
+        ad_fail_as(error, AD_ERROR_MEMORY, "out of memory for %d workers", threads);
         return NULL;
     }
     memset(lanes, 0, threads * sizeof *lanes);
@@ -135,5 +137,6 @@ static void run_plain(nn_scope *net, nn_slice rows, nn_lane *lane, void *user)
 
 bool nn_workers_run(nn_workers *workers, nn_slice rows, nn_job job, void *user, ad_error *error)
 {
-    return nn_run_lanes(workers, rows, run_plain, &(plain_job){job, user}, error);
+    return ad_given(workers, "workers", error) &&
+           nn_run_lanes(workers, rows, run_plain, &(plain_job){job, user}, error);
 }

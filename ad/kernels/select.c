@@ -43,7 +43,7 @@ const ad_kernels *ad_kernels_select(ad_tier *tier, ad_dtype dtype, ad_error *err
             *tier = candidate;
             return tables[candidate][dtype == AD_F64];
         }
-    ad_fail(error, "the kernel tier \"%s\" (of scalar, neon, avx2, avx512) cannot run here",
-            wanted);
+    ad_fail_as(error, AD_ERROR_UNSUPPORTED,
+               "the kernel tier \"%s\" (of scalar, neon, avx2, avx512) cannot run here", wanted);
     return NULL;
 }

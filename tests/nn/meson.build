@@ -1,3 +1,4 @@
+unit_tests += 'nn/errors'
 unit_tests += 'nn/layers'
 unit_tests += 'nn/trainer'
 unit_tests += 'nn/vision'

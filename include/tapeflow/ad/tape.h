@@ -106,7 +106,8 @@ static inline bool ad_present(ad_tensor x)
     return x.tape != NULL;
 }
 
-/* An empty tape. NULL options are the defaults. */
+/* An empty tape. NULL options are the defaults. The NULL that it returns on failure acts as a tape
+ * that has failed for good. */
 ad_tape *ad_tape_create(const ad_tape_options *options, ad_error *error);
 
 /* Frees the tape and its tensors. NULL is allowed. */
@@ -136,6 +137,10 @@ bool ad_tape_ok(const ad_tape *tape, ad_error *error);
 /* Fails the tape with the caller's message, unless it has failed already. Returns a poisoned
  * handle. A NULL tape, as an absent tensor has, is allowed. */
 ad_tensor ad_tape_fail(ad_tape *tape, const char *format, ...) TAPEFLOW_PRINTF(2);
+
+/* The same for a kind other than AD_ERROR_ARGUMENT. ad_tape_ok() reports the kind. */
+ad_tensor ad_tape_fail_as(ad_tape *tape, ad_error_kind kind, const char *format, ...)
+    TAPEFLOW_PRINTF(3);
 
 /* Memory aligned to 64 bytes that lasts like a tensor made now. NULL fails the tape. */
 void *ad_tape_alloc(ad_tape *tape, size_t bytes);

@@ -72,8 +72,8 @@ void *nn_params_values(const nn_params *params);
 /* ---- Scopes ---- */
 
 /* Puts the parameters on a tape of their type. ad_backward() fills `gradient`, which is laid out
- * like the values, unless it is NULL. Returns NULL, and fails the tape, only if that is out of
- * memory or of another type. */
+ * like the values, unless it is NULL. Returns NULL, and fails the tape, only if `params` is NULL or
+ * the tape is out of memory or of another type. */
 nn_scope *nn_bind(const nn_params *params, ad_tape *tape, void *gradient);
 
 /* The scope's tape. */
