@@ -3,7 +3,6 @@
 #include "flows/data/text.h"
 #include <math.h>
 #include <stdio.h>
-#include <time.h>
 
 /* Reads up to `most` digits and returns how many. */
 static int read_number(flow_span *text, int most, int *number)
@@ -52,6 +51,26 @@ static bool read_year(flow_span *text, bool may_be_short, int *year)
 typedef struct {
     int year, month, day;
 } calendar_day;
+
+/* Days since 1970. timegm() and gmtime() would count leap seconds under some settings of TZ. */
+static int64_t day_number(int year, int month, int day)
+{
+    /* From March on, months repeat 153 days in five, and a leap day is the year's last. */
+    int64_t years = year - (month <= 2), months = (month + 9) % 12;
+    return 365 * years + years / 4 - years / 100 + years / 400 + (153 * months + 2) / 5 + day -
+           719469;
+}
+
+static calendar_day day_of_number(int64_t number)
+{
+    calendar_day date = {(int)(1971 + (double)number / 365.2425), 12};
+    while (day_number(date.year, 1, 1) > number)
+        date.year--;
+    while (day_number(date.year, date.month, 1) > number)
+        date.month--;
+    date.day = (int)(number - day_number(date.year, date.month, 0));
+    return date;
+}
 
 static bool read_day(flow_span *text, bool day_first, calendar_day *date)
 {
@@ -116,11 +135,11 @@ bool flow_parse_date(flow_span text, bool day_first, double *seconds)
     calendar_day date;
     double time = 0;
     if (!read_day(&text, day_first, &date) || (text.length && !read_time(&text, &time)) ||
-        text.length || date.year < 1)
+        text.length || date.year < 1 || date.month < 1 || date.month > 12 || date.day < 1)
         return false;
-    struct tm parts = {.tm_year = date.year - 1900, .tm_mon = date.month - 1, .tm_mday = date.day};
-    *seconds = (double)timegm(&parts) + time;
-    return parts.tm_mon == date.month - 1 && parts.tm_mday == date.day; /* else it overflowed */
+    int64_t day = day_number(date.year, date.month, date.day);
+    *seconds = (double)(day * FLOW_DAY) + time;
+    return day < day_number(date.year + date.month / 12, date.month % 12 + 1, 1);
 }
 
 size_t flow_format_date(double seconds, bool with_time, char *text)
@@ -128,17 +147,15 @@ size_t flow_format_date(double seconds, bool with_time, char *text)
     seconds = fmin(fmax(seconds, FLOW_FIRST_DATE), FLOW_LAST_DATE + FLOW_DAY - 1);
     /* A double holds a present date to about a microsecond, and a far one to less. */
     long grain = fabs(seconds) < 0x1p32 ? 1 : 1000;
-    time_t whole = (time_t)floor(seconds);
+    int64_t whole = (int64_t)floor(seconds);
     long micros = lrint((seconds - (double)whole) * 1e6 / (double)grain) * grain;
     whole += micros / 1000000;
     micros %= 1000000;
-    struct tm parts;
-    gmtime_r(&whole, &parts);
-    int length =
-        sprintf(text, "%04d-%02d-%02d", parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday);
-    if (with_time || micros || whole % FLOW_DAY)
-        length +=
-            sprintf(text + length, " %02d:%02d:%02d", parts.tm_hour, parts.tm_min, parts.tm_sec);
+    int time = (int)((whole % FLOW_DAY + FLOW_DAY) % FLOW_DAY);
+    calendar_day date = day_of_number((whole - time) / FLOW_DAY);
+    int length = sprintf(text, "%04d-%02d-%02d", date.year, date.month, date.day);
+    if (with_time || micros || time)
+        length += sprintf(text + length, " %02d:%02d:%02d", time / 3600, time / 60 % 60, time % 60);
     if (micros)
         length += micros % 1000 ? sprintf(text + length, ".%06ld", micros)
                                 : sprintf(text + length, ".%03ld", micros / 1000);

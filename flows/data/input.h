@@ -8,7 +8,10 @@
 enum { FLOW_MAGIC_SIZE = 8 };
 
 typedef struct {
-    gzFile file;
+    int descriptor;
+    bool ended;
+    unsigned char *packed; /* bytes on their way to `gzip`, or NULL if the input is plain */
+    z_stream gzip;
     unsigned char magic[FLOW_MAGIC_SIZE]; /* the first bytes, which reading gives too */
     int64_t magic_length, magic_read;
 } flow_input;

@@ -54,7 +54,10 @@ static int64_t read_converted(flow_lines *lines, char *out, ad_error *error)
     lines->raw_length += (size_t)count;
     char *from = lines->raw, *to = out;
     size_t room = EXPANSION * CHUNK;
-    if (iconv(lines->converter, &from, &lines->raw_length, &to, &room) == (size_t)-1 &&
+    /* The last call releases a letter that was held back in case an accent followed. */
+    bool flushes = lines->ended && !lines->raw_length;
+    if (iconv(lines->converter, flushes ? NULL : &from, &lines->raw_length, &to, &room) ==
+            (size_t)-1 &&
         (errno == EILSEQ || lines->ended)) {
         ad_fail(error, "line %" PRId64 ": the text is not %s", line_at(lines, to), lines->encoding);
         return -1;

@@ -60,7 +60,6 @@ static void restart_parser(flow_records *records, unsigned char strictness)
 {
     if (!records->parser.quote_char) {
         csv_init(&records->parser, 0);
-        csv_set_delim(&records->parser, (unsigned char)records->delimiter);
         csv_set_blk_size(&records->parser, 1 << 12);
     }
     csv_set_opts(&records->parser, CSV_EMPTY_IS_NULL);
@@ -70,13 +69,22 @@ static void restart_parser(flow_records *records, unsigned char strictness)
     records->unquoted_length = records->count = 0;
 }
 
+static bool feed(flow_records *records, const char *bytes, size_t count, char delimiter)
+{
+    csv_set_delim(&records->parser, (unsigned char)delimiter);
+    return csv_parse(&records->parser, bytes, count, on_field, on_record_end, records) == count;
+}
+
+/* libcsv knows one delimiter at a time, so blanks go byte by byte, and a tab takes its turn. */
 static bool feed_line(flow_records *records, flow_span line)
 {
-    struct csv_parser *parser = &records->parser;
-    bool ok =
-        csv_parse(parser, line.at, line.length, on_field, on_record_end, records) == line.length &&
-        csv_parse(parser, "\n", 1, on_field, on_record_end, records) == 1;
-    records->out_of_memory |= !ok && csv_error(parser) != CSV_EPARSE;
+    char delimiter = records->delimiter;
+    bool blanks = delimiter == FLOW_BLANKS,
+         ok = blanks || feed(records, line.at, line.length, delimiter);
+    for (size_t i = 0; blanks && ok && i < line.length; i++)
+        ok = feed(records, line.at + i, 1, line.at[i] == '\t' ? '\t' : ' ');
+    ok = ok && feed(records, "\n", 1, delimiter);
+    records->out_of_memory |= !ok && csv_error(&records->parser) != CSV_EPARSE;
     return ok;
 }
 

@@ -161,6 +161,57 @@ TEST(gzip_and_standard_input_are_read_and_a_cut_is_noticed)
     expect_refusal("data.gz", NULL, "cut short");
 }
 
+/* Two gzip members that make the clean table, and then `tail`. Returns where the second starts. */
+static long save_members(const char *tail, size_t size)
+{
+    enum { CUT = 28 };
+    gzFile packed = gzopen("data.gz", "wb");
+    gzwrite(packed, clean, CUT);
+    gzflush(packed, Z_FINISH);
+    long second = gzoffset(packed);
+    gzputs(packed, clean + CUT);
+    gzclose(packed);
+    FILE *file = fopen("data.gz", "ab");
+    fwrite(tail, 1, size, file);
+    fclose(file);
+    return second;
+}
+
+TEST(nothing_after_a_gzip_member_is_dropped)
+{
+    save_members("\0\0\0", 3);
+    assert_string_equal(as_csv("data.gz", NULL), clean);
+    save_members("a,2,3\n", 6);
+    expect_refusal("data.gz", NULL, "bytes that are not gzip");
+    save_members("\0\0a", 3);
+    expect_refusal("data.gz", NULL, "bytes that are not gzip");
+    save_members("\x1f", 1);
+    expect_refusal("data.gz", NULL, "cut short");
+    for (int byte = 0; byte < 3; byte++) {
+        long second = save_members("", 0);
+        FILE *file = fopen("data.gz", "r+b");
+        fseek(file, second + byte, SEEK_SET);
+        fputc('x', file);
+        fclose(file);
+        expect_refusal("data.gz", NULL, byte ? "damaged" : "not gzip");
+    }
+}
+
+TEST(an_encoding_with_combining_accents_keeps_its_last_letter)
+{
+    static const char text[] = "x,k\n1,pho\n2,pho\n";
+    assert_string_equal(as_csv(save("x,k\n1,pho\n2,pho"), OPTIONS(.encoding = "CP1258")), text);
+}
+
+TEST(quotes_do_not_change_what_separates_columns)
+{
+    assert_string_equal(
+        as_csv(save("u v\tk\n1 2.5\t\"a b\"\n3\t4.5 \"a b\"\n5\t6.5\tc\n7 8.5 c\n"), NULL),
+        "u,v,k\n1,2.5,a b\n3,4.5,a b\n5,6.5,c\n7,8.5,c\n");
+    assert_string_equal(as_csv(save("k u v\n\"a\tb\"\t1 2\n\"a\tb\" \t3\t\t5\t\n"), NULL),
+                        "k,u,v\n\"a\tb\",1,2\n\"a\tb\",3,5\n");
+}
+
 TEST(columns_and_rows_are_chosen)
 {
     assert_string_equal(as_csv(save(clean), OPTIONS(.columns = "Size:3")),
@@ -213,6 +264,9 @@ int main(void)
         cmocka_unit_test(options_settle_what_is_ambiguous),
         cmocka_unit_test(late_cells_are_read_as_carefully_as_early_ones),
         cmocka_unit_test(gzip_and_standard_input_are_read_and_a_cut_is_noticed),
+        cmocka_unit_test(nothing_after_a_gzip_member_is_dropped),
+        cmocka_unit_test(an_encoding_with_combining_accents_keeps_its_last_letter),
+        cmocka_unit_test(quotes_do_not_change_what_separates_columns),
         cmocka_unit_test(columns_and_rows_are_chosen),
         cmocka_unit_test(what_is_skipped_is_noted),
         cmocka_unit_test(text_past_the_limits_is_refused),

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <tapeflow/ad/random.h>
+#include <time.h>
 
 static double random_number(uint64_t i)
 {
@@ -116,6 +117,32 @@ TEST(dates_are_read_in_their_usual_forms)
     assert_string_equal(text, "1969-12-31 23:59:59.250");
 }
 
+/* Zones under right/ count leap seconds, and so then do timegm() and gmtime(). */
+TEST(dates_follow_the_calendar_in_any_time_zone)
+{
+    static const int lengths[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    setenv("TZ", "right/UTC", 1);
+    tzset();
+    double first = FLOW_FIRST_DATE, value;
+    for (int months = 12; months < 12 * 10000; months++) {
+        int year = months / 12, month = months % 12 + 1;
+        bool leaps = month == 2 && year % 4 == 0 && (year % 100 || year % 400 == 0);
+        int last = lengths[month - 1] + leaps;
+        char text[64], written[FLOW_NUMBER_SIZE];
+        for (int day = 1; day <= last; day += last - 1) {
+            snprintf(text, sizeof text, "%04d-%02d-%02d 23:59:58", year, month, day);
+            assert_true(flow_parse_date(flow_span_of(text), false, &value));
+            expect_near(value, first + day * 86400 - 2, 0);
+            flow_format_date(value, false, written);
+            assert_string_equal(written, text);
+        }
+        snprintf(text, sizeof text, "%04d-%02d-%02d", year, month, last + 1);
+        assert_false(flow_parse_date(flow_span_of(text), false, &value));
+        first += last * 86400;
+    }
+    unsetenv("TZ");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -123,6 +150,7 @@ int main(void)
         cmocka_unit_test(formatted_numbers_are_read_and_other_text_is_not),
         cmocka_unit_test(short_numbers_are_written_exactly_and_long_ones_to_15_digits),
         cmocka_unit_test(dates_are_read_in_their_usual_forms),
+        cmocka_unit_test(dates_follow_the_calendar_in_any_time_zone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
