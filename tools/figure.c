@@ -2,7 +2,7 @@
 #include "tools/command.h"
 #include <stdlib.h>
 
-enum { MOST_CATEGORIES = 40, MOST_PATH_VALUES = 200 * 1000 * 20 };
+enum { MOST_CATEGORIES = 40, MOST_VALUES = 1 << 25, MOST_PATH_VALUES = 200 * 1000 * 20 };
 
 static const flow_layout *layout_of(const flow_model *model)
 {
@@ -16,7 +16,9 @@ static int64_t smaller(int64_t a, int64_t b)
 
 int64_t figure_most_samples(const flow_model *model)
 {
-    return layout_of(model)->item.rank > 1 ? PLOT_MOST_IMAGES : PLOT_MOST_ROWS;
+    const flow_layout *layout = layout_of(model);
+    return smaller(layout->item.rank > 1 ? PLOT_MOST_IMAGES : PLOT_MOST_ROWS,
+                   MOST_VALUES / layout->value_count);
 }
 
 /* Rows from all over the table. */
@@ -24,7 +26,8 @@ static plot_set table_rows(const flow_model *model, const figure_parts *parts)
 {
     const flow_layout *layout = layout_of(model);
     int64_t total = flow_table_rows(parts->table);
-    int64_t rows = smaller(total, layout->item.rank > 1 ? parts->sample_count : PLOT_MOST_ROWS);
+    int64_t rows =
+        smaller(total, layout->item.rank > 1 ? parts->sample_count : figure_most_samples(model));
     ad_error error;
     flow_dataset *dataset =
         flow_dataset_create(flow_model_codec(model), parts->table, FLOW_USE_POINTS, &error);

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { BINS = 40, MOST_HISTOGRAMS = 13 };
+enum { BINS = 40, MOST_HISTOGRAMS = 13, LONGEST_TILE = 512, FLATTEST_TILE = 16 };
 
 typedef struct {
     cairo_t *pen;
@@ -170,34 +170,54 @@ static void draw_losses(page *sheet)
     }
 }
 
-static void paint_image(cairo_surface_t *grid, const plot_figure *figure, const double *image,
-                        int left, int top)
+/* The mean colour of the pixels that lie under one pixel of an image's tile. */
+static uint32_t tile_pixel(const plot_figure *figure, const double *image,
+                           cairo_rectangle_int_t tile, int64_t x, int64_t y)
 {
-    unsigned char *lines = cairo_image_surface_get_data(grid);
-    for (int y = 0; lines && y < figure->height; y++) {
-        uint32_t *line = (uint32_t *)(lines + (top + y) * cairo_image_surface_get_stride(grid));
-        for (int x = 0; x < figure->width; x++, image += figure->channels) {
-            uint32_t pixel = 0;
-            for (int colour = 0; colour < 3; colour++) {
-                double level = image[figure->channels >= 3 ? colour : 0];
-                pixel = pixel << 8 | (uint32_t)lround(255 * fmin(fmax(level, 0), 1));
-            }
-            line[left + x] = pixel;
-        }
+    int64_t left = x * figure->width / tile.width,
+            right = ((x + 1) * figure->width - 1) / tile.width;
+    int64_t top = y * figure->height / tile.height,
+            bottom = ((y + 1) * figure->height - 1) / tile.height;
+    double area = (double)((right - left + 1) * (bottom - top + 1));
+    uint32_t pixel = 0;
+    for (int colour = 0; colour < 3; colour++) {
+        const double *plane = image + (figure->channels >= 3 ? colour : 0);
+        double sum = 0;
+        for (int64_t row = top; row <= bottom; row++)
+            for (int64_t column = left; column <= right; column++)
+                sum += fmin(fmax(plane[(row * figure->width + column) * figure->channels], 0), 1);
+        pixel = pixel << 8 | (uint32_t)lround(255 * sum / area);
     }
+    return pixel;
+}
+
+/* Long images shrink, as cairo's surfaces are limited, and thin ones widen until they show. */
+static int tile_side(const plot_figure *figure, int side)
+{
+    double longest = fmax(figure->width, figure->height);
+    return (int)ceil(fmax(side, longest / FLATTEST_TILE) * fmin(longest, LONGEST_TILE) / longest);
 }
 
 static void draw_images(page *sheet, const plot_set *set)
 {
     const plot_figure *figure = sheet->figure;
     int count = (int)fmin((double)set->rows, PLOT_MOST_IMAGES), side = (int)ceil(sqrt(count));
-    int width = side * (figure->width + 1) + 1;
-    int height = (count + side - 1) / side * (figure->height + 1) + 1;
+    cairo_rectangle_int_t tile = {0, 0, tile_side(figure, figure->width),
+                                  tile_side(figure, figure->height)};
+    int width = side * (tile.width + 1) + 1;
+    int height = (count + side - 1) / side * (tile.height + 1) + 1;
     cairo_surface_t *grid = cairo_image_surface_create(CAIRO_FORMAT_RGB24, width, height);
     cairo_surface_flush(grid);
-    for (int i = 0; i < count; i++)
-        paint_image(grid, figure, set->values + (int64_t)i * figure->columns,
-                    1 + i % side * (figure->width + 1), 1 + i / side * (figure->height + 1));
+    uint32_t *canvas = (uint32_t *)cairo_image_surface_get_data(grid);
+    int stride = cairo_image_surface_get_stride(grid) / (int)sizeof *canvas;
+    for (int i = 0; canvas && i < count; i++) {
+        tile.x = 1 + i % side * (tile.width + 1);
+        tile.y = 1 + i / side * (tile.height + 1);
+        for (int y = 0; y < tile.height; y++)
+            for (int x = 0; x < tile.width; x++)
+                canvas[(tile.y + y) * stride + tile.x + x] =
+                    tile_pixel(figure, set->values + (int64_t)i * figure->columns, tile, x, y);
+    }
     cairo_surface_mark_dirty(grid);
 
     next_panel(sheet);
