@@ -28,6 +28,10 @@ bool nn_archive_open(nn_archive *archive, const char *path, ad_error *error);
 
 void nn_archive_close(nn_archive *archive);
 
+/* Tells one archive from another by its first bytes, which hold the checksum. 0 if there are none.
+ */
+uint64_t nn_archive_stamp(const char *path);
+
 /* Fills `params` from the tensors that are named `prefix` + a name without a slash. They must be
  * exactly the store's entries; otherwise nothing changes. */
 bool nn_archive_get(const nn_archive *archive, const char *prefix, nn_params *params,

@@ -1,5 +1,5 @@
 #include "nn/archive.h"
-#include <errno.h>
+#include "nn/descriptor.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,12 +50,13 @@ static bool tensors_cover_data(const nn_archive *archive, ad_error *error)
     return true;
 }
 
-static bool read_bytes(FILE *file, void *bytes, size_t count, ad_error *error)
+static bool read_bytes(int file, void *bytes, size_t count, ad_error *error)
 {
     if (!bytes)
         return ad_fail(error, "out of memory");
-    return fread(bytes, 1, count, file) == count ||
-           ad_fail(error, "%s", ferror(file) ? strerror(errno) : "truncated, or not safetensors");
+    ssize_t done = nn_read(file, bytes, count);
+    return done == (ssize_t)count ||
+           ad_fail(error, "%s", done < 0 ? strerror(errno) : "truncated, or not safetensors");
 }
 
 static bool parse_header(nn_archive *archive, const char *header, size_t length, ad_error *error)
@@ -83,10 +84,10 @@ static bool verify(nn_archive *archive, const char *header, size_t length, ad_er
            ad_fail(error, "damaged or altered: its checksum does not match");
 }
 
-static bool read_file(nn_archive *archive, FILE *file, ad_error *error)
+static bool read_file(nn_archive *archive, int file, ad_error *error)
 {
-    off_t size = fseeko(file, 0, SEEK_END) == 0 ? ftello(file) : -1;
-    if (size < 0 || fseeko(file, 0, SEEK_SET) != 0)
+    off_t size = lseek(file, 0, SEEK_END);
+    if (size < 0 || lseek(file, 0, SEEK_SET) != 0)
         return ad_fail(error, "%s", strerror(errno));
     uint64_t length = 0;
     if (!read_bytes(file, &length, sizeof length, error))
@@ -113,11 +114,11 @@ static bool read_file(nn_archive *archive, FILE *file, ad_error *error)
 bool nn_archive_open(nn_archive *archive, const char *path, ad_error *error)
 {
     *archive = (nn_archive){0};
-    FILE *file = fopen(path, "rbe");
-    if (!file)
+    int file = nn_open(path, O_RDONLY);
+    if (file < 0)
         return ad_fail(error, "%s", strerror(errno));
     bool ok = read_file(archive, file, error);
-    fclose(file);
+    close(file);
     return ok;
 }
 
@@ -127,6 +128,17 @@ void nn_archive_close(nn_archive *archive)
     json_decref(archive->metadata);
     free(archive->data);
     *archive = (nn_archive){0};
+}
+
+uint64_t nn_archive_stamp(const char *path)
+{
+    Bytef start[sizeof(uint64_t) + NN_ARCHIVE_SUMMED_FROM];
+    int file = nn_open(path, O_RDONLY | O_NONBLOCK);
+    if (file < 0)
+        return 0;
+    ssize_t count = nn_read(file, start, sizeof start);
+    close(file);
+    return count > 0 ? 1 + crc32_z(0, start, (size_t)count) : 0;
 }
 
 /* ---- Tensors ---- */

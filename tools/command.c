@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <float.h>
 #include <getopt.h>
-#include <libgen.h>
 #include <limits.h>
 #include <math.h>
 #include <omp.h>
@@ -52,12 +51,22 @@ char *command_printable(char *text)
     return text;
 }
 
+void command_print(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    sighandler_t usual = signal(SIGPIPE, SIG_IGN);
+    vfprintf(stderr, format, arguments);
+    signal(SIGPIPE, usual);
+    va_end(arguments);
+}
+
 static void say(bool with_name, const char *format, va_list arguments)
 {
     char text[2048];
     vsnprintf(text, sizeof text, format, arguments);
     command_printable(text);
-    fprintf(stderr, "%s%s%s\n", with_name ? running->name : "", with_name ? ": " : "", text);
+    command_print("%s%s%s\n", with_name ? running->name : "", with_name ? ": " : "", text);
 }
 
 void command_note(const char *format, ...)
@@ -82,7 +91,7 @@ void command_note_lines(const char *text)
 static _Noreturn void stop(int status)
 {
     if (status == 2)
-        fprintf(stderr, "Try '%s --help'.\n", running->name);
+        command_print("Try '%s --help'.\n", running->name);
     fflush(stdout);
     _Exit(status);
 }
@@ -285,32 +294,14 @@ void command_only_if(bool applies, const char *names, const char *reason)
 
 /* ---- Outputs ---- */
 
-typedef struct {
-    char text[PATH_MAX + NAME_MAX + 2];
-} full_name;
-
-/* One spelling for a file that need not exist yet. */
-static full_name full_name_of(const char *path)
-{
-    full_name name;
-    char copy[PATH_MAX], folder[PATH_MAX];
-    const char *slash = strrchr(path, '/');
-    snprintf(copy, sizeof copy, "%s", path);
-    if (!realpath(path, name.text))
-        snprintf(name.text, sizeof name.text, "%s/%.*s",
-                 realpath(dirname(copy), folder) ? folder : "", NAME_MAX, slash ? slash + 1 : path);
-    return name;
-}
-
 void command_check_outputs(const char *const *outputs, int output_count, const char *const *inputs,
                            int input_count)
 {
     ad_error error;
     for (int i = 0; i < output_count; i++) {
         command_check(nn_file_check(outputs[i], inputs, input_count, &error), &error);
-        for (int earlier = 0; outputs[i] && earlier < i; earlier++)
-            if (outputs[earlier] &&
-                strcmp(full_name_of(outputs[i]).text, full_name_of(outputs[earlier]).text) == 0)
+        for (int earlier = 0; earlier < i; earlier++)
+            if (nn_file_same(outputs[i], outputs[earlier]))
                 command_misuse("%s is named for two outputs", outputs[i]);
     }
 }

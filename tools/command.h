@@ -73,6 +73,9 @@ void command_silence(void);
 /* Replaces control characters, which names from a file may hold and a terminal would obey. */
 char *command_printable(char *text);
 
+/* Prints on standard error. If nobody reads that any more, the work goes on. */
+void command_print(const char *format, ...) TAPEFLOW_PRINTF(1);
+
 /* One line on standard error, unless --quiet. */
 void command_note(const char *format, ...) TAPEFLOW_PRINTF(1);
 

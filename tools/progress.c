@@ -2,7 +2,6 @@
 #include "tools/command.h"
 #include <inttypes.h>
 #include <omp.h>
-#include <stdio.h>
 #include <unistd.h>
 
 enum { BAR_WIDTH = 12 };
@@ -32,18 +31,18 @@ void progress_show(progress *bar, int64_t done, const char *detail)
     if (bar->on_terminal) {
         int filled = (int)(BAR_WIDTH * done / bar->total);
         /* Without line wrapping, a narrow terminal cuts the bar short instead of scrolling. */
-        fprintf(stderr, "\r\033[?7l[%.*s%*s] ", filled, "############", BAR_WIDTH - filled, "");
+        command_print("\r\033[?7l[%.*s%*s] ", filled, "############", BAR_WIDTH - filled, "");
         bar->bar_shown = true;
     }
-    fprintf(stderr, "%" PRId64 "/%" PRId64 "  %s%s%.*f %s/s  %ld:%02ld left%s", done, bar->total,
-            detail, *detail ? "  " : "", rate < 10, rate, bar->unit, left / 60, left % 60,
-            bar->on_terminal ? "\033[K\033[?7h" : "\n");
+    command_print("%" PRId64 "/%" PRId64 "  %s%s%.*f %s/s  %ld:%02ld left%s", done, bar->total,
+                  detail, *detail ? "  " : "", rate < 10, rate, bar->unit, left / 60, left % 60,
+                  bar->on_terminal ? "\033[K\033[?7h" : "\n");
 }
 
 double progress_end(progress *bar)
 {
     if (bar->bar_shown)
-        fputs("\r\033[K", stderr);
+        command_print("\r\033[K");
     bar->bar_shown = false;
     return omp_get_wtime() - bar->started;
 }

@@ -3,12 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Starting MPI without a launcher takes a third of a second, and a daemon. */
-static bool was_launched(void)
+/* How many ranks a launcher says that it has started, or 0 if none says. */
+static long launched_ranks(void)
 {
     const char *size = getenv("OMPI_COMM_WORLD_SIZE");
     size = size ? size : getenv("PMI_SIZE");
-    return size ? strcmp(size, "1") != 0 : getenv("PMIX_RANK") != NULL;
+    size = size || !getenv("PMIX_RANK") ? size : getenv("SLURM_STEP_NUM_TASKS");
+    return size ? strtol(size, NULL, 10) : 0;
 }
 
 #if TAPEFLOW_MPI
@@ -17,7 +18,9 @@ static bool was_launched(void)
 nn_team team_join(void)
 {
     static MPI_Comm world;
-    if (!was_launched())
+    /* Starting MPI without a launcher takes a third of a second, and a daemon. A PMIx launcher
+     * always names its job, but may tell the size only to MPI. */
+    if (launched_ranks() ? launched_ranks() == 1 : !getenv("PMIX_NAMESPACE"))
         return (nn_team){0};
     int support;
     if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &support) != MPI_SUCCESS ||
@@ -35,7 +38,8 @@ void team_leave(nn_team team)
 #else
 nn_team team_join(void)
 {
-    if (was_launched())
+    const char *rank = getenv("PMIX_RANK");
+    if (launched_ranks() > 1 || (rank && strcmp(rank, "0") != 0))
         command_fail("cannot train on several ranks: tapeflow was built without MPI");
     return (nn_team){0};
 }

@@ -58,7 +58,7 @@ static const command tool = {
 static bool file_exists(const char *path)
 {
     struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    return stat(path, &status) == 0 && !nn_file_is_direct(path);
 }
 
 static void check_call(const char *data, bool writes)
@@ -69,6 +69,8 @@ static void check_call(const char *data, bool writes)
     if (training.log && strcmp(training.log, "-") == 0)
         command_misuse("--log takes a file, which is rewritten as training goes on");
     command_only_if(!resume, "force", "cannot go with --resume");
+    command_only_if(!nn_file_is_direct(path), "checkpoint-every",
+                    "needs -o to name a file, since a pipe takes only one model");
     command_only_if(chosen.source, "source-where", "needs --source DATA");
     command_only_if(!teacher_path, "columns type condition scale coupling",
                     "cannot go with --reflow, whose model decides it");
@@ -83,8 +85,10 @@ static void check_call(const char *data, bool writes)
     const char *inputs[] = {data, chosen.source, column_choices.labels, teacher_path,
                             chosen.plugin};
     command_check_outputs(outputs, COUNT(outputs), inputs, COUNT(inputs));
-    if (training.log)
+    if (!nn_file_is_direct(training.log)) /* a pipe's reader would take the check for the log */
         training_check_log(training.log);
+    ad_error error;
+    command_check(nn_file_claim(path, &error), &error);
     if (file_exists(path) && !resume && !force)
         command_fail("%s exists: --resume goes on with it, and --force replaces it", path);
 }

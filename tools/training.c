@@ -26,7 +26,7 @@ static void catch_signals(void)
         sigaction(SIGHUP, &stop, NULL);
     stop.sa_flags |= (int)SA_RESETHAND; /* a second Ctrl-C ends the run at once */
     sigaction(SIGINT, &stop, NULL);
-    signal(SIGPIPE, SIG_IGN); /* Ctrl-C also ends a `tee` that reads our progress */
+    signal(SIGPIPE, SIG_IGN); /* the log's reader may have gone */
 }
 
 static flow_writer *open_log(const char *path, int rows, ad_error *error)
@@ -66,7 +66,9 @@ static bool write_log(const char *path, const flow_history *history, ad_error *e
 static void write_plot(const char *path, const flow_model *model, const flow_task *task)
 {
     const flow_layout *layout = flow_codec_layout(flow_model_codec(model));
-    int64_t count = layout->item.rank > 1 ? PLOTTED_IMAGES : figure_most_samples(model);
+    int64_t count = figure_most_samples(model);
+    if (layout->item.rank > 1 && count > PLOTTED_IMAGES)
+        count = PLOTTED_IMAGES;
     if (task->source && flow_table_rows(task->source) < count)
         count = flow_table_rows(task->source);
     flow_generate_options options = flow_generate_defaults();
@@ -84,7 +86,7 @@ static void write_plot(const char *path, const flow_model *model, const flow_tas
 
 typedef struct {
     progress bar;
-    const char *log;
+    const char *log; /* NULL unless it can be rewritten as training goes */
     int logged_points;
     double loss_sum;
     int64_t loss_count;
@@ -144,9 +146,10 @@ bool training_run(flow_model *model, const flow_task *task, const training_optio
     const flow_history *history = flow_model_history(model);
     flow_fit_options fit = options->fit;
     bool writes = fit.team.rank == 0;
+    const char *log = writes ? options->log : NULL;
     announce(model, &fit.team);
     watcher seen = {progress_start("steps", history->step, flow_model_recipe(model)->steps),
-                    writes ? options->log : NULL};
+                    nn_file_is_direct(log) ? NULL : log};
     fit.progress = watch;
     fit.user = &seen;
     catch_signals();
@@ -157,13 +160,16 @@ bool training_run(flow_model *model, const flow_task *task, const training_optio
     signal(SIGTERM, SIG_DFL);
     if (!writes && history->status == FLOW_DIVERGED)
         return false; /* the first rank has weights to save before it ends the job */
-    if (seen.log && history->status == FLOW_DIVERGED)
-        write_log(seen.log, history, NULL);
-    command_check(ok && (!writes || !options->log || write_log(options->log, history, &error)),
-                  &error);
+    if (log && history->status == FLOW_DIVERGED)
+        write_log(log, history, NULL);
+    command_check(ok && (!log || write_log(log, history, &error)), &error);
     if (history->status != FLOW_FINISHED)
         return false;
     sum_up(model, fit.path, seconds);
+    if (writes && flow_model_learnt_nothing(model))
+        command_print("tapeflow-train: the run learnt nothing: no step did better than the weights "
+                      "that it started with, which the model keeps. Try more rows, more --steps or "
+                      "another --lr.\n");
     if (writes && options->plot)
         write_plot(options->plot, model, task);
     return true;

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <tapeflow/flows/writer.h>
 #include <tapeflow/nn/file.h>
-#include <unistd.h>
+#include <zlib.h>
 
 enum { BUFFER_SIZE = 1 << 16 };
 
@@ -16,8 +16,8 @@ struct flow_writer {
     flow_writer_options options;
     char *path;
     nn_file *file;
-    gzFile gzip; /* on a copy of the file's descriptor */
-    bool is_npy;
+    z_stream gzip;
+    bool is_gzip, is_npy;
     int failure;           /* the errno of the first write that failed */
     int64_t length;        /* of a row that is passed in */
     int64_t stored_length; /* of a row in a .npy */
@@ -29,13 +29,26 @@ struct flow_writer {
 
 /* ---- Bytes ---- */
 
-static void flush(flow_writer *writer)
+static void put_bytes(flow_writer *writer, const void *bytes, size_t count)
 {
-    size_t done = writer->gzip
-                      ? gzfwrite(writer->buffer, 1, writer->used, writer->gzip)
-                      : fwrite(writer->buffer, 1, writer->used, nn_file_stream(writer->file));
-    if (done != writer->used && !writer->failure)
+    if (fwrite(bytes, 1, count, nn_file_stream(writer->file)) != count && !writer->failure)
         writer->failure = errno ? errno : EIO;
+}
+
+static void flush(flow_writer *writer, bool is_last)
+{
+    z_stream *gzip = &writer->gzip;
+    gzip->next_in = (Bytef *)writer->buffer;
+    gzip->avail_in = (uInt)writer->used;
+    for (gzip->avail_out = 0; writer->is_gzip && !gzip->avail_out;) {
+        Bytef packed[1 << 14];
+        gzip->next_out = packed;
+        gzip->avail_out = sizeof packed;
+        deflate(gzip, is_last ? Z_FINISH : Z_NO_FLUSH);
+        put_bytes(writer, packed, sizeof packed - gzip->avail_out);
+    }
+    if (!writer->is_gzip)
+        put_bytes(writer, writer->buffer, writer->used);
     writer->used = 0;
 }
 
@@ -43,7 +56,7 @@ static void flush(flow_writer *writer)
 static char *room_for(flow_writer *writer, size_t size)
 {
     if (writer->used + size > BUFFER_SIZE)
-        flush(writer);
+        flush(writer, false);
     return writer->buffer + writer->used;
 }
 
@@ -214,7 +227,7 @@ static void put_frames(flow_writer *writer, const double *values, int64_t count)
 {
     int64_t row_size = writer->stored_length * (int64_t)flow_element_size(writer->element);
     for (int64_t frame = 0; frame < writer->options.frames; frame++) {
-        flush(writer);
+        flush(writer, false);
         off_t place =
             FLOW_NPY_HEADER_SIZE + (frame * writer->options.rows + writer->written) * row_size;
         if (count < writer->options.rows &&
@@ -237,7 +250,7 @@ static bool start(flow_writer *writer, const char *path, ad_error *error)
 {
     const flow_writer_options *options = &writer->options;
     const char *name = !path ? "" : strrchr(path, '/') ? strrchr(path, '/') : path;
-    bool is_gzip = ends_with(name, ".csv.gz");
+    writer->is_gzip = ends_with(name, ".csv.gz");
     writer->is_npy = ends_with(name, ".npy");
     writer->length = options->codec ? options->codec->layout.value_count : options->names.count;
     if (writer->length < 1 || options->rows < 0 ||
@@ -246,7 +259,7 @@ static bool start(flow_writer *writer, const char *path, ad_error *error)
                        "a writer needs columns, and as many rows as the table it copies from");
     if (!writer->is_npy && options->frames)
         return ad_fail(error, "%s: a trajectory needs a file that ends in .npy", writer->path);
-    if (!writer->is_npy && !is_gzip && !ends_with(name, ".csv") && strchr(name, '.'))
+    if (!writer->is_npy && !writer->is_gzip && !ends_with(name, ".csv") && strchr(name, '.'))
         return ad_fail(error, "%s: a table needs a file that ends in .csv, .csv.gz or .npy",
                        writer->path);
     if (writer->is_npy && options->kept)
@@ -254,11 +267,9 @@ static bool start(flow_writer *writer, const char *path, ad_error *error)
     writer->file = nn_file_open(path, error);
     if (!writer->file)
         return false;
-    int copy = is_gzip ? dup(fileno(nn_file_stream(writer->file))) : -1;
-    if (is_gzip && !(writer->gzip = gzdopen(copy, "wb1"))) {
-        close(copy);
+    if (writer->is_gzip && deflateInit2(&writer->gzip, Z_BEST_SPEED, Z_DEFLATED, 16 + MAX_WBITS, 8,
+                                        Z_DEFAULT_STRATEGY) != Z_OK)
         return flow_no_memory(error);
-    }
     (writer->is_npy ? start_npy : put_header)(writer);
     return true;
 }
@@ -267,7 +278,7 @@ flow_writer *flow_writer_open(const char *path, const flow_writer_options *optio
 {
     flow_writer *writer = calloc(1, sizeof *writer);
     if (writer) {
-        writer->options = *options;
+        writer->options = options ? *options : (flow_writer_options){0};
         writer->path = strdup(path && strcmp(path, "-") != 0 ? path : "standard output");
     }
     if (!writer || !writer->path)
@@ -280,6 +291,8 @@ flow_writer *flow_writer_open(const char *path, const flow_writer_options *optio
 
 bool flow_writer_write(flow_writer *writer, const double *values, int64_t count, ad_error *error)
 {
+    if (!writer || (!values && count))
+        return ad_fail(error, "there is no writer, or there are no values");
     if (count > writer->options.rows - writer->written)
         return ad_fail(error, "%s: more than its %" PRId64 " rows were written", writer->path,
                        writer->options.rows);
@@ -295,10 +308,9 @@ bool flow_writer_write(flow_writer *writer, const double *values, int64_t count,
 
 bool flow_writer_commit(flow_writer *writer, ad_error *error)
 {
-    flush(writer);
-    if (writer->gzip && gzclose(writer->gzip) != Z_OK && !writer->failure)
-        writer->failure = errno ? errno : EIO;
-    writer->gzip = NULL;
+    if (!writer)
+        return ad_fail(error, "there is no writer to commit");
+    flush(writer, true);
     bool ok = report(writer, error) &&
               (writer->written == writer->options.rows ||
                ad_fail(error, "%s: only %" PRId64 " of its %" PRId64 " rows were written",
@@ -315,8 +327,7 @@ void flow_writer_discard(flow_writer *writer)
 {
     if (!writer)
         return;
-    if (writer->gzip)
-        gzclose(writer->gzip);
+    deflateEnd(&writer->gzip);
     nn_file_discard(writer->file);
     free(writer->path);
     free(writer);

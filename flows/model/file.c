@@ -50,6 +50,8 @@ static json_t *make_metadata(const flow_model *model, ad_error *error)
 
 bool flow_model_save(const flow_model *model, const char *path, ad_error *error)
 {
+    if (!model)
+        return ad_fail(error, "there is no model to save");
     nn_archive_group groups[1 + RESUME_STORES] = {{"", model->weights}};
     for (int i = 0; i < RESUME_STORES; i++)
         groups[1 + i] = (nn_archive_group){resume_prefixes[i], model->resume[i]};

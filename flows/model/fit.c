@@ -1,9 +1,12 @@
 /* The training loop around flow_trainer_step(): validation, checkpoints, stops and divergence. */
 #include "flows/model/lesson.h"
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
 #include <omp.h>
 #include <tapeflow/flows/trainer.h>
+#include <tapeflow/nn/file.h>
+#include <unistd.h>
 
 enum {
     VALIDATIONS = 40,
@@ -22,6 +25,8 @@ typedef struct {
     flow_trainer *trainer;
     flow_validator *validator;
     double checkpoint_wait, checkpoint_time;
+    bool is_direct; /* there is no path, or it is like a pipe, which can take only one model */
+    uint64_t stamp; /* of the file at the path, as this run found it or left it */
 } training_run;
 
 /* ---- Starting ---- */
@@ -38,7 +43,7 @@ static flow_train_options train_options(const flow_recipe *recipe, const flow_fi
     train->optimizer = recipe->optimizer;
     train->learning_rate = recipe->learning_rate;
     train->schedule = recipe->schedule;
-    train->steps = recipe->steps;
+    train->steps = recipe->steps ? recipe->steps : 1; /* a schedule needs a length */
     train->warmup_steps = recipe->warmup_steps;
     train->weight_decay = recipe->weight_decay;
     train->clip = recipe->clip;
@@ -76,11 +81,31 @@ static bool ranks_agree(const training_run *run, ad_error *error)
             ad_fail(error, "the ranks have different data, or different checkpoints"));
 }
 
+/* Ranks on different processors round differently, and must still decide alike. */
+static bool measure(const training_run *run, double *loss, ad_error *error)
+{
+    if (!flow_validator_loss(run->validator, loss, error) || !sum_over_ranks(run, loss, 1, error))
+        return false;
+    *loss /= fmax(run->options.team.size, 1);
+    return true;
+}
+
+/* Losses compare only on the same draws, and another version may have used others. If the kept
+ * weights, which the validator now has, do not give their recorded loss, it is theirs to beat. */
+static bool measure_kept(training_run *run, ad_error *error)
+{
+    flow_fit_point *kept = flow_history_kept(&run->model->history);
+    double loss, *lowest = &run->model->run.lowest_loss;
+    if (!kept || !measure(run, &loss, error))
+        return !kept;
+    if (isnan(*lowest) || fabs(loss - kept->validation_loss) > 1e-5 * loss)
+        *lowest = kept->validation_loss = loss;
+    return true;
+}
+
 static bool restore(training_run *run, ad_error *error)
 {
     flow_model *model = run->model;
-    if (run->lesson.fingerprint != model->run.fingerprint)
-        return ad_fail(error, "cannot resume: it was trained on other rows, or in another order");
     for (int i = 0; i < RESUME_STORES; i++) {
         if (run->stores[i] && !model->resume[i])
             return ad_fail(error, "cannot resume: the model lacks part of its training state");
@@ -110,6 +135,8 @@ static bool start(training_run *run, const flow_task *task, ad_error *error)
     if (!flow_lesson_open(&run->lesson, model, task, &run->options.compute, error) ||
         !ranks_agree(run, error))
         return false;
+    if (!fresh && run->lesson.fingerprint != model->run.fingerprint)
+        return ad_fail(error, "cannot resume: it was trained on other rows, or in another order");
 
     flow_train_options options = train_options(&model->recipe, &run->options);
     run->train = options.train;
@@ -124,8 +151,6 @@ static bool start(training_run *run, const flow_task *task, ad_error *error)
     run->stores[RESUME_AVERAGE] = state->average;
     run->stores[RESUME_FIRST_MOMENT] = state->first_moment;
     run->stores[RESUME_SECOND_MOMENT] = state->second_moment;
-    if (!fresh && !restore(run, error))
-        return false;
 
     model->run.fingerprint = run->lesson.fingerprint;
     history->training_rows = run->lesson.training_rows;
@@ -135,7 +160,7 @@ static bool start(training_run *run, const flow_task *task, ad_error *error)
     options.train.team = (nn_team){0};
     run->validator = flow_validator_create(&model->spec, sampling_store(run), &options,
                                            model->run.validation_draws, error);
-    return run->validator != NULL;
+    return run->validator && measure_kept(run, error) && (fresh || restore(run, error));
 }
 
 /* ---- Validation ---- */
@@ -151,10 +176,7 @@ static bool is_as_good_as_any(const flow_model *model, double loss)
 {
     double terms =
         (double)(model->run.validation_draws * ad_shape_size(model->spec.network.sample));
-    for (int i = 0; i < model->history.point_count; i++)
-        if (loss > model->history.points[i].validation_loss * (1 + 0.25 / sqrt(terms)))
-            return false;
-    return true;
+    return loss <= model->run.lowest_loss * (1 + 0.25 / sqrt(terms));
 }
 
 static bool diverge(flow_model *model, const char *symptom, ad_error *error)
@@ -173,13 +195,9 @@ static bool validate(training_run *run, ad_error *error)
         history->point_count ? step - history->points[history->point_count - 1].step : 0;
     flow_fit_point point = {step, since ? model->run.loss_sum / (double)since : NAN,
                             .learning_rate = nn_learning_rate(&run->train, step ? step - 1 : 0)};
-    /* Ranks on different processors round differently, and must still decide alike. */
-    if (!flow_validator_loss(run->validator, &point.validation_loss, error) ||
-        !sum_over_ranks(run, &point.validation_loss, 1, error))
+    if (!measure(run, &point.validation_loss, error) || !flow_history_append(history, point, error))
         return false;
-    point.validation_loss /= fmax(run->options.team.size, 1);
-    if (!flow_history_append(history, point, error))
-        return false;
+    model->run.lowest_loss = fmin(step ? model->run.lowest_loss : NAN, point.validation_loss);
     model->run.loss_sum = 0;
     double usual = fmax(history->points[0].validation_loss, 1);
     if (!isfinite(point.validation_loss) || point.validation_loss > DIVERGED_RATIO * usual)
@@ -228,11 +246,29 @@ static bool keep_state(training_run *run, ad_error *error)
     return true;
 }
 
+/* Neither this model nor one that another run has put at the path meanwhile may be lost. */
+static bool save(training_run *run, ad_error *error)
+{
+    const char *path = run->options.path;
+    uint64_t found = run->is_direct ? 0 : nn_archive_stamp(path);
+    if (!found || found == run->stamp) {
+        bool saved = flow_model_save(run->model, path, error);
+        run->stamp = run->is_direct ? 0 : nn_archive_stamp(path);
+        return saved;
+    }
+    char spare[PATH_MAX + 16];
+    for (int number = 1; number == 1 || access(spare, F_OK) == 0; number++)
+        snprintf(spare, sizeof spare, "%s.%d", path, number);
+    if (flow_model_save(run->model, spare, error))
+        ad_fail(error, "this run is saved as %s", spare);
+    return ad_fail(error, "something else has written %s during training; %s", path,
+                   error->message);
+}
+
 static bool checkpoint(training_run *run, ad_error *error)
 {
     bool saves = run->options.path && run->options.team.rank == 0;
-    bool ok =
-        keep_state(run, error) && (!saves || flow_model_save(run->model, run->options.path, error));
+    bool ok = keep_state(run, error) && (!saves || save(run, error));
     run->checkpoint_wait = fmin(2 * run->checkpoint_wait, MOST_CHECKPOINT_SECONDS);
     run->checkpoint_time = omp_get_wtime() + run->checkpoint_wait;
     return ok;
@@ -241,8 +277,8 @@ static bool checkpoint(training_run *run, ad_error *error)
 static bool checkpoint_is_due(const training_run *run)
 {
     int64_t every = run->options.checkpoint_every;
-    return run->options.path && (every > 0 ? run->model->history.step % every == 0
-                                           : omp_get_wtime() >= run->checkpoint_time);
+    return !run->is_direct && (every > 0 ? run->model->history.step % every == 0
+                                         : omp_get_wtime() >= run->checkpoint_time);
 }
 
 /* Weights that have learnt nothing are not worth the file that they would replace. */
@@ -254,7 +290,7 @@ static void keep_last_good(training_run *run, ad_error *error)
     if (!path || run->options.team.rank != 0 || model->history.kept_step == 0)
         return;
     ad_error why;
-    if (flow_model_save(model, path, &why))
+    if (save(run, &why))
         ad_fail(&why, "%s keeps the weights of step %" PRId64, path, model->history.kept_step);
     ad_fail(error, "%s; %s", error->message, why.message);
 }
@@ -300,7 +336,11 @@ static bool loop(training_run *run, ad_error *error)
 bool flow_model_train(flow_model *model, const flow_task *task, const flow_fit_options *options,
                       ad_error *error)
 {
+    if (!model || !task || !task->data)
+        return ad_fail(error, "there is no %s to train", model ? "data on which" : "model");
     training_run run = {model, options ? *options : (flow_fit_options){0}};
+    run.is_direct = nn_file_is_direct(run.options.path);
+    run.stamp = run.is_direct ? 0 : nn_archive_stamp(run.options.path);
     ad_error why;
     bool started = start(&run, task, &why), ok = started && loop(&run, &why);
     if (started && model->history.status == FLOW_DIVERGED)

@@ -17,12 +17,19 @@ bool flow_history_append(flow_history *history, flow_fit_point point, ad_error *
     return true;
 }
 
-const flow_fit_point *flow_history_kept(const flow_history *history)
+flow_fit_point *flow_history_kept(const flow_history *history)
 {
     for (int i = 0; i < history->point_count; i++)
         if (history->points[i].step == history->kept_step)
             return &history->points[i];
     return NULL;
+}
+
+bool flow_model_learnt_nothing(const flow_model *model)
+{
+    const flow_fit_point *kept = model ? flow_history_kept(&model->history) : NULL;
+    return kept && model->history.step > 0 &&
+           kept->validation_loss == model->history.points[0].validation_loss;
 }
 
 static json_t *number_or_null(double value)
@@ -45,14 +52,14 @@ json_t *flow_history_to_json(const flow_history *history, const flow_run_state *
                                                 number_or_null(point->validation_loss),
                                                 point->learning_rate));
     }
-    return json_pack("{s:s, s:I, s:I, s:I, s:I, s:o, s:{s:o, s:I, s:I, s:o}}", "status",
-                     status_names[history->status], "steps", (json_int_t)history->step, "kept-step",
-                     (json_int_t)history->kept_step, "training-rows",
-                     (json_int_t)history->training_rows, "validation-rows",
-                     (json_int_t)history->validation_rows, "curve", curve, "run", "fingerprint",
-                     flow_u64_to_json(run->fingerprint), "validation-draws",
-                     (json_int_t)run->validation_draws, "reflow-pairs",
-                     (json_int_t)run->reflow_pairs, "loss-sum", number_or_null(run->loss_sum));
+    return json_pack(
+        "{s:s, s:I, s:I, s:I, s:I, s:o, s:{s:o, s:I, s:I, s:o, s:o}}", "status",
+        status_names[history->status], "steps", (json_int_t)history->step, "kept-step",
+        (json_int_t)history->kept_step, "training-rows", (json_int_t)history->training_rows,
+        "validation-rows", (json_int_t)history->validation_rows, "curve", curve, "run",
+        "fingerprint", flow_u64_to_json(run->fingerprint), "validation-draws",
+        (json_int_t)run->validation_draws, "reflow-pairs", (json_int_t)run->reflow_pairs,
+        "loss-sum", number_or_null(run->loss_sum), "lowest-loss", number_or_null(run->lowest_loss));
 }
 
 static bool read_count(int64_t *count, const json_t *json, double most)
@@ -68,6 +75,7 @@ bool flow_history_from_json(flow_history *history, flow_run_state *run, json_t *
     int status = flow_name_index(status_names, json_object_get(json, "status"));
     history->status = (flow_fit_status)status;
     run->loss_sum = number_or_nan(json_object_get(state, "loss-sum"));
+    run->lowest_loss = number_or_nan(json_object_get(state, "lowest-loss"));
     bool ok =
         status >= 0 && read_count(&history->step, json_object_get(json, "steps"), 1e12) &&
         read_count(&history->kept_step, json_object_get(json, "kept-step"), 1e12) &&

@@ -22,16 +22,26 @@ static void fill_from_part(const flow_request *request, void *user)
     }
 }
 
-/* Of the `rows` in `order`, the first `training_rows` train. */
-static void make_feeds(flow_side *side, flow_part part, int64_t training_rows, int64_t rows,
-                       flow_feed *training, flow_feed *validation)
+/* Of the part's `rows`, the first `training_rows` train. Validation may read only the start of its
+ * feed, which is therefore shuffled: alike on both sides, so that paired rows stay paired. */
+static bool make_feeds(flow_side *side, flow_part part, int64_t training_rows, int64_t rows,
+                       flow_feed *training, flow_feed *validation, ad_error *error)
 {
+    int64_t first = training_rows < rows ? training_rows : 0, count = rows - first;
+    side->shuffled = calloc((size_t)count, sizeof *side->shuffled);
+    if (!side->shuffled)
+        return ad_fail(error, "out of memory");
+    ad_stream stream = ad_stream_named(0, "validation order", 0);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t place = ad_draw_below(stream, i, i + 1);
+        side->shuffled[i] = side->shuffled[place];
+        side->shuffled[place] = part.rows[first + i];
+    }
     side->training = side->validation = part;
-    side->validation.rows += training_rows;
+    side->validation.rows = side->shuffled;
     *training = (flow_feed){training_rows, .fill = fill_from_part, .user = &side->training};
-    *validation = training_rows == rows ? *training
-                                        : (flow_feed){rows - training_rows, .fill = fill_from_part,
-                                                      .user = &side->validation};
+    *validation = (flow_feed){count, .fill = fill_from_part, .user = &side->validation};
+    return true;
 }
 
 /* Returns the number of rows to train on, or -1. */
@@ -56,9 +66,9 @@ static bool open_target(flow_lesson *lesson, const flow_model *model, const flow
         return false;
     lesson->validation_rows = rows - lesson->training_rows;
     lesson->fingerprint = flow_dataset_fingerprint(side->dataset);
-    make_feeds(side, (flow_part){flow_codec_layout(model->codec), side->dataset, side->order},
-               lesson->training_rows, rows, &lesson->training.target, &lesson->validation.target);
-    return true;
+    return make_feeds(
+        side, (flow_part){flow_codec_layout(model->codec), side->dataset, side->order},
+        lesson->training_rows, rows, &lesson->training.target, &lesson->validation.target, error);
 }
 
 static bool open_source(flow_lesson *lesson, const flow_model *model, const flow_task *task,
@@ -82,9 +92,8 @@ static bool open_source(flow_lesson *lesson, const flow_model *model, const flow
     lesson->fingerprint = 3 * lesson->fingerprint + flow_dataset_fingerprint(side->dataset);
     flow_part part = {flow_codec_layout(model->codec), side->dataset,
                       paired ? lesson->target.order : side->order, .salt = 1};
-    make_feeds(side, part, training_rows, rows, &lesson->training.source,
-               &lesson->validation.source);
-    return true;
+    return make_feeds(side, part, training_rows, rows, &lesson->training.source,
+                      &lesson->validation.source, error);
 }
 
 /* Replaces the feeds with `count` pairs that the teacher makes from them. */
@@ -141,4 +150,6 @@ void flow_lesson_close(flow_lesson *lesson)
     flow_dataset_free(lesson->source.dataset);
     free(lesson->target.order);
     free(lesson->source.order);
+    free(lesson->target.shuffled);
+    free(lesson->source.shuffled);
 }

@@ -16,13 +16,13 @@ typedef struct {
 /* One table, split in two. */
 typedef struct {
     flow_dataset *dataset;
-    int64_t *order;
+    int64_t *order, *shuffled; /* all rows, and those that validate */
     flow_part training, validation;
 } flow_side;
 
 /* It points into itself, so it must stay where it was made. */
 typedef struct {
-    flow_pairs training, validation; /* they are the same if no row is held out */
+    flow_pairs training, validation; /* of the same rows if none is held out */
     int64_t training_rows, validation_rows;
     uint64_t fingerprint;
     flow_side target, source;

@@ -12,7 +12,8 @@ enum { RESUME_WEIGHTS, RESUME_AVERAGE, RESUME_FIRST_MOMENT, RESUME_SECOND_MOMENT
 typedef struct {
     uint64_t fingerprint; /* of the task's rows */
     int64_t validation_draws, reflow_pairs;
-    double loss_sum; /* since the last validation */
+    double loss_sum;    /* since the last validation */
+    double lowest_loss; /* of the validations on the present draws; NaN if unknown */
 } flow_run_state;
 
 struct flow_model {
@@ -89,7 +90,7 @@ bool flow_u64_from_json(uint64_t *value, const json_t *json);
 bool flow_history_append(flow_history *history, flow_fit_point point, ad_error *error);
 
 /* The point of `kept_step`, or NULL before the first validation. */
-const flow_fit_point *flow_history_kept(const flow_history *history);
+flow_fit_point *flow_history_kept(const flow_history *history);
 
 /* NULL if out of memory. */
 json_t *flow_history_to_json(const flow_history *history, const flow_run_state *run);

@@ -1,9 +1,12 @@
 /* Streamed output, and the files under it that appear only when whole. */
 #include "tests/flows/files.h"
+#include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 static void expect_no_litter(void)
@@ -31,6 +34,173 @@ TEST(a_file_is_replaced_only_on_commit_through_its_link_and_with_its_mode)
     struct stat status;
     assert_true(lstat("old", &status) == 0 && (status.st_mode & 0777) == 0600);
     expect_no_litter();
+}
+
+static void write_text(const char *path, const char *text)
+{
+    ad_error error;
+    nn_file *file = nn_file_check(path, NULL, 0, &error) ? nn_file_open(path, &error) : NULL;
+    expect_ok(file, error);
+    fputs(text, nn_file_stream(file));
+    expect_ok(nn_file_commit(file, &error), error);
+}
+
+TEST(a_dangling_link_is_followed)
+{
+    assert_true(mkdir("runs", 0777) == 0 && symlink("runs/latest", "current") == 0 &&
+                symlink("seventh", "runs/latest") == 0 && symlink("loop", "loop") == 0);
+    write_text("current", "new");
+    assert_string_equal(contents("runs/seventh"), "new");
+    ad_error error;
+    expect_error(nn_file_open("loop", &error), error, "symbolic links");
+}
+
+TEST(a_replaced_file_keeps_its_owner_and_group)
+{
+    if (chown(save_bytes("theirs", "old", 3), 1234, 5678) != 0)
+        skip(); /* only root can give a file away */
+    write_text("theirs", "new");
+    struct stat status;
+    assert_true(stat("theirs", &status) == 0 && status.st_uid == 1234 && status.st_gid == 5678);
+}
+
+TEST(an_open_descriptor_is_written_where_it_stands)
+{
+    for (int appends = 0; appends < 2; appends++) {
+        int all = open(save(""), O_WRONLY | (appends ? O_APPEND : 0));
+        assert_true(dup2(all, 77) == 77 && write(all, "a", 1) == 1);
+        assert_int_equal(symlink("/dev/fd/77", "alias"), 0);
+        write_text("/dev/fd/77", "b");
+        write_text("/proc/self/fd/77", "c");
+        write_text("alias", "d");
+        assert_int_equal(write(all, "e", 1), 1);
+        assert_string_equal(contents("data.csv"), "abcde");
+        assert_int_equal(close(all) | close(77) | unlink("alias"), 0);
+    }
+}
+
+/* A child that dawdles while it copies a file, so that whoever is at the pipe's other end waits. */
+static void copy_slowly(const char *from, const char *to)
+{
+    if (fork() != 0)
+        return;
+    alarm(300);
+    usleep(10000);
+    int in = open(from, O_RDONLY), out = open(to, O_WRONLY | O_CREAT | O_TRUNC, 0666);
+    static char bytes[1 << 15];
+    for (ssize_t count; usleep(3000), (count = read(in, bytes, sizeof bytes)) > 0;)
+        if (write(out, bytes, (size_t)count) != count)
+            break;
+    _exit(0);
+}
+
+static void wait_for_copy(void)
+{
+    assert_true(TEMP_FAILURE_RETRY(wait(NULL)) > 0);
+}
+
+static void do_nothing(int signal_number)
+{
+    (void)signal_number;
+}
+
+static int start_signals(void **state)
+{
+    (void)state;
+    return sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing}, NULL) ||
+           setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
+}
+
+static int stop_signals(void **state)
+{
+    (void)state;
+    return setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+}
+
+static flow_model *small_model(const flow_task *task)
+{
+    flow_recipe recipe = flow_recipe_defaults();
+    recipe.steps = 3;
+    recipe.batch = 8;
+    ad_error error;
+    flow_model *model = flow_model_create(task, &recipe, &error);
+    expect_ok(model, error);
+    return model;
+}
+
+static void expect_model(const char *path, int64_t step)
+{
+    ad_error error;
+    flow_model *model = flow_model_load(path, NULL, &error);
+    expect_ok(model, error);
+    assert_int_equal(flow_model_history(model)->step, step);
+    flow_model_free(model);
+}
+
+TEST(signals_interrupt_no_open_read_or_write)
+{
+    enum { ROWS = 30000 };
+    static const char *const pipes[] = {"pipe.csv", "pipe.csv.gz", "pipe.npy"};
+    double *values = doubles(ROWS);
+    for (int i = 0; i < ROWS; i++)
+        values[i] = sin(i);
+    for (int i = 0; i < COUNT(pipes); i++) {
+        assert_int_equal(mkfifo(pipes[i], 0666), 0);
+        copy_slowly(pipes[i], "copy");
+        write_rows(pipes[i], (flow_writer_options){ROWS, .names = STRINGS("v")}, values);
+        wait_for_copy();
+        copy_slowly("copy", pipes[i]);
+        flow_table *table = read_file(pipes[i], NULL);
+        wait_for_copy();
+        assert_int_equal(flow_table_rows(table), ROWS);
+        flow_table_free(table);
+    }
+    free(values);
+    flow_table *table = read_file(save("x\n1.5\n2.25\n4\n"), NULL);
+    flow_model *model = small_model(&(flow_task){table});
+    copy_slowly(pipes[0], "copy");
+    ad_error error;
+    expect_ok(flow_model_save(model, pipes[0], &error), error);
+    wait_for_copy();
+    expect_model("copy", 0);
+    flow_model_free(model);
+    flow_table_free(table);
+}
+
+TEST(a_pipe_gets_one_model_and_no_checkpoints)
+{
+    flow_table *table = read_file(save("x\n1.5\n2.25\n4\n"), NULL);
+    flow_task task = {table};
+    flow_model *model = small_model(&task);
+    assert_int_equal(mkfifo("pipe", 0666), 0);
+    copy_slowly("pipe", "copy");
+    int end = open("pipe", O_WRONLY);
+    char path[32];
+    snprintf(path, sizeof path, "/dev/fd/%d", end);
+    ad_error error;
+    expect_ok(flow_model_train(model, &task, &(flow_fit_options){path, 1}, &error), error);
+    close(end);
+    wait_for_copy();
+    expect_model("copy", 3);
+    flow_model_free(model);
+    flow_table_free(table);
+}
+
+TEST(null_from_a_failed_call_fails_the_next)
+{
+    ad_error error;
+    assert_null(nn_file_stream(NULL));
+    expect_error(nn_file_commit(NULL, &error), error, "no file");
+    expect_error(flow_writer_write(NULL, (double[]){1}, 1, &error), error, "no writer");
+    expect_error(flow_writer_commit(NULL, &error), error, "no writer");
+    expect_error(flow_writer_open("a.csv", NULL, &error), error, "needs columns");
+    expect_error(flow_model_save(NULL, "m", &error), error, "no model");
+    flow_table *table = read_file(save("x\n1.5\n2.25\n4\n"), NULL);
+    expect_error(flow_model_train(NULL, &(flow_task){table}, NULL, &error), error, "no model");
+    flow_model *model = small_model(&(flow_task){table});
+    expect_error(flow_model_train(model, &(flow_task){NULL}, NULL, &error), error, "no data");
+    flow_model_free(model);
+    flow_table_free(table);
 }
 
 TEST(a_kill_leaves_the_old_file)
@@ -131,6 +301,13 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_is_replaced_only_on_commit_through_its_link_and_with_its_mode),
+        cmocka_unit_test(a_dangling_link_is_followed),
+        cmocka_unit_test(a_replaced_file_keeps_its_owner_and_group),
+        cmocka_unit_test(an_open_descriptor_is_written_where_it_stands),
+        cmocka_unit_test_setup_teardown(signals_interrupt_no_open_read_or_write, start_signals,
+                                        stop_signals),
+        cmocka_unit_test(a_pipe_gets_one_model_and_no_checkpoints),
+        cmocka_unit_test(null_from_a_failed_call_fails_the_next),
         cmocka_unit_test(a_kill_leaves_the_old_file),
         cmocka_unit_test(a_full_disk_is_reported_and_leaves_the_old_file),
         cmocka_unit_test(an_output_is_checked_against_its_place_and_the_inputs),

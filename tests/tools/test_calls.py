@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import HERE, ROOT, SMALL, run, shell
+from harness import ENVIRONMENT, HERE, ROOT, SMALL, run, shell
 
 TOOLS = ["train", "sample", "logp", "eval", "gradcheck", "info"]
 
@@ -70,6 +70,11 @@ def test_quiet_says_nothing():
     assert run("sample m -n 2 -q").stderr == ""
     assert run("sample m -n 2 -o s.csv").stdout == ""
     assert run("logp m s.csv -q").stderr == ""
+
+
+def test_a_stray_rank_in_the_environment_is_no_launcher():
+    mpi_cannot_start = {**ENVIRONMENT, "PMIX_RANK": "0", "OMPI_MCA_pml": "absent"}
+    run(f"train moons -o m {SMALL} --steps 5", 0, "Saved", env=mpi_cannot_start)
 
 
 def test_a_full_standard_output_is_a_failure(gaussian):

@@ -8,7 +8,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import COMPILE, ENVIRONMENT, ROOT, finish, info, needs_mpi, run, shell, weights
+from harness import (
+    COMPILE,
+    ENVIRONMENT,
+    ROOT,
+    build_plugin,
+    finish,
+    info,
+    needs_mpi,
+    run,
+    shell,
+    weights,
+)
 
 pytestmark = needs_mpi
 
@@ -18,7 +29,8 @@ MPI_ENVIRONMENT = {
     "ASAN_OPTIONS": ENVIRONMENT["ASAN_OPTIONS"] + ":detect_leaks=0",
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",  # Open MPI 4
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",  # Open MPI 5
     "OMPI_MCA_mpi_yield_when_idle": "1",
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,vader",
@@ -58,6 +70,33 @@ def test_a_killed_rank_ends_the_job_and_other_ranks_resume_it():
     finish(on_ranks(3, "moons --resume -o m"), says="Resuming", env=MPI_ENVIRONMENT)
     run(f"train {SGD} --steps 3000 -o alone")
     np.testing.assert_allclose(weights("m"), weights("alone"), atol=1e-3)
+
+
+FAILS_ON_ONE_RANK = """
+#include <stdlib.h>
+#include <tapeflow/nn.h>
+#include <unistd.h>
+
+static ad_tensor velocity(nn_scope *net, const nn_field_input *in)
+{
+    if (getenv("FAIL") && access("m", F_OK) == 0)
+        return ad_tape_fail(nn_tape(net), "this rank is broken");
+    return nn_linear(net, "out", in->x, 2);
+}
+
+NN_PLUGIN(velocity);
+"""
+
+
+def test_a_failure_of_another_rank_is_no_divergence():
+    Path("field.c").write_text(FAILS_ON_ONE_RANK)
+    build_plugin("field.c", "field.so")
+    train = "tapeflow-train moons --arch ./field.so --steps 200 --checkpoint-every 60 -o m"
+    # The shells keep mpirun from ending one rank as soon as the other has failed.
+    ranks = f"-n 1 sh -c '{train}; true' : -n 1 sh -c 'FAIL=1 {train}; sleep 1'"
+    said = shell(f"mpirun {ranks} || true", says="this rank is broken", env=MPI_ENVIRONMENT).stderr
+    assert "another process failed" in said and "diverged" not in said
+    shell(f"{train} --resume", says="Resuming after step 60")
 
 
 def test_the_c_api_offers_the_same():

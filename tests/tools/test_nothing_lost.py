@@ -1,7 +1,6 @@
 """Stops, kills, full disks and divergence leave a good model, and resuming changes no bit."""
 import os
 import random
-import resource
 import shlex
 import signal
 import subprocess
@@ -9,8 +8,9 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from harness import ENVIRONMENT, SMALL, info, run, table
+from harness import CC, ENVIRONMENT, SMALL, info, run, shell, table
 
 TRAIN = f"train rows.npy -o m {SMALL} --steps 2000"
 
@@ -92,17 +92,32 @@ def test_resume_takes_more_steps_and_nothing_else():
     assert info("m")["training"]["steps"] == 80
 
 
+# LLVM's OpenMP runtime writes a file as it starts, so the limit is set just after that.
+LIMIT_FILE_SIZE = """
+#include <stdlib.h>
+#include <sys/resource.h>
+
+int omp_get_max_threads(void);
+
+__attribute__((constructor)) static void limit(void)
+{
+    omp_get_max_threads();
+    rlim_t room = atol(getenv("ROOM"));
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){room, room});
+}
+"""
+
+
 def test_a_failed_write_leaves_the_last_good_file():
+    shell(f"{CC} -shared -fPIC -x c - -o limit.so", input=LIMIT_FILE_SIZE)
     run(f"train rows.npy -o m {SMALL} --steps 5")
     run("sample m -o s.csv")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     for room in [0, 100, 4096, len(before[Path("m")]) - 100]:
-
-        def limit():
-            resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
-
-        run("train rows.npy -o m --resume --steps 10", 1, "cannot write m", preexec_fn=limit)
-        run("sample m -n 5000 --steps 1 -o s.csv", 1, "cannot write s.csv", preexec_fn=limit)
+        limited = {**ENVIRONMENT, "LD_PRELOAD": "./limit.so", "ROOM": str(room)}
+        limited["ASAN_OPTIONS"] += ":verify_asan_link_order=0"
+        run("train rows.npy -o m --resume --steps 10", 1, "cannot write m", env=limited)
+        run("sample m -n 5000 --steps 1 -o s.csv", 1, "cannot write s.csv", env=limited)
         assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
@@ -118,6 +133,70 @@ def test_outputs_are_checked_before_training_and_never_replace_an_input():
     run("sample m --from rows.npy -o ./rows.npy", 1, "also an input")
     run("logp m rows.npy -o rows.npy", 1, "also an input")
     assert Path("rows.npy").read_bytes() == before
+
+
+def test_standard_output_by_name_is_appended_to():
+    run(f"train rows.npy -o m {SMALL} --steps 5")
+    Path("all.csv").write_text("earlier\n")
+    shell("tapeflow-sample m -n 3 --seed 1 -o /dev/stdout >> all.csv")
+    assert Path("all.csv").read_text() == "earlier\n" + run("sample m -n 3 --seed 1").stdout
+
+
+def test_two_outputs_cannot_meet_behind_a_dangling_link():
+    os.symlink("log.csv", "m")
+    run(f"{TRAIN} --log log.csv", 2, "two outputs")
+
+
+def test_a_pipe_gets_the_log_and_the_model_once():
+    train = f"timeout 60 tapeflow-train rows.npy {SMALL} --steps 100"
+    shell(f"{train} -o m --log log.csv")
+    assert list(pd.read_csv("log.csv").step) == [0, 25, 50, 75, 100]
+    log = Path("log.csv").read_text()
+    assert shell(f"{train} -o second --log /dev/stdout").stdout == log
+    assert shell(f"mkfifo fifo; cat fifo & {train} -o third --log fifo; wait").stdout == log
+    shell(f"{train} -o /dev/stdout | cmp - m")
+    shell(f"{train} -o /dev/stdout --checkpoint-every 10", 2, "only one model")
+
+
+def test_work_goes_on_when_nobody_reads_the_notes():
+    reader, writer = os.pipe()
+    os.close(reader)
+    for command in [f"train rows.npy -o m {SMALL} --steps 5", "sample m -n 7 -o s.csv"]:
+        words = shlex.split("tapeflow-" + command)
+        assert subprocess.run(words, env=ENVIRONMENT, stderr=writer).returncode == 0
+    os.close(writer)
+    assert len(pd.read_csv("s.csv")) == 7
+
+
+def test_a_second_run_on_one_model_is_refused_until_the_first_is_gone():
+    os.mkfifo("slow")
+    first = subprocess.Popen(["tapeflow-train", "slow", "-o", "m"], env=ENVIRONMENT)
+    with open("slow", "w"):  # the first run now waits for its data
+        try:
+            for option in ["", "--force", "--resume"]:
+                run(f"{TRAIN} {option}", 1, "another run is writing m")
+            run(f"train rows.npy -o other {SMALL} --steps 5")
+        finally:
+            first.kill()
+            first.wait()
+    run(TRAIN)
+    assert sorted(os.listdir()) == ["m", "other", "rows.npy", "slow"]
+
+
+def test_a_model_that_arrives_during_training_stays_and_so_does_the_run():
+    """As from another machine, which no lock keeps out."""
+    run(f"train rows.npy -o theirs {SMALL} --steps 5")
+    theirs = Path("theirs").read_bytes()
+    words = shlex.split(f"tapeflow-train rows.npy -o m {SMALL} --steps 1e9 --log log.csv")
+    words += ["--checkpoint-every", "1e9"]
+    process = subprocess.Popen(words, env=ENVIRONMENT, stderr=subprocess.PIPE, text=True)
+    while process.poll() is None and not Path("log.csv").exists():
+        time.sleep(0.001)
+    os.rename("theirs", "m")
+    process.terminate()
+    assert "saved as m.1" in process.communicate()[1] and process.returncode == 1
+    assert Path("m").read_bytes() == theirs
+    assert info("m.1")["recipe"]["steps"] == 1e9
 
 
 def test_divergence_stops_and_keeps_the_last_good_weights():

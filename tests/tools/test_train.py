@@ -1,10 +1,22 @@
 """Every option of tapeflow-train changes the model in the way that it says."""
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from harness import SMALL, info, needs_cairo, run, table, tensors, weights
+from harness import (
+    HERE,
+    SMALL,
+    info,
+    needs_cairo,
+    read_safetensors,
+    run,
+    table,
+    tensors,
+    weights,
+    write_safetensors,
+)
 
 QUICK = f"{SMALL} --steps 30"
 LEARN = "--arch mlp --width 32 --depth 2 --batch 64 --lr 0.01 --steps 500"
@@ -115,6 +127,40 @@ def test_the_best_weights_are_kept_and_patience_ends_the_run():
     assert not np.array_equal(weights("m"), weights("m", "resume/average"))
 
 
+@pytest.mark.parametrize("options", ["", "--val-fraction 0", "--source from.npy --coupling paired"])
+def test_validation_reads_rows_from_all_over_a_sorted_table(options):
+    start = np.random.default_rng(0).normal(size=(100000, 1))
+    move = np.repeat([0, 4], 50000)[:, None]
+    np.save("from.npy", start)
+    np.save("to.npy", start + move)
+    run(f"train to.npy -o m {SMALL} --steps 0 --scale none {options}")
+    # The untrained field is zero, so its loss is the mean square of x1 - x0.
+    untrained = info("m")["training"]["curve"][0][2]
+    assert untrained == pytest.approx(8 if "paired" in options else 10, abs=0.7)
+
+
+def test_a_run_that_keeps_its_first_weights_says_so(plain):
+    train = f"train {plain}/rows.npy -o m --force --quiet {SMALL}"
+    run(f"{train} --steps 25 --lr 0.5 --ema 0 --schedule constant", 0, "learnt nothing")
+    assert info("m")["training"]["kept-step"] == 0
+    run(f"{train} --steps 25 --lr 1e-30", 0, "learnt nothing")
+    assert run(f"{train} --steps 0").stderr == ""
+    np.save("normal.npy", np.random.default_rng(0).normal(size=(5000, 2)))
+    assert run(f"train normal.npy -o n -q {SMALL} --path trig --steps 300").stderr == ""
+
+
+def test_losses_from_other_draws_do_not_pin_the_weights_of_a_resumed_run():
+    folder = HERE / "format1/unfinished"
+    header, data = read_safetensors(folder / "model.safetensors")
+    training = json.loads(header["__metadata__"]["training"])
+    for point in training["curve"]:
+        point[2] /= 2
+    header["__metadata__"]["training"] = json.dumps(training)
+    write_safetensors("m", header, data)
+    run(f"train {folder}/data.csv --condition rain -o m --resume")
+    assert info("m")["training"]["kept-step"] > training["steps"]
+
+
 def test_choosing_columns_and_rows(animals):
     run(f"train {animals.csv} -o m {QUICK} --columns 2:mass --where kind=dog --type age=ignore")
     samples = table("sample m -n 200")
@@ -197,3 +243,11 @@ def test_pictures(animals):
     run("sample images -o grid.png")
     for name in ["images.png", "grid.png"]:
         assert Path(name).read_bytes().startswith(b"\x89PNG")
+
+
+@needs_cairo
+@pytest.mark.parametrize("shape", [(1, 6000), (6000, 1), (2, 40000)])
+def test_pictures_of_long_images(shape):
+    np.save("long.npy", np.random.default_rng(0).integers(0, 255, (3, 1, *shape), dtype=np.uint8))
+    run("train long.npy -o m --arch mlp --width 2 --depth 1 --batch 2 --steps 0 --plot long.png")
+    assert Path("long.png").read_bytes().startswith(b"\x89PNG")

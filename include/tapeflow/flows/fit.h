@@ -46,12 +46,18 @@ typedef struct {
     flow_fit_point *points;
 } flow_history;
 
-/* How training has gone so far. It lasts as long as the model. */
+/* How training has gone so far. It lasts as long as the model. NULL for a NULL model. */
 const flow_history *flow_model_history(const flow_model *model);
+
+/* Whether steps were taken, and the model still has the weights that it started with, because no
+ * later ones validated as well. Training succeeds all the same, so ask. False for NULL. */
+bool flow_model_learnt_nothing(const flow_model *model);
 
 /* All zeros are the defaults. */
 typedef struct {
-    /* If not NULL, the model is saved here as it goes, and when training ends or stops. */
+    /* If not NULL, the model is saved here as it goes, and when training ends or stops; a pipe
+     * gets it only then. If something else writes here meanwhile, that stays: training fails, and
+     * saves under this name with a number added. */
     const char *path;
     int64_t checkpoint_every; /* steps; 0 is after 2 s, 4 s and so on, up to every minute */
     /* Called after each step. False stops training, on every rank, in a state that resumes. */

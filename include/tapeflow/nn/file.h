@@ -13,14 +13,28 @@ typedef struct nn_file nn_file;
  * that are NULL or no files are passed over, and "-" is standard input. It changes nothing. */
 bool nn_file_check(const char *path, const char *const *inputs, int input_count, ad_error *error);
 
-/* Starts a file that replaces `path` only when committed. NULL or "-" is standard output; that, a
- * device or a pipe is written directly. */
+/* Whether `path` is written directly, so that a second writing would follow the first instead of
+ * replacing it: NULL or "-" for standard output, a device, a pipe, or an open descriptor such as
+ * /dev/stdout or /dev/fd/3. */
+bool nn_file_is_direct(const char *path);
+
+/* Whether two outputs lead to one file, which need not exist yet. False if either is NULL. */
+bool nn_file_same(const char *first, const char *second);
+
+/* Reserves `path` until this process ends, in whatever way. Fails if it is reserved already on this
+ * machine. Nothing is put on the disk, and only other claims are kept out. */
+bool nn_file_claim(const char *path, ad_error *error);
+
+/* Starts a file that replaces `path` only when committed, unless that is written directly. Links
+ * are followed. A replaced file keeps its permissions, and its owner and group where the system
+ * allows. */
 nn_file *nn_file_open(const char *path, ad_error *error);
 
-/* Where to write. Do not close it. A failed write is reported by nn_file_commit. */
+/* Where to write, or NULL for a NULL file. Do not close it. It has no descriptor, and goes on after
+ * a signal. A failed write is reported by nn_file_commit. */
 FILE *nn_file_stream(nn_file *file);
 
-/* Puts the bytes on the disk, gives them the name, and frees `file` even on failure. */
+/* Puts the bytes on the disk, gives them the name, and frees `file` even on failure. NULL fails. */
 bool nn_file_commit(nn_file *file, ad_error *error);
 
 /* Frees `file` and leaves `path` as it was. NULL is allowed. */
