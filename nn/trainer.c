@@ -65,8 +65,8 @@ static bool allocate_state(nn_trainer *trainer, ad_error *error)
         if (!state->average)
             return false;
     }
-    /* One element more carries the loss, so that ranks need only one exchange. */
-    size_t bytes = (params->size + 1) * ad_dtype_size(params->dtype);
+    /* Two elements more carry the loss and any failure, so that ranks need only one exchange. */
+    size_t bytes = (params->size + 2) * ad_dtype_size(params->dtype);
     for (nn_lane *lane = trainer->workers->lanes; lane < trainer->workers->lanes + trainer->lanes;
          lane++) {
         lane->gradient = ad_allocate(bytes);
@@ -220,15 +220,20 @@ static bool find_gradient(nn_trainer *trainer, nn_rows loss, void *user, pass su
     const nn_team *team = &trainer->options.team;
     void *gradient = trainer->workers->lanes[0].gradient;
     bool computed = local_gradient(trainer, loss, user, error);
-    double mean = computed ? 0 : NAN; /* a rank that failed still joins in, so that all stop */
+    double mean = 0;
     for (int lane = 0; lane < trainer->lanes; lane++)
         mean += trainer->workers->lanes[lane].total;
     double squares = run_pass(sum);
     if (team->size > 1) {
         ad_store(params->dtype, gradient, params->size, mean);
-        if (!team->sum(gradient, params->size + 1, params->dtype, team->user))
+        /* A rank that failed still joins in, so that all stop. */
+        ad_store(params->dtype, gradient, params->size + 1, !computed);
+        if (!team->sum(gradient, params->size + 2, params->dtype, team->user))
             computed =
                 ad_fail_as(error, AD_ERROR_TEAM, "the processes could not sum their gradients");
+        else if (computed && ad_load(params->dtype, gradient, params->size + 1) > 0)
+            computed =
+                ad_fail_as(error, AD_ERROR_TEAM, "another process failed to compute its gradient");
         mean = ad_load(params->dtype, gradient, params->size);
         squares = run_pass((pass){trainer, 1});
     }
