@@ -27,7 +27,7 @@ static bool tensors_cover_data(const nn_archive *archive, ad_error *error)
 {
     extent *extents = calloc(json_object_size(archive->tensors) + 1, sizeof *extents);
     if (!extents)
-        return ad_fail(error, "out of memory");
+        return ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
     size_t count = 0;
     bool gapless = true;
     const char *name;
@@ -42,29 +42,33 @@ static bool tensors_cover_data(const nn_archive *archive, ad_error *error)
     }
     free(extents);
     if (!gapless)
-        return ad_fail(error, "damaged: its tensors overlap or leave gaps");
+        return ad_fail_as(error, AD_ERROR_DATA, "damaged: its tensors overlap or leave gaps");
     if ((size_t)end != archive->data_bytes)
-        return ad_fail(error, "%s: it has %zu bytes of tensors, and its header describes %zu",
-                       (size_t)end > archive->data_bytes ? "truncated" : "damaged",
-                       archive->data_bytes, (size_t)end);
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "%s: it has %zu bytes of tensors, and its header describes %zu",
+                          (size_t)end > archive->data_bytes ? "truncated" : "damaged",
+                          archive->data_bytes, (size_t)end);
     return true;
 }
 
 static bool read_bytes(int file, void *bytes, size_t count, ad_error *error)
 {
     if (!bytes)
-        return ad_fail(error, "out of memory");
+        return ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
     ssize_t done = nn_read(file, bytes, count);
+    if (done < 0)
+        return ad_fail_as(error, AD_ERROR_FILE, "%s", strerror(errno));
     return done == (ssize_t)count ||
-           ad_fail(error, "%s", done < 0 ? strerror(errno) : "truncated, or not safetensors");
+           ad_fail_as(error, AD_ERROR_DATA, "truncated, or not safetensors");
 }
 
 static bool parse_header(nn_archive *archive, const char *header, size_t length, ad_error *error)
 {
     archive->tensors = nn_json_parse(header, length);
     if (!json_is_object(archive->tensors))
-        return ad_fail(error,
-                       errno == ENOMEM ? "out of memory" : "damaged: its header is not JSON");
+        return errno == ENOMEM
+                   ? ad_fail_as(error, AD_ERROR_MEMORY, "out of memory")
+                   : ad_fail_as(error, AD_ERROR_DATA, "damaged: its header is not JSON");
     archive->metadata = json_incref(json_object_get(archive->tensors, "__metadata__"));
     json_object_del(archive->tensors, "__metadata__");
     return tensors_cover_data(archive, error);
@@ -81,22 +85,23 @@ static bool verify(nn_archive *archive, const char *header, size_t length, ad_er
     char digits[20];
     snprintf(digits, sizeof digits, "%08lx", crc32_z(sum, archive->data, archive->data_bytes));
     return memcmp(digits, header + NN_ARCHIVE_SUM_AT, NN_ARCHIVE_SUM_DIGITS) == 0 ||
-           ad_fail(error, "damaged or altered: its checksum does not match");
+           ad_fail_as(error, AD_ERROR_DATA, "damaged or altered: its checksum does not match");
 }
 
 static bool read_file(nn_archive *archive, int file, ad_error *error)
 {
     off_t size = lseek(file, 0, SEEK_END);
     if (size < 0 || lseek(file, 0, SEEK_SET) != 0)
-        return ad_fail(error, "%s", strerror(errno));
+        return ad_fail_as(error, AD_ERROR_FILE, "%s", strerror(errno));
     uint64_t length = 0;
     if (!read_bytes(file, &length, sizeof length, error))
         return false;
     if (length == 0 || length > NN_ARCHIVE_MAX_HEADER)
-        return ad_fail(error, "not a safetensors file, or its header is over the limit of %d MiB",
-                       NN_ARCHIVE_MAX_HEADER >> 20);
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "not a safetensors file, or its header is over the limit of %d MiB",
+                          NN_ARCHIVE_MAX_HEADER >> 20);
     if (sizeof length + length > (uint64_t)size)
-        return ad_fail(error, "truncated: it ends inside its header");
+        return ad_fail_as(error, AD_ERROR_DATA, "truncated: it ends inside its header");
     archive->data_bytes = (size_t)size - sizeof length - length;
 
     char *header = malloc(length);
@@ -116,7 +121,7 @@ bool nn_archive_open(nn_archive *archive, const char *path, ad_error *error)
     *archive = (nn_archive){0};
     int file = nn_open(path, O_RDONLY);
     if (file < 0)
-        return ad_fail(error, "%s", strerror(errno));
+        return ad_fail_as(error, AD_ERROR_FILE, "%s", strerror(errno));
     bool ok = read_file(archive, file, error);
     close(file);
     return ok;
@@ -196,20 +201,22 @@ static bool get_entry(const nn_archive *archive, const char *prefix, const nn_en
     snprintf(name, sizeof name, "%s%s", prefix, entry->name);
     json_t *tensor = json_object_get(archive->tensors, name);
     if (!tensor)
-        return ad_fail(error, "it has no tensor \"%s\"", name);
+        return ad_fail_as(error, AD_ERROR_DATA, "it has no tensor \"%s\"", name);
     if (!has_shape(json_object_get(tensor, "shape"), entry->shape))
-        return ad_fail(error, "its tensor \"%s\" does not have the shape %s", name,
-                       ad_shape_format(entry->shape).text);
+        return ad_fail_as(error, AD_ERROR_DATA, "its tensor \"%s\" does not have the shape %s",
+                          name, ad_shape_format(entry->shape).text);
     const char *dtype = json_string_value(json_object_get(tensor, "dtype"));
     const element_type *type = element_types;
     while (type->name && (!dtype || strcmp(type->name, dtype) != 0))
         type++;
     if (!type->name)
-        return ad_fail(error, "its tensor \"%s\" is not F64, F32, F16 or BF16", name);
+        return ad_fail_as(error, AD_ERROR_DATA, "its tensor \"%s\" is not F64, F32, F16 or BF16",
+                          name);
     extent bytes;
     int64_t count = ad_shape_size(entry->shape);
     if (!extent_of(tensor, &bytes) || bytes.end - bytes.begin != count * type->size)
-        return ad_fail(error, "damaged: the bytes of \"%s\" do not fit its shape", name);
+        return ad_fail_as(error, AD_ERROR_DATA, "damaged: the bytes of \"%s\" do not fit its shape",
+                          name);
     if (!params)
         return true;
     ad_dtype stored = nn_params_dtype(params);
@@ -235,7 +242,8 @@ bool nn_archive_get(const nn_archive *archive, const char *prefix, nn_params *pa
     json_object_foreach (archive->tensors, name, tensor)
         if (strncmp(name, prefix, skip) == 0 && !strchr(name + skip, '/') &&
             !nn_params_find(params, name + skip))
-            return ad_fail(error, "the network has no parameter for its tensor \"%s\"", name);
+            return ad_fail_as(error, AD_ERROR_DATA,
+                              "the network has no parameter for its tensor \"%s\"", name);
     for (int i = 0; i < nn_params_count(params); i++)
         get_entry(archive, prefix, nn_params_entry(params, i), params, NULL);
     return true;

@@ -67,7 +67,7 @@ bool nn_archive_write(const char *path, json_t *metadata, int count, const nn_ar
     uint64_t length;
     char *header = make_header(metadata, count, groups, &length);
     if (!header)
-        return ad_fail(error, "cannot write %s: out of memory", path);
+        return ad_fail_as(error, AD_ERROR_MEMORY, "cannot write %s: out of memory", path);
     nn_file *file = NULL;
     if (length <= NN_ARCHIVE_MAX_HEADER)
         file = nn_file_open(path, error);

@@ -1,3 +1,4 @@
+#include "ad/error.h"
 #include "nn/descriptor.h"
 #include <libgen.h>
 #include <limits.h>
@@ -108,7 +109,7 @@ struct nn_file {
 
 static bool cannot_write(const char *path, ad_error *error)
 {
-    return ad_fail(error, "cannot write %s: %s", path, strerror(errno));
+    return ad_fail_as(error, AD_ERROR_FILE, "cannot write %s: %s", path, strerror(errno));
 }
 
 /* Unlike an ordinary stream's, this goes on after a signal. */
@@ -239,8 +240,8 @@ static bool rename_draft(nn_file *file)
 
 bool nn_file_commit(nn_file *file, ad_error *error)
 {
-    if (!file)
-        return ad_fail(error, "there is no file to commit");
+    if (!ad_given(file, "file", error))
+        return false;
     fflush(file->stream);
     errno = file->failure;
     bool ok = (!file->failure && (file->folder < 0 || rename_draft(file))) ||
@@ -277,7 +278,8 @@ bool nn_file_check(const char *path, const char *const *inputs, int input_count,
     int own = own_descriptor(path);
     if (own >= 0)
         return (fcntl(own, F_GETFL) & O_ACCMODE) != O_RDONLY ||
-               ad_fail(error, "cannot write %s: it is open for reading only", path);
+               ad_fail_as(error, AD_ERROR_FILE, "cannot write %s: it is open for reading only",
+                          path);
     if (nn_file_is_direct(path)) /* opening a pipe would wait for its reader, and closing end it */
         return access(path, W_OK) == 0 || cannot_write(path, error);
     nn_file *probe = nn_file_open(path, error);
@@ -308,5 +310,5 @@ bool nn_file_claim(const char *path, ad_error *error)
         other.l_type == F_UNLCK)
         return true;
     close(folder);
-    return ad_fail(error, "another run is writing %s", path);
+    return ad_fail_as(error, AD_ERROR_FILE, "another run is writing %s", path);
 }

@@ -41,8 +41,8 @@ static double *cell_at(const flow_cells *cells, const open_column *open, int64_t
 static bool fail_at(const flow_cells *cells, const open_column *open, int64_t line, flow_span text,
                     const char *cause, ad_error *error)
 {
-    return ad_fail(error, "line %" PRId64 ", column %d (%.60s): \"%.*s\" %s", line, open->field + 1,
-                   column_of(cells, open)->name, FLOW_SHOWN(text), cause);
+    return ad_fail_as(error, AD_ERROR_DATA, "line %" PRId64 ", column %d (%.60s): \"%.*s\" %s",
+                      line, open->field + 1, column_of(cells, open)->name, FLOW_SHOWN(text), cause);
 }
 
 static const char *why_unreadable(flow_span text, flow_spelling spelling)
@@ -220,8 +220,8 @@ static bool clean_words(flow_cells *cells, open_column *open, ad_error *error)
     for (int32_t i = 0; ok && i < column->words.count; i++) {
         char *text = flow_text_clean(flow_words_at(&column->words, i), error);
         if (!text && error)
-            ad_fail(error, "line %" PRId64 ", column %d (%.60s): %s", open->first_lines[i],
-                    open->field + 1, column->name, error->message);
+            ad_fail_as(error, error->kind, "line %" PRId64 ", column %d (%.60s): %s",
+                       open->first_lines[i], open->field + 1, column->name, error->message);
         numbers[i] = NAN;
         ok = text != NULL;
         if (ok && (!flow_text_is_missing(flow_span_of(text)) ||
@@ -255,8 +255,9 @@ static bool decide(flow_cells *cells, open_column *open, ad_error *error)
     if (type != FLOW_CATEGORY)
         return start_parsing(cells, open, type == FLOW_DATE, error);
     if (column->is_demanded)
-        return ad_fail(error, "column %s has more categories than the limit of %d", column->name,
-                       FLOW_MAX_CATEGORIES);
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "column %s has more categories than the limit of %d", column->name,
+                          FLOW_MAX_CATEGORIES);
     flow_column_ignore(column, "an identifier or free text: it has too many different cells");
     flow_words_clear(&column->words);
     open->stage = SKIPPING;
@@ -332,8 +333,9 @@ bool flow_cells_add_row(flow_cells *cells, const flow_span *fields, int64_t line
     flow_table *table = cells->table;
     int64_t row = table->stored_rows++;
     if (row >= FLOW_MAX_ROWS || row * cells->count >= FLOW_MAX_CELLS)
-        return ad_fail(error, "it is past the limit of %d rows and %" PRId64 " cells",
-                       FLOW_MAX_ROWS, FLOW_MAX_CELLS);
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "it is past the limit of %d rows and %" PRId64 " cells", FLOW_MAX_ROWS,
+                          FLOW_MAX_CELLS);
     if (!flow_grow(&table->storage, &cells->capacity, (row + 1) * cells->count, sizeof(double)))
         return flow_no_memory(error);
     for (open_column *open = cells->columns; open < cells->columns + cells->count; open++) {
@@ -358,8 +360,8 @@ bool flow_cells_finish(flow_cells *cells, ad_error *error)
     }
     cells->table->rows = cells->table->stored_rows;
     return !cells->guessed_line || !(marks_in_file(cells) & 1U << FLOW_COMMA) ||
-           ad_fail(error,
-                   "line %" PRId64 " has a number that could have decimals or thousands; pass "
-                   "--decimal . or --decimal ,",
-                   cells->guessed_line);
+           ad_fail_as(error, AD_ERROR_DATA,
+                      "line %" PRId64 " has a number that could have decimals or thousands; pass "
+                      "--decimal . or --decimal ,",
+                      cells->guessed_line);
 }

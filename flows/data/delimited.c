@@ -51,7 +51,7 @@ static bool start_table(text_reader *reader, const flow_read_options *options, a
     if (!flow_table_add_columns(table, unnamed + count, error))
         return false;
     if (dialect->has_header && !flow_table_name_columns(table, records->fields, unnamed, error))
-        return error && ad_fail(error, "line %" PRId64 ": %s", records->line, error->message);
+        return ad_fail_within(error, "line %" PRId64, records->line);
     if (unnamed)
         flow_table_note(table, "the header is one name short, so the first column is an index");
     if (!options->header && dialect->header_is_numbers)
@@ -122,11 +122,12 @@ static bool add_row(text_reader *reader, ad_error *error)
     while (count > width && !records->fields[count - 1].length)
         count--;
     if (count != width)
-        return ad_fail(error, "line %" PRId64 " has %d field%s, but line %" PRId64 " has %d; %s",
-                       records->line, count, count == 1 ? "" : "s", reader->dialect.first_line,
-                       width,
-                       count < width ? "if it is a note, start it with \"# \""
-                                     : "a cell with a delimiter in it needs quotes");
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "line %" PRId64 " has %d field%s, but line %" PRId64 " has %d; %s",
+                          records->line, count, count == 1 ? "" : "s", reader->dialect.first_line,
+                          width,
+                          count < width ? "if it is a note, start it with \"# \""
+                                        : "a cell with a delimiter in it needs quotes");
     if (starts_with_total(records))
         skip(&reader->totals, records->line);
     reader->last_row_line = records->line;
@@ -175,11 +176,12 @@ static bool read_records(text_reader *reader, const flow_read_options *options, 
         if (kind >= FLOW_RECORD_MALFORMED || !take_record(reader, kind, options, error))
             return false;
     if (!table->stored_rows)
-        return ad_fail(error, reader->cells ? "it has a header but no rows" : "it has no rows");
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          reader->cells ? "it has a header but no rows" : "it has no rows");
     if (reader->totals.count == 1 && reader->totals.first_line == reader->last_row_line)
-        return ad_fail(error,
-                       "line %" PRId64 " is a row of totals; delete it, or start it with \"# \"",
-                       reader->last_row_line);
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "line %" PRId64 " is a row of totals; delete it, or start it with \"# \"",
+                          reader->last_row_line);
     reader->empty.count -= reader->empty_at_end;
     note_skipped(table, reader->titles, "text above the table");
     note_skipped(table, reader->comments, "comment");

@@ -178,10 +178,10 @@ static bool find_names(const table_body *body, int first, int first_values, int 
             *header = row;
     }
     return *header < 0 || *header == last ||
-           ad_fail(error,
-                   "lines %" PRId64 " and %" PRId64 " both look like headers, such as names and "
-                   "units; delete one, or start it with \"# \"",
-                   rows[*header].line, rows[last].line);
+           ad_fail_as(error, AD_ERROR_DATA,
+                      "lines %" PRId64 " and %" PRId64 " both look like headers, such as names and "
+                      "units; delete one, or start it with \"# \"",
+                      rows[*header].line, rows[last].line);
 }
 
 /* Whether `row`, the table's first, names the columns although no text stands over numbers. */
@@ -196,10 +196,10 @@ static bool judge_first_row(const table_body *body, int row, flow_dialect *diale
     else
         dialect->has_header = dialect->header_is_numbers || texts > values;
     return dialect->has_header || !texts ||
-           ad_fail(error,
-                   "line %" PRId64 " has both text and numbers over columns of numbers; say "
-                   "whether it names the columns with --header yes or --header no",
-                   preview->rows[row].line);
+           ad_fail_as(error, AD_ERROR_DATA,
+                      "line %" PRId64 " has both text and numbers over columns of numbers; say "
+                      "whether it names the columns with --header yes or --header no",
+                      preview->rows[row].line);
 }
 
 static bool find_header(const table_body *body, flow_header wish, flow_dialect *dialect,

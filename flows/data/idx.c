@@ -11,7 +11,7 @@ bool flow_read_idx(flow_table *table, flow_input *input, ad_error *error)
         return false;
     size_t type = (size_t)word[2] - FIRST_TYPE;
     if (type >= sizeof elements / sizeof *elements || word[2] == UNUSED_TYPE)
-        return ad_fail(error, "IDX has no type 0x%02x", word[2]);
+        return ad_fail_as(error, AD_ERROR_DATA, "IDX has no type 0x%02x", word[2]);
     flow_array array = {elements[type], {word[3]}, .big_endian = true};
     for (int axis = 0; axis < array.shape.rank && axis < AD_MAX_RANK; axis++) {
         if (!flow_input_need(input, word, sizeof word, "the IDX header", error))

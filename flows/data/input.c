@@ -9,7 +9,7 @@ static int64_t read_plain(flow_input *input, void *bytes, int64_t size, ad_error
     int64_t count = input->ended ? 0 : nn_read(input->descriptor, bytes, (size_t)size);
     input->ended = count < size; /* a terminal would wait for more */
     if (count < 0)
-        ad_fail(error, "%s", strerror(errno));
+        ad_fail_as(error, AD_ERROR_FILE, "%s", strerror(errno));
     return count;
 }
 
@@ -35,8 +35,9 @@ static int64_t read_gzip(flow_input *input, unsigned char *bytes, int64_t size, 
             continue;
         }
         if (is_between_members && *gzip->next_in != 0x1f) {
-            ad_fail(error, "the gzip data is followed by bytes that are not gzip, such as rows "
-                           "that were appended without compressing them");
+            ad_fail_as(error, AD_ERROR_DATA,
+                       "the gzip data is followed by bytes that are not gzip, such as rows "
+                       "that were appended without compressing them");
             return -1;
         }
         int64_t room = bytes + size - gzip->next_out;
@@ -49,7 +50,8 @@ static int64_t read_gzip(flow_input *input, unsigned char *bytes, int64_t size, 
     if (status == Z_MEM_ERROR)
         flow_no_memory(error);
     else
-        ad_fail(error, "the gzip data is %s", status == Z_BUF_ERROR ? "cut short" : "damaged");
+        ad_fail_as(error, AD_ERROR_DATA, "the gzip data is %s",
+                   status == Z_BUF_ERROR ? "cut short" : "damaged");
     return -1;
 }
 
@@ -58,7 +60,7 @@ bool flow_input_open(flow_input *input, const char *path, ad_error *error)
     *input = (flow_input){strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                                  : nn_open(path, O_RDONLY)};
     if (input->descriptor < 0)
-        return ad_fail(error, "%s", strerror(errno));
+        return ad_fail_as(error, AD_ERROR_FILE, "%s", strerror(errno));
     input->magic_length = read_plain(input, input->magic, FLOW_MAGIC_SIZE, error);
     if (memcmp(input->magic, "\x1f\x8b", 2) != 0 || input->magic_length < 0)
         return input->magic_length >= 0;
@@ -98,6 +100,6 @@ bool flow_input_need(flow_input *input, void *bytes, int64_t size, const char *w
 {
     int64_t done = flow_input_read(input, bytes, size, error);
     if (done >= 0 && done < size)
-        ad_fail(error, "the file is cut short: it ends inside %s", what);
+        ad_fail_as(error, AD_ERROR_DATA, "the file is cut short: it ends inside %s", what);
     return done == size;
 }

@@ -59,7 +59,8 @@ static int64_t read_converted(flow_lines *lines, char *out, ad_error *error)
     if (iconv(lines->converter, flushes ? NULL : &from, &lines->raw_length, &to, &room) ==
             (size_t)-1 &&
         (errno == EILSEQ || lines->ended)) {
-        ad_fail(error, "line %" PRId64 ": the text is not %s", line_at(lines, to), lines->encoding);
+        ad_fail_as(error, AD_ERROR_DATA, "line %" PRId64 ": the text is not %s", line_at(lines, to),
+                   lines->encoding);
         return -1;
     }
     memmove(lines->raw, from, lines->raw_length);
@@ -102,10 +103,11 @@ static bool refill(flow_lines *lines, ad_error *error)
     count = unify_line_ends(lines, fresh, count);
     const char *nul = memchr(fresh, '\0', (size_t)count);
     if (nul)
-        return ad_fail(error,
-                       "line %" PRId64 ": a NUL byte, so this is no table, .npy or IDX file; if it "
-                       "is UTF-16 text, pass --encoding UTF-16",
-                       line_at(lines, nul));
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "line %" PRId64
+                          ": a NUL byte, so this is no table, .npy or IDX file; if it "
+                          "is UTF-16 text, pass --encoding UTF-16",
+                          line_at(lines, nul));
     lines->length += count;
     return true;
 }
@@ -122,8 +124,9 @@ bool flow_lines_next(flow_lines *lines, flow_span *line, ad_error *error)
         if (end || lines->ended)
             break;
         if (searched > FLOW_MAX_ROW_BYTES)
-            return ad_fail(error, "line %" PRId64 " is longer than the limit of %d bytes",
-                           lines->number + 1, FLOW_MAX_ROW_BYTES);
+            return ad_fail_as(error, AD_ERROR_DATA,
+                              "line %" PRId64 " is longer than the limit of %d bytes",
+                              lines->number + 1, FLOW_MAX_ROW_BYTES);
         if (!refill(lines, error))
             return false;
     }

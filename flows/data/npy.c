@@ -18,9 +18,10 @@ static const char *value_of(const char *dict, const char *key)
 static bool parse_type(const char *text, flow_array *array, ad_error *error)
 {
     if (*text == '[')
-        return ad_fail(error, "the array has named fields; save it as plain numbers or as CSV");
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "the array has named fields; save it as plain numbers or as CSV");
     if (*text != '\'' && *text != '"')
-        return ad_fail(error, "the .npy header has no type");
+        return ad_fail_as(error, AD_ERROR_DATA, "the .npy header has no type");
     flow_span type = {text + 1, strcspn(text + 1, "'\"")}, code = type;
     array->big_endian = *type.at == '>' || (*type.at != '<' && host_is_big_endian);
     if (type.length && strchr("<>|=", *type.at))
@@ -30,10 +31,10 @@ static bool parse_type(const char *text, flow_array *array, ad_error *error)
     for (array->element = 0; array->element <= FLOW_I64; array->element++)
         if (flow_span_equal(code, flow_span_of(flow_element_codes[array->element])))
             return true;
-    return ad_fail(error,
-                   "the array's type is %.*s, and not booleans, integers or floats of up to 64 "
-                   "bits; convert it with astype(float), or save it as CSV",
-                   FLOW_SHOWN(type));
+    return ad_fail_as(error, AD_ERROR_DATA,
+                      "the array's type is %.*s, and not booleans, integers or floats of up to 64 "
+                      "bits; convert it with astype(float), or save it as CSV",
+                      FLOW_SHOWN(type));
 }
 
 static bool parse_shape(const char *text, ad_shape *shape, ad_error *error)
@@ -49,7 +50,8 @@ static bool parse_shape(const char *text, ad_shape *shape, ad_error *error)
             shape->dims[shape->rank] = size;
         text = end;
     }
-    return (opened && *text == ')') || ad_fail(error, "the .npy header has no valid shape");
+    return (opened && *text == ')') ||
+           ad_fail_as(error, AD_ERROR_DATA, "the .npy header has no valid shape");
 }
 
 static bool parse_dict(const char *dict, flow_array *array, ad_error *error)
@@ -57,7 +59,7 @@ static bool parse_dict(const char *dict, flow_array *array, ad_error *error)
     flow_span order = flow_span_of(value_of(dict, "fortran_order"));
     array->column_major = flow_text_skip(&order, "True");
     if (!array->column_major && !flow_text_skip(&order, "False"))
-        return ad_fail(error, "the .npy header has no fortran_order");
+        return ad_fail_as(error, AD_ERROR_DATA, "the .npy header has no fortran_order");
     return parse_type(value_of(dict, "descr"), array, error) &&
            parse_shape(value_of(dict, "shape"), &array->shape, error);
 }
@@ -69,12 +71,14 @@ bool flow_read_npy(flow_table *table, flow_input *input, ad_error *error)
     if (!flow_input_need(input, start, sizeof start, what, error))
         return false;
     if (start[6] < 1 || start[6] > 3)
-        return ad_fail(error, "it is .npy version %d, and only 1 to 3 are known", start[6]);
+        return ad_fail_as(error, AD_ERROR_DATA, "it is .npy version %d, and only 1 to 3 are known",
+                          start[6]);
     if (!flow_input_need(input, size, start[6] == 1 ? 2 : 4, what, error))
         return false;
     int64_t length = (int64_t)size[3] << 24 | size[2] << 16 | size[1] << 8 | size[0];
     if (length > FLOW_MAX_NPY_HEADER)
-        return ad_fail(error, "%s is longer than the limit of %d bytes", what, FLOW_MAX_NPY_HEADER);
+        return ad_fail_as(error, AD_ERROR_DATA, "%s is longer than the limit of %d bytes", what,
+                          FLOW_MAX_NPY_HEADER);
     char *dict = flow_zeros(length + 1, 1);
     if (!dict)
         return flow_no_memory(error);

@@ -90,7 +90,8 @@ static bool feed_line(flow_records *records, flow_span line)
 
 static flow_record_kind malformed(const flow_records *records, const char *cause, ad_error *error)
 {
-    ad_fail(error, "line %" PRId64 ", column %d: %s", records->line, records->count + 1, cause);
+    ad_fail_as(error, AD_ERROR_DATA, "line %" PRId64 ", column %d: %s", records->line,
+               records->count + 1, cause);
     return FLOW_RECORD_MALFORMED;
 }
 

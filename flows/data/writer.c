@@ -1,3 +1,4 @@
+#include "ad/error.h"
 #include "flows/data/codec.h"
 #include "flows/data/date.h"
 #include "flows/data/grow.h"
@@ -68,8 +69,8 @@ static void put_char(flow_writer *writer, char c)
 
 static bool report(const flow_writer *writer, ad_error *error)
 {
-    return !writer->failure ||
-           ad_fail(error, "cannot write %s: %s", writer->path, strerror(writer->failure));
+    return !writer->failure || ad_fail_as(error, AD_ERROR_FILE, "cannot write %s: %s", writer->path,
+                                          strerror(writer->failure));
 }
 
 /* ---- CSV. Every field ends with a comma, and the row's last becomes a newline. ---- */
@@ -291,8 +292,8 @@ flow_writer *flow_writer_open(const char *path, const flow_writer_options *optio
 
 bool flow_writer_write(flow_writer *writer, const double *values, int64_t count, ad_error *error)
 {
-    if (!writer || (!values && count))
-        return ad_fail(error, "there is no writer, or there are no values");
+    if (!ad_given(writer, "writer", error) || (count && !ad_given(values, "values", error)))
+        return false;
     if (count > writer->options.rows - writer->written)
         return ad_fail(error, "%s: more than its %" PRId64 " rows were written", writer->path,
                        writer->options.rows);
@@ -308,8 +309,8 @@ bool flow_writer_write(flow_writer *writer, const double *values, int64_t count,
 
 bool flow_writer_commit(flow_writer *writer, ad_error *error)
 {
-    if (!writer)
-        return ad_fail(error, "there is no writer to commit");
+    if (!ad_given(writer, "writer", error))
+        return false;
     flush(writer, true);
     bool ok = report(writer, error) &&
               (writer->written == writer->options.rows ||

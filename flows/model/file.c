@@ -1,4 +1,5 @@
 /* The model file, as docs/model-format.md describes it. */
+#include "ad/error.h"
 #include "flows/model/model.h"
 #include <math.h>
 #include <stdlib.h>
@@ -44,21 +45,21 @@ static json_t *make_metadata(const flow_model *model, ad_error *error)
         metadata = nn_json_set(metadata, "witness", quoted(numbers));
     }
     if (!metadata)
-        ad_fail(error, "out of memory");
+        ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
     return metadata;
 }
 
 bool flow_model_save(const flow_model *model, const char *path, ad_error *error)
 {
-    if (!model)
-        return ad_fail(error, "there is no model to save");
+    if (!ad_given(model, "model", error))
+        return false;
     nn_archive_group groups[1 + RESUME_STORES] = {{"", model->weights}};
     for (int i = 0; i < RESUME_STORES; i++)
         groups[1 + i] = (nn_archive_group){resume_prefixes[i], model->resume[i]};
     ad_error why;
     json_t *metadata = make_metadata(model, &why);
     bool ok = metadata ? nn_archive_write(path, metadata, 1 + RESUME_STORES, groups, error)
-                       : ad_fail(error, "cannot write %s: %s", path, why.message);
+                       : ad_fail_as(error, why.kind, "cannot write %s: %s", path, why.message);
     json_decref(metadata);
     return ok;
 }
@@ -76,16 +77,17 @@ static json_t *parse_entry(const nn_archive *archive, const char *key, ad_error 
     const char *text = text_of(archive, key);
     json_t *json = nn_json_parse(text, strlen(text));
     if (!json && errno == ENOMEM)
-        ad_fail(error, "out of memory");
+        ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
     else if (!json)
-        ad_fail(error, "its entry \"%s\" is not JSON", key);
+        ad_fail_as(error, AD_ERROR_DATA, "its entry \"%s\" is not JSON", key);
     return json;
 }
 
 static bool lacks(const char *part, const char *name, ad_error *error)
 {
-    return ad_fail(error, "it needs the %s \"%.80s\", which tapeflow %s lacks", part, name,
-                   TAPEFLOW_VERSION);
+    return ad_fail_as(error, AD_ERROR_UNSUPPORTED,
+                      "it needs the %s \"%.80s\", which tapeflow %s lacks", part, name,
+                      TAPEFLOW_VERSION);
 }
 
 /* The first key of `stored`, at any depth, that `known` does not have, or NULL. */
@@ -105,7 +107,7 @@ static const char *unknown_key(json_t *stored, const json_t *known)
 static bool read_whole(json_t *stored, json_t *known, const char *part, ad_error *error)
 {
     if (!known)
-        return ad_fail(error, "out of memory");
+        return ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
     const char *unknown = unknown_key(stored, known);
     json_decref(known);
     return !unknown || lacks(part, unknown, error);
@@ -141,12 +143,14 @@ bool flow_model_read_metadata(flow_model *model, const nn_archive *archive, ad_e
 {
     const char *format = text_of(archive, "tapeflow");
     if (!*format)
-        return ad_fail(error, "a safetensors file, but not a tapeflow model");
+        return ad_fail_as(error, AD_ERROR_DATA, "a safetensors file, but not a tapeflow model");
     if (strcmp(format, FORMAT) != 0)
-        return ad_fail(error, "a model of format %.20s, which needs a later tapeflow than %s",
-                       format, TAPEFLOW_VERSION);
+        return ad_fail_as(error, AD_ERROR_UNSUPPORTED,
+                          "a model of format %.20s, which needs a later tapeflow than %s", format,
+                          TAPEFLOW_VERSION);
     if (!archive->has_checksum)
-        return ad_fail(error, "altered: its header does not start with its checksum");
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "altered: its header does not start with its checksum");
     if (!knows_every_part(archive, error))
         return false;
     model->has_own_path = *text_of(archive, "own-path");
@@ -204,12 +208,14 @@ static bool read_weights(flow_model *model, const nn_archive *archive, nn_field 
                        flow_arch_names[model->recipe.arch]);
     if (sizeof(float) * fewest_weights(&model->recipe, flow_codec_layout(model->codec)) >
         (double)archive->data_bytes)
-        return ad_fail(error, "its recipe describes a larger network than it holds");
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "its recipe describes a larger network than it holds");
     ad_error why;
     if (flow_model_build(model, field, &why) && nn_archive_get(archive, "", model->weights, &why) &&
         (!own || same_witness(model, archive, &why)))
         return true;
-    return ad_fail(error, "%s%s", own ? "the plug-in does not fit the model: " : "", why.message);
+    return ad_fail_as(error, why.kind, "%s%s", own ? "the plug-in does not fit the model: " : "",
+                      why.message);
 }
 
 static bool read_resume(flow_model *model, const nn_archive *archive, ad_error *error)
@@ -239,6 +245,6 @@ flow_model *flow_model_load(const char *path, nn_field field, ad_error *error)
     if (ok)
         return model;
     flow_model_free(model);
-    ad_fail(error, "%s: %s", path, why.message);
+    ad_fail_as(error, why.kind, "%s: %s", path, why.message);
     return NULL;
 }

@@ -1,4 +1,5 @@
 /* The training loop around flow_trainer_step(): validation, checkpoints, stops and divergence. */
+#include "ad/error.h"
 #include "flows/model/lesson.h"
 #include <inttypes.h>
 #include <limits.h>
@@ -69,7 +70,7 @@ static bool sum_over_ranks(const training_run *run, double *values, int count, a
 {
     const nn_team *team = &run->options.team;
     return team->size <= 1 || team->sum(values, count, AD_F64, team->user) ||
-           ad_fail(error, "the ranks could not reach each other");
+           ad_fail_as(error, AD_ERROR_TEAM, "the ranks could not reach each other");
 }
 
 static bool ranks_agree(const training_run *run, ad_error *error)
@@ -78,7 +79,8 @@ static bool ranks_agree(const training_run *run, ad_error *error)
     double sums[] = {own[0], own[1]}, ranks = fmax(run->options.team.size, 1);
     return sum_over_ranks(run, sums, 2, error) &&
            ((sums[0] == ranks * own[0] && sums[1] == ranks * own[1]) ||
-            ad_fail(error, "the ranks have different data, or different checkpoints"));
+            ad_fail_as(error, AD_ERROR_TEAM,
+                       "the ranks have different data, or different checkpoints"));
 }
 
 /* Ranks on different processors round differently, and must still decide alike. */
@@ -108,7 +110,8 @@ static bool restore(training_run *run, ad_error *error)
     flow_model *model = run->model;
     for (int i = 0; i < RESUME_STORES; i++) {
         if (run->stores[i] && !model->resume[i])
-            return ad_fail(error, "cannot resume: the model lacks part of its training state");
+            return ad_fail_as(error, AD_ERROR_DATA,
+                              "cannot resume: the model lacks part of its training state");
         if (run->stores[i])
             nn_params_copy(run->stores[i], model->resume[i]);
     }
@@ -136,7 +139,8 @@ static bool start(training_run *run, const flow_task *task, ad_error *error)
         !ranks_agree(run, error))
         return false;
     if (!fresh && run->lesson.fingerprint != model->run.fingerprint)
-        return ad_fail(error, "cannot resume: it was trained on other rows, or in another order");
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "cannot resume: it was trained on other rows, or in another order");
 
     flow_train_options options = train_options(&model->recipe, &run->options);
     run->train = options.train;
@@ -182,8 +186,9 @@ static bool is_as_good_as_any(const flow_model *model, double loss)
 static bool diverge(flow_model *model, const char *symptom, ad_error *error)
 {
     model->history.status = FLOW_DIVERGED;
-    return ad_fail(error, "training diverged at step %" PRId64 ": %s. Try a lower --lr than %g",
-                   model->history.step, symptom, model->recipe.learning_rate);
+    return ad_fail_as(error, AD_ERROR_NOT_FINITE,
+                      "training diverged at step %" PRId64 ": %s. Try a lower --lr than %g",
+                      model->history.step, symptom, model->recipe.learning_rate);
 }
 
 static bool validate(training_run *run, ad_error *error)
@@ -261,8 +266,8 @@ static bool save(training_run *run, ad_error *error)
         snprintf(spare, sizeof spare, "%s.%d", path, number);
     if (flow_model_save(run->model, spare, error))
         ad_fail(error, "this run is saved as %s", spare);
-    return ad_fail(error, "something else has written %s during training; %s", path,
-                   error->message);
+    return ad_fail_as(error, AD_ERROR_FILE, "something else has written %s during training; %s",
+                      path, error->message);
 }
 
 static bool checkpoint(training_run *run, ad_error *error)
@@ -292,7 +297,7 @@ static void keep_last_good(training_run *run, ad_error *error)
     ad_error why;
     if (save(run, &why))
         ad_fail(&why, "%s keeps the weights of step %" PRId64, path, model->history.kept_step);
-    ad_fail(error, "%s; %s", error->message, why.message);
+    ad_fail_as(error, error->kind, "%s; %s", error->message, why.message);
 }
 
 /* ---- The loop ---- */
@@ -302,7 +307,7 @@ static bool take_step(training_run *run, bool *stop, ad_error *error)
     flow_model *model = run->model;
     nn_step_report report = {0};
     if (!flow_trainer_step(run->trainer, &report, error))
-        return !isfinite(report.loss + report.gradient_norm) &&
+        return error->kind == AD_ERROR_NOT_FINITE &&
                diverge(model, "the loss or its gradient is not finite", error);
     model->history.step++;
     model->run.loss_sum += report.loss;
@@ -336,8 +341,9 @@ static bool loop(training_run *run, ad_error *error)
 bool flow_model_train(flow_model *model, const flow_task *task, const flow_fit_options *options,
                       ad_error *error)
 {
-    if (!model || !task || !task->data)
-        return ad_fail(error, "there is no %s to train", model ? "data on which" : "model");
+    if (!ad_given(model, "model", error) || !ad_given(task, "task", error) ||
+        !ad_given(task->data, "data", error))
+        return false;
     training_run run = {model, options ? *options : (flow_fit_options){0}};
     run.is_direct = nn_file_is_direct(run.options.path);
     run.stamp = run.is_direct ? 0 : nn_archive_stamp(run.options.path);
@@ -351,7 +357,7 @@ bool flow_model_train(flow_model *model, const flow_task *task, const flow_fit_o
     flow_trainer_free(run.trainer);
     nn_params_free(run.stores[RESUME_WEIGHTS]);
     flow_lesson_close(&run.lesson);
-    return ok || ad_fail(error, "%s", why.message);
+    return ok || ad_fail_as(error, why.kind, "%s", why.message);
 }
 
 flow_model *flow_fit(const flow_table *data, const flow_recipe *recipe, ad_error *error)

@@ -10,7 +10,7 @@ bool flow_history_append(flow_history *history, flow_fit_point point, ad_error *
     if ((count & (count - 1)) == 0) { /* the room is the next power of two */
         flow_fit_point *points = realloc(history->points, (count ? 2 * count : 1) * sizeof point);
         if (!points)
-            return ad_fail(error, "out of memory");
+            return ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
         history->points = points;
     }
     history->points[history->point_count++] = point;
@@ -94,5 +94,5 @@ bool flow_history_from_json(flow_history *history, flow_run_state *run, json_t *
             return false;
     }
     return (ok && (history->point_count == 0 || flow_history_kept(history))) ||
-           ad_fail(error, "its record of training is not valid");
+           ad_fail_as(error, AD_ERROR_DATA, "its record of training is not valid");
 }

@@ -30,7 +30,7 @@ static bool make_feeds(flow_side *side, flow_part part, int64_t training_rows, i
     int64_t first = training_rows < rows ? training_rows : 0, count = rows - first;
     side->shuffled = calloc((size_t)count, sizeof *side->shuffled);
     if (!side->shuffled)
-        return ad_fail(error, "out of memory");
+        return ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
     ad_stream stream = ad_stream_named(0, "validation order", 0);
     for (int64_t i = 0; i < count; i++) {
         int64_t place = ad_draw_below(stream, i, i + 1);
@@ -51,7 +51,7 @@ static int64_t split(flow_side *side, const flow_recipe *recipe, int64_t rows, a
     if (side->order)
         return flow_dataset_split(side->dataset, recipe->val_fraction, recipe->seed, side->order,
                                   error);
-    ad_fail(error, "out of memory");
+    ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
     return -1;
 }
 
@@ -78,10 +78,10 @@ static bool open_source(flow_lesson *lesson, const flow_model *model, const flow
     int64_t rows = flow_table_rows(task->source);
     bool paired = model->recipe.coupling == FLOW_PAIRED && !task->teacher;
     if (paired && rows != flow_table_rows(task->data))
-        return ad_fail(error,
-                       "paired rows need a source as long as the data, not %" PRId64
-                       " rows for %" PRId64,
-                       rows, flow_table_rows(task->data));
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "paired rows need a source as long as the data, not %" PRId64
+                          " rows for %" PRId64,
+                          rows, flow_table_rows(task->data));
     side->dataset = flow_dataset_create(model->codec, task->source, FLOW_USE_POINTS, error);
     if (!side->dataset)
         return false;

@@ -105,6 +105,15 @@ TEST(what_is_ambiguous_or_broken_is_refused_with_its_place)
     expect_refusal(".", NULL, "Is a directory");
 }
 
+TEST(a_bad_file_is_told_from_bad_contents)
+{
+    ad_error error;
+    assert_null(flow_model_load("absent", NULL, &error));
+    assert_int_equal(error.kind, AD_ERROR_FILE);
+    assert_null(flow_model_load(save(clean), NULL, &error));
+    assert_int_equal(error.kind, AD_ERROR_DATA);
+}
+
 TEST(options_settle_what_is_ambiguous)
 {
     save("a;d\n1,234;01/02/2024\n");
@@ -261,6 +270,7 @@ int main(void)
         cmocka_unit_test(text_stays_text),
         cmocka_unit_test(formulas_are_guarded_and_read_back),
         cmocka_unit_test(what_is_ambiguous_or_broken_is_refused_with_its_place),
+        cmocka_unit_test(a_bad_file_is_told_from_bad_contents),
         cmocka_unit_test(options_settle_what_is_ambiguous),
         cmocka_unit_test(late_cells_are_read_as_carefully_as_early_ones),
         cmocka_unit_test(gzip_and_standard_input_are_read_and_a_cut_is_noticed),

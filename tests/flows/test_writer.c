@@ -190,15 +190,17 @@ TEST(null_from_a_failed_call_fails_the_next)
 {
     ad_error error;
     assert_null(nn_file_stream(NULL));
-    expect_error(nn_file_commit(NULL, &error), error, "no file");
-    expect_error(flow_writer_write(NULL, (double[]){1}, 1, &error), error, "no writer");
-    expect_error(flow_writer_commit(NULL, &error), error, "no writer");
+    expect_error(nn_file_commit(NULL, &error), error, "`file` is NULL");
+    expect_error(flow_writer_write(NULL, (double[]){1}, 1, &error), error, "`writer` is NULL");
+    expect_error(flow_writer_commit(NULL, &error), error, "`writer` is NULL");
     expect_error(flow_writer_open("a.csv", NULL, &error), error, "needs columns");
-    expect_error(flow_model_save(NULL, "m", &error), error, "no model");
+    expect_error(flow_model_save(NULL, "m", &error), error, "`model` is NULL");
     flow_table *table = read_file(save("x\n1.5\n2.25\n4\n"), NULL);
-    expect_error(flow_model_train(NULL, &(flow_task){table}, NULL, &error), error, "no model");
+    expect_error(flow_model_train(NULL, &(flow_task){table}, NULL, &error), error,
+                 "`model` is NULL");
     flow_model *model = small_model(&(flow_task){table});
-    expect_error(flow_model_train(model, &(flow_task){NULL}, NULL, &error), error, "no data");
+    expect_error(flow_model_train(model, &(flow_task){NULL}, NULL, &error), error,
+                 "`data` is NULL");
     flow_model_free(model);
     flow_table_free(table);
 }

@@ -46,11 +46,11 @@ typedef struct {
     flow_fit_point *points;
 } flow_history;
 
-/* How training has gone so far. It lasts as long as the model. NULL for a NULL model. */
+/* How training has gone so far. It lasts as long as the model. */
 const flow_history *flow_model_history(const flow_model *model);
 
 /* Whether steps were taken, and the model still has the weights that it started with, because no
- * later ones validated as well. Training succeeds all the same, so ask. False for NULL. */
+ * later ones validated as well. Training succeeds all the same, so ask. */
 bool flow_model_learnt_nothing(const flow_model *model);
 
 /* All zeros are the defaults. */

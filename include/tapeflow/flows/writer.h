@@ -23,11 +23,10 @@ typedef struct {
 flow_writer *flow_writer_open(const char *path, const flow_writer_options *options,
                               ad_error *error);
 
-/* Appends `count` rows: `values` is [count, row length], or [frames, count, row length]. A NULL
- * writer fails. */
+/* Appends `count` rows: `values` is [count, row length], or [frames, count, row length]. */
 bool flow_writer_write(flow_writer *writer, const double *values, int64_t count, ad_error *error);
 
-/* Commits the file if all its rows were written, and frees `writer` even on failure. NULL fails. */
+/* Commits the file if all its rows were written, and frees `writer` even on failure. */
 bool flow_writer_commit(flow_writer *writer, ad_error *error);
 
 /* Frees `writer` and leaves the path as it was. NULL is allowed. */
