@@ -57,11 +57,17 @@ static bool is_standard(const char *path)
     return !path || strcmp(path, "-") == 0;
 }
 
+/* Like stat(), where "-" is the descriptor `standard`. */
+static bool find_status(const char *path, int standard, struct stat *status)
+{
+    return path && (is_standard(path) ? fstat(standard, status) : stat(path, status)) == 0;
+}
+
 static bool leads_to(const char *path, int standard, const struct stat *file)
 {
     struct stat status;
-    return (is_standard(path) ? fstat(standard, &status) : stat(path, &status)) == 0 &&
-           status.st_dev == file->st_dev && status.st_ino == file->st_ino;
+    return find_status(path, standard, &status) && status.st_dev == file->st_dev &&
+           status.st_ino == file->st_ino;
 }
 
 /* The descriptor of this process that the path stands for, or -1. */
@@ -72,7 +78,7 @@ static int own_descriptor(const char *path)
     place at;
     struct stat status;
     int number = find_place(path, &at) && at.is_descriptor ? (int)strtol(at.name, NULL, 10) : -1;
-    return number >= 0 && stat(path, &status) == 0 && leads_to(NULL, number, &status) ? number : -1;
+    return number >= 0 && stat(path, &status) == 0 && leads_to("-", number, &status) ? number : -1;
 }
 
 bool nn_file_is_direct(const char *path)
@@ -88,7 +94,7 @@ bool nn_file_same(const char *first, const char *second)
     if (!first || !second)
         return false;
     struct stat status;
-    if ((is_standard(first) ? fstat(STDOUT_FILENO, &status) : stat(first, &status)) == 0)
+    if (find_status(first, STDOUT_FILENO, &status))
         return leads_to(second, STDOUT_FILENO, &status);
     place a, b;
     return find_place(first, &a) && find_place(second, &b) && strcmp(a.folder, b.folder) == 0 &&
@@ -273,7 +279,7 @@ bool nn_file_check(const char *path, const char *const *inputs, int input_count,
         return true;
     struct stat output;
     for (int i = 0; i < input_count && stat(path, &output) == 0 && S_ISREG(output.st_mode); i++)
-        if (inputs[i] && leads_to(inputs[i], STDIN_FILENO, &output))
+        if (leads_to(inputs[i], STDIN_FILENO, &output))
             return ad_fail(error, "%s is also an input, which it would overwrite", path);
     int own = own_descriptor(path);
     if (own >= 0)

@@ -3,6 +3,7 @@ import os
 import random
 import shlex
 import signal
+import struct
 import subprocess
 import time
 from pathlib import Path
@@ -140,6 +141,19 @@ def test_standard_output_by_name_is_appended_to():
     Path("all.csv").write_text("earlier\n")
     shell("tapeflow-sample m -n 3 --seed 1 -o /dev/stdout >> all.csv")
     assert Path("all.csv").read_text() == "earlier\n" + run("sample m -n 3 --seed 1").stdout
+
+
+def test_a_replaced_file_keeps_its_access_list():
+    # Linux's form of user::rw-, user:1234:r--, group::---, mask::r--, other::---
+    entries = [(1, 6, -1), (2, 4, 1234), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    Path("m").touch()
+    try:
+        os.setxattr("m", "system.posix_acl_access", acl)
+    except OSError:
+        pytest.skip("this file system has no access lists")
+    run(f"train rows.npy -o m --force {SMALL} --steps 5")
+    assert os.getxattr("m", "system.posix_acl_access") == acl
 
 
 def test_two_outputs_cannot_meet_behind_a_dangling_link():

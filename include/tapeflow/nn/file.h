@@ -30,8 +30,8 @@ bool nn_file_claim(const char *path, ad_error *error);
  * allows. */
 nn_file *nn_file_open(const char *path, ad_error *error);
 
-/* Where to write. Do not close it. It has no descriptor, and goes on after
- * a signal. A failed write is reported by nn_file_commit. */
+/* Where to write. Do not close it. It has no descriptor, and goes on after a signal. A failed
+ * write is reported by nn_file_commit. */
 FILE *nn_file_stream(nn_file *file);
 
 /* Puts the bytes on the disk, gives them the name, and frees `file` even on failure. */
