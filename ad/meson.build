@@ -1,19 +1,20 @@
 sleef = dependency('sleef')
-dnnl = cc.find_library('dnnl', has_headers: 'dnnl.h')
+dnnl = cc.find_library('dnnl', has_headers: 'dnnl.h', required: get_option('onednn'))
 cc.has_header('Random123/philox.h', required: true)
-library_dependencies += [sleef, dnnl]
+library_dependencies += [sleef, dnnl, dependency('threads')]
 
 library_sources += files(
   'apply.c',
   'arena.c',
   'check.c',
   'check_ops.c',
+  'cpu_quota.c',
   'draws.c',
   'error.c',
   'forward_sweep.c',
   'jacobian.c',
   'multiply.c',
-  'onednn.c',
+  dnnl.found() ? 'onednn.c' : 'onednn_absent.c',
   'op_cases.c',
   'parallel.c',
   'recycler.c',

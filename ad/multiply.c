@@ -83,7 +83,9 @@ static bool splits_by_rows(const ad_gemm *gemm, int64_t threads)
 
 void ad_multiply(ad_tape *tape, ad_gemm *gemm, ad_node *parameter)
 {
-    if (ad_onednn_wins(tape, gemm)) {
+    enum { LEAST_ROUNDED = 64 }; /* a thinner product stays in float32 */
+    if (tape->options.bfloat16 && gemm->m >= LEAST_ROUNDED && gemm->n >= LEAST_ROUNDED &&
+        gemm->k >= LEAST_ROUNDED) {
         multiply_with_onednn(tape, gemm, parameter);
         return;
     }

@@ -19,7 +19,7 @@ enum { A, B, C, SCRATCHPAD, OPERANDS, KEPT_PRODUCTS = 64 };
 
 typedef struct {
     dnnl_dims_t dims[SCRATCHPAD], steps[SCRATCHPAD];
-    int64_t accumulate;
+    int64_t accumulate, threads;
 } signature;
 
 typedef struct {
@@ -29,7 +29,7 @@ typedef struct {
     size_t scratchpad_bytes;
 } product;
 
-/* Each tape has its own stream and primitives, made for its own number of threads. */
+/* Each tape has its own stream and primitives. */
 struct ad_onednn {
     dnnl_engine_t engine;
     dnnl_stream_t stream;
@@ -37,22 +37,15 @@ struct ad_onednn {
     unsigned made;
 };
 
-bool ad_onednn_has_bfloat16(void)
+bool ad_onednn_check_bfloat16(ad_error *error)
 {
 #if defined(__x86_64__)
     dnnl_cpu_isa_t isa = dnnl_get_effective_cpu_isa();
-    return (isa & dnnl_cpu_isa_avx512_core_bf16) == dnnl_cpu_isa_avx512_core_bf16;
-#else
-    return false;
+    if ((isa & dnnl_cpu_isa_avx512_core_bf16) == dnnl_cpu_isa_avx512_core_bf16)
+        return true;
 #endif
-}
-
-/* The thresholds come from the measurements in docs/performance.md. */
-bool ad_onednn_wins(const ad_tape *tape, const ad_gemm *gemm)
-{
-    int64_t least = tape->options.bfloat16 ? 64 : 1024;
-    return tape->options.dtype == AD_F32 && gemm->m >= least && gemm->n >= least &&
-           gemm->k >= least;
+    return ad_fail_as(error, AD_ERROR_UNSUPPORTED,
+                      "bfloat16 products need a processor with AVX512-BF16");
 }
 
 static void forget_product(product *p)
@@ -147,7 +140,7 @@ static bool make_product(ad_tape *tape, const signature *key, product *p)
     dnnl_primitive_desc_t plan = NULL;
     bool made = true;
     for (int i = 0; made && i < SCRATCHPAD; i++) {
-        dnnl_data_type_t type = tape->options.bfloat16 && i != C ? dnnl_bf16 : dnnl_f32;
+        dnnl_data_type_t type = i != C ? dnnl_bf16 : dnnl_f32;
         made = succeeds(tape, DESCRIBE(&of[i], 2, key->dims[i], type, key->steps[i]));
     }
     made = made && make_attributes(tape, key->accumulate, &attributes) &&
@@ -170,7 +163,8 @@ static const product *find_product(ad_tape *tape, const ad_gemm *g)
     signature key = {
         {{g->m, g->k}, {g->k, g->n}, {g->m, g->n}},
         {{g->a.row_step, g->a.col_step}, {g->b.row_step, g->b.col_step}, {g->c_row_step, 1}},
-        g->accumulate || g->bias};
+        g->accumulate || g->bias,
+        omp_get_max_threads()};
     product *products = tape->onednn->products;
     for (int i = 0; i < KEPT_PRODUCTS; i++)
         if (memcmp(&products[i].key, &key, sizeof key) == 0)
@@ -180,12 +174,10 @@ static const product *find_product(ad_tape *tape, const ad_gemm *g)
     return make_product(tape, &key, oldest) ? oldest : NULL;
 }
 
-/* A factor's elements in the type that the product wants. A parameter is rounded only once. */
+/* A factor's elements in bfloat16. A parameter is rounded only once. */
 static void *factor(ad_tape *tape, ad_matrix matrix, int64_t rows, int64_t cols, ad_node *parameter)
 {
     static const char rounded_key = 0;
-    if (!tape->options.bfloat16)
-        return (void *)matrix.data;
     bool found = false;
     ad_layout *layout = parameter ? ad_find_layout(parameter, &rounded_key, &found) : NULL;
     if (found)
@@ -217,13 +209,26 @@ static void execute(ad_tape *tape, const product *p, const ad_gemm *g, ad_node *
         succeeds(tape, dnnl_stream_wait(stream));
 }
 
+/* How many threads OpenMP grants here, which its limits and any enclosing region decide. */
+static int granted_threads(int wanted)
+{
+    int granted = 0;
+#pragma omp parallel num_threads(wanted) reduction(+ : granted)
+    granted++;
+    return granted;
+}
+
+/* oneDNN plans for OpenMP's thread count, and skips the share of any thread that it does not get.
+ * So that count must be one that is granted, and that OpenMP may not lower afterwards. */
 void ad_onednn_multiply(ad_tape *tape, const ad_gemm *gemm, ad_node *parameter)
 {
-    /* oneDNN plans for OpenMP's thread count, even inside a region where it will get one thread. */
-    int callers_threads = omp_get_max_threads();
-    omp_set_num_threads(omp_in_parallel() ? 1 : tape->options.threads);
+    int callers_threads = omp_get_max_threads(), callers_dynamic = omp_get_dynamic();
+    omp_set_dynamic(false);
+    bool alone = tape->options.threads == 1 || omp_in_parallel();
+    omp_set_num_threads(alone ? 1 : granted_threads(tape->options.threads));
     const product *p = find_product(tape, gemm);
     if (p)
         execute(tape, p, gemm, parameter);
     omp_set_num_threads(callers_threads);
+    omp_set_dynamic(callers_dynamic);
 }

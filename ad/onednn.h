@@ -1,15 +1,13 @@
-/* The one seam to oneDNN, which does the largest float32 products and those in bfloat16. */
+/* The one seam to oneDNN, which is optional and does the products in bfloat16. */
 #ifndef AD_ONEDNN_H
 #define AD_ONEDNN_H
 
 #include "ad/node.h"
 
-bool ad_onednn_has_bfloat16(void);
+/* Fails unless this build, on this processor, can multiply in bfloat16. */
+bool ad_onednn_check_bfloat16(ad_error *error);
 
-/* Whether oneDNN is the quicker engine for this product. */
-bool ad_onednn_wins(const ad_tape *tape, const ad_gemm *gemm);
-
-/* As ad_multiply(), on a float32 tape. */
+/* As ad_multiply(), on a tape that has `bfloat16` set, and with no factor. */
 void ad_onednn_multiply(ad_tape *tape, const ad_gemm *gemm, ad_node *parameter);
 
 /* Frees a tape's primitives. NULL is allowed. */

@@ -3,9 +3,12 @@
  * OpenMP's barriers spin. When other processes take the cores, each barrier can therefore cost a
  * whole time slice, and two runs side by side would both be 70 times slower. So each calling thread
  * keeps account of the time that its teams save, and works alone for a while when they lose. */
+#include "ad/cpu_quota.h"
 #include "ad/node.h"
 #include <math.h>
 #include <omp.h>
+#include <pthread.h>
+#include <stdlib.h>
 
 /* In seconds. */
 static const double most_savings = 0.05, most_debt = 0.01, longest_rest = 0.5;
@@ -26,6 +29,30 @@ static void book(double saved, double now)
         account.alone_until = now + account.rest;
         account.savings = 0;
     }
+}
+
+/* A child of fork() has none of its parent's threads, but libgomp would wait for them for ever. So
+ * they end before each fork, and either process starts new ones when it needs them. */
+static void end_idle_threads(void)
+{
+    omp_pause_resource_all(omp_pause_soft);
+}
+
+__attribute__((constructor)) static void prepare_for_forks(void)
+{
+    pthread_atfork(end_idle_threads, NULL, NULL);
+}
+
+/* Neither libgomp nor libomp knows of quotas. */
+int ad_default_threads(void)
+{
+    if (omp_in_parallel())
+        return 1;
+    int threads = omp_get_max_threads();
+    double allowed = ceil(ad_cpu_quota());
+    bool limited =
+        allowed < threads && threads == omp_get_num_procs() && !getenv("OMP_NUM_THREADS");
+    return limited ? (int)allowed : threads;
 }
 
 int ad_threads_for(const ad_tape *tape, int64_t work)

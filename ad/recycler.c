@@ -75,7 +75,7 @@ bool ad_fuse_slope(ad_tensor part, const ad_node *function)
 {
     ad_node *node = ad_node_of(part);
     bool fuses = node && part.tape->recycler.deferred == node && node->op->scales &&
-                 function->op->kind == AD_POINTWISE && function->saved;
+                 function->saved && function->finite_slope;
     if (fuses)
         node->call.factor = function->saved;
     return fuses;

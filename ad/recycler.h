@@ -21,7 +21,8 @@ void ad_add_in_place(ad_slot *slot, ad_tensor part);
 void ad_add_to_gradient(ad_node *parameter, ad_tensor part);
 
 /* If `function` has kept its slope, and the op that is to compute `part` can multiply by that as
- * it goes, has it do so and returns true. */
+ * it goes, has it do so and returns true. The slope then meets each term of a sum apart, so it must
+ * be finite: infinity times 1 + 0 is infinite, but times each it is NaN. */
 bool ad_fuse_slope(ad_tensor part, const ad_node *function);
 
 /* Releases the memory of the tensors from index `first` on that no slot holds. */

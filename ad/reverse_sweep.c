@@ -1,6 +1,7 @@
 /* Reverse mode. ad_vjp() records its work, and ad_backward() recycles it. */
 #include "ad/recycler.h"
 #include "ad/walk.h"
+#include <stdlib.h>
 
 static ad_tensor pull(const ad_node *node, int input, ad_tensor cotangent, bool recorded)
 {
@@ -69,6 +70,51 @@ static void run(const ad_sweep *sweep, bool recorded)
     }
 }
 
+typedef struct {
+    uintptr_t start, end;
+    ad_node *parameter;
+} gradient_buffer;
+
+static int compare_starts(const void *a, const void *b)
+{
+    uintptr_t left = ((const gradient_buffer *)a)->start,
+              right = ((const gradient_buffer *)b)->start;
+    return (left > right) - (left < right);
+}
+
+static void clear_if_unwritten(ad_node *node)
+{
+    if (node->gradient && !node->gradient_written)
+        ad_fill(node->call.tape, node->gradient, node->size, 0);
+    node->gradient_written = true;
+}
+
+/* A parameter's first part overwrites its buffer, which would lose another's parts if the two
+ * overlap. Such buffers are cleared beforehand, so that every part is added. */
+static void clear_shared_gradients(ad_tape *tape)
+{
+    gradient_buffer *buffers = ad_tape_alloc(tape, tape->count * sizeof *buffers);
+    size_t count = 0;
+    bool apart = true;
+    for (size_t i = 0; buffers && i < tape->count; i++) {
+        ad_node *node = tape->nodes[i];
+        uintptr_t start = (uintptr_t)node->gradient;
+        if (!start)
+            continue;
+        apart &= count == 0 || buffers[count - 1].end <= start;
+        buffers[count++] = (gradient_buffer){start, start + node->size * tape->element_size, node};
+    }
+    if (apart)
+        return;
+    qsort(buffers, count, sizeof *buffers, compare_starts);
+    uintptr_t reached = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (buffers[i].start < reached || (i + 1 < count && buffers[i + 1].start < buffers[i].end))
+            clear_if_unwritten(buffers[i].parameter);
+        reached = buffers[i].end > reached ? buffers[i].end : reached;
+    }
+}
+
 bool ad_backward(ad_tensor loss)
 {
     if (!ad_node_of(loss))
@@ -80,6 +126,7 @@ bool ad_backward(ad_tensor loss)
     }
     ad_mark start = ad_tape_mark(tape);
     ad_sweep sweep;
+    clear_shared_gradients(tape);
     if (ad_sweep_plan(&sweep, loss, 0, NULL) && ad_sweep_slot(&sweep, loss)) {
         ad_recycler_start(tape);
         contribute(&sweep, loss, ad_full(tape, ad_shape_of(loss), 1));
@@ -87,12 +134,8 @@ bool ad_backward(ad_tensor loss)
         ad_recycler_stop(tape);
     }
     ad_tape_rewind(tape, start);
-    for (size_t i = 0; i < tape->count; i++) {
-        ad_node *node = tape->nodes[i];
-        if (node->gradient && !node->gradient_written)
-            ad_fill(tape, node->gradient, node->size, 0);
-        node->gradient_written = true;
-    }
+    for (size_t i = 0; i < tape->count; i++)
+        clear_if_unwritten(tape->nodes[i]);
     return !tape->failed;
 }
 

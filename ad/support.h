@@ -12,6 +12,10 @@ typedef void (*ad_range_task)(int64_t first, int64_t end, int thread, void *cont
  * the same however many threads OpenMP grants. */
 void ad_parallel(int threads, int64_t count, ad_range_task task, void *context);
 
+/* What a thread count of 0 means: 1 inside a parallel region; else the count that OMP_NUM_THREADS
+ * or omp_set_num_threads() chose; else the processors that the affinity and the CPU quota allow. */
+int ad_default_threads(void);
+
 /* How many of the tape's threads this much work is worth. A unit is about one addition. */
 int ad_threads_for(const ad_tape *tape, int64_t work);
 

@@ -1,7 +1,6 @@
 /* A tape's life, memory and error. */
 #include "ad/node.h"
 #include "ad/onednn.h"
-#include <omp.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,13 +13,14 @@ ad_tape *ad_tape_create(const ad_tape_options *options, ad_error *error)
     const ad_kernels *kernels = ad_kernels_select(&chosen.tier, chosen.dtype, error);
     if (!kernels)
         return NULL;
-    if (chosen.bfloat16 && (chosen.dtype != AD_F32 || !ad_onednn_has_bfloat16())) {
-        ad_fail_as(error, AD_ERROR_UNSUPPORTED,
-                   "bfloat16 products need float32 tensors and a processor with AVX512-BF16");
+    if (chosen.bfloat16 && chosen.dtype != AD_F32) {
+        ad_fail(error, "bfloat16 products need float32 tensors");
         return NULL;
     }
+    if (chosen.bfloat16 && !ad_onednn_check_bfloat16(error))
+        return NULL;
     if (chosen.threads < 1)
-        chosen.threads = omp_in_parallel() ? 1 : omp_get_max_threads();
+        chosen.threads = ad_default_threads();
     const char *trap = getenv("TAPEFLOW_TRAP_NAN");
     chosen.trap_nan |= trap && strcmp(trap, "1") == 0;
 
@@ -222,7 +222,7 @@ ad_node *ad_push_node(ad_tape *tape, const ad_op *op, size_t settings_size)
     node->settings_size = settings_size;
     node->data = node->saved = node->gradient = NULL;
     node->owner = node;
-    node->watched = node->is_parameter = node->gradient_written = false;
+    node->finite_slope = node->watched = node->is_parameter = node->gradient_written = false;
     node->layouts = NULL;
     tape->nodes[tape->count++] = node;
     return node;

@@ -121,11 +121,9 @@ bool nn_check(const nn_params *params, nn_rows function, void *user,
     return passed;
 }
 
-bool nn_row_gradients(const nn_params *params, nn_rows function, void *user, nn_slice rows,
-                      double *gradients, ad_error *error)
+bool nn_seeded_row_gradients(const nn_params *params, nn_rows function, void *user, uint64_t seed,
+                             nn_slice rows, double *gradients, ad_error *error)
 {
-    if (!ad_given(params, "params", error))
-        return false;
     ad_tape *tape = ad_tape_create(&(ad_tape_options){.dtype = params->dtype}, error);
     if (!tape)
         return false;
@@ -134,6 +132,7 @@ bool nn_row_gradients(const nn_params *params, nn_rows function, void *user, nn_
     for (int64_t row = 0; row < rows.count; row++) {
         nn_scope *net = nn_bind(params, tape, (void *)ad_data(gradient));
         nn_slice one = {rows.step, rows.first + row, 1};
+        nn_set_training(net, seed, one);
         if (!net || !ad_backward(nn_call_rows(function, net, one, user)))
             break;
         ad_to_doubles(gradient, gradients + row * params->size);
@@ -142,4 +141,11 @@ bool nn_row_gradients(const nn_params *params, nn_rows function, void *user, nn_
     bool done = ad_tape_ok(tape, error);
     ad_tape_free(tape);
     return done;
+}
+
+bool nn_row_gradients(const nn_params *params, nn_rows function, void *user, nn_slice rows,
+                      double *gradients, ad_error *error)
+{
+    return ad_given(params, "params", error) &&
+           nn_seeded_row_gradients(params, function, user, 0, rows, gradients, error);
 }

@@ -64,6 +64,10 @@ nn_params *nn_randomised_copy(const nn_params *params, ad_dtype dtype, uint64_t 
 bool nn_probe_rows(const nn_params *params, nn_rows function, void *user, nn_slice rows,
                    int64_t *row_elements, ad_error *error);
 
+/* nn_row_gradients() with dropout keyed by this seed. */
+bool nn_seeded_row_gradients(const nn_params *params, nn_rows function, void *user, uint64_t seed,
+                             nn_slice rows, double *gradients, ad_error *error);
+
 /* The rows of a gradient check. */
 enum { NN_CHECKED_ROWS = 3 };
 

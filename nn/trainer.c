@@ -252,6 +252,16 @@ const void *nn_trainer_gradient(nn_trainer *trainer, nn_rows loss, void *user,
     return found ? trainer->workers->lanes[0].gradient : NULL;
 }
 
+bool nn_trainer_row_gradients(nn_trainer *trainer, nn_rows loss, void *user, double *gradients,
+                              ad_error *error)
+{
+    if (!ad_given(trainer, "trainer", error))
+        return false;
+    nn_slice rows = {trainer->state.step, 0, trainer->options.batch};
+    return nn_seeded_row_gradients(trainer->params, loss, user, trainer->options.seed, rows,
+                                   gradients, error);
+}
+
 /* ---- The update ---- */
 
 static ad_descent plan_descent(const nn_trainer *trainer, const nn_step_report *report)

@@ -85,15 +85,20 @@ INLINE point function(ad_function_id id, vec x, real exponent, bool with_slope)
     }
 }
 
-INLINE void evaluate(ad_function_id id, int64_t count, const real *x, real *y, real *slope,
+INLINE bool evaluate(ad_function_id id, int64_t count, const real *x, real *y, real *slope,
                      real exponent)
 {
+    bool unbounded = id <= AD_POW;
+    mask infinite = {0};
     EACH_VECTOR(i, n, count, {
         point result = function(id, load_upto(x + i, n), exponent, slope != NULL);
         store_upto(y + i, result.value, n);
         if (slope)
             store_upto(slope + i, result.slope, n);
+        if (slope && unbounded)
+            infinite |= (mask)(vec_abs(keep_upto(result.slope, n, 0)) == splat(INFINITY));
     });
+    return lane_sum(choose(infinite, splat(1), splat(0))) == 0;
 }
 
 /* clang-format off */
@@ -103,12 +108,10 @@ INLINE void evaluate(ad_function_id id, int64_t count, const real *x, real *y, r
 /* clang-format on */
 
 #define DEFINE(id)                                                                                 \
-    static void run_##id(int64_t count, const void *x, void *y, void *slope, double exponent)      \
+    static bool run_##id(int64_t count, const void *x, void *y, void *slope, double exponent)      \
     {                                                                                              \
-        if (slope)                                                                                 \
-            evaluate(id, count, x, y, slope, (real)exponent);                                      \
-        else                                                                                       \
-            evaluate(id, count, x, y, NULL, (real)exponent);                                       \
+        return slope ? evaluate(id, count, x, y, slope, (real)exponent)                            \
+                     : evaluate(id, count, x, y, NULL, (real)exponent);                            \
     }
 EACH_FUNCTION(DEFINE)
 

@@ -58,9 +58,9 @@ typedef enum {
     AD_FUNCTION_COUNT
 } ad_function_id;
 
-/* y = f(x), and slope = f'(x) unless that is NULL. */
+/* y = f(x), and slope = f'(x) unless that is NULL. Returns false if a slope may be infinite. */
 typedef struct {
-    void (*run[AD_FUNCTION_COUNT])(int64_t count, const void *x, void *y, void *slope,
+    bool (*run[AD_FUNCTION_COUNT])(int64_t count, const void *x, void *y, void *slope,
                                    double exponent);
 } ad_function_kernels;
 

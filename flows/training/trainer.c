@@ -4,7 +4,6 @@
 
 struct flow_trainer {
     flow_batches batches;
-    nn_params *params;
     nn_trainer *core;
 };
 
@@ -16,7 +15,6 @@ flow_trainer *flow_trainer_create(const flow_spec *spec, nn_params *params,
         ad_fail(error, "out of memory for a trainer");
         return NULL;
     }
-    trainer->params = params;
     if (flow_batches_init(&trainer->batches, spec, options, 0, error))
         trainer->core = nn_trainer_create(params, &options->train, error);
     if (trainer->core)
@@ -59,9 +57,8 @@ const void *flow_trainer_gradient(flow_trainer *trainer, nn_step_report *report,
 
 bool flow_trainer_row_gradients(flow_trainer *trainer, double *gradients, ad_error *error)
 {
-    nn_slice rows = {flow_trainer_state(trainer)->step, 0, trainer->batches.options.train.batch};
-    return prepare(trainer, error) && nn_row_gradients(trainer->params, flow_batches_loss,
-                                                       &trainer->batches, rows, gradients, error);
+    return prepare(trainer, error) && nn_trainer_row_gradients(trainer->core, flow_batches_loss,
+                                                               &trainer->batches, gradients, error);
 }
 
 bool flow_train(const flow_spec *spec, nn_params *params, const flow_train_options *options,

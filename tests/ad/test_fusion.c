@@ -1,5 +1,6 @@
 /* The sweeps that are not recorded pass an activation's slope to the op beside it. */
 #include "tests/support/engines.h"
+#include <math.h>
 
 static ad_tensor negated_pull(const ad_call *call, int input, ad_tensor cotangent)
 {
@@ -130,6 +131,47 @@ TEST(a_rule_may_not_call_backward)
     ad_tape_free(tape);
 }
 
+static ad_tensor cube_root(ad_tensor x)
+{
+    return ad_pow(x, 1.0 / 3);
+}
+
+/* Each function is vertical at one element, and what meets its slope there is a positive sum with a
+ * negative or zero term: from two uses, from two inputs, or from the blocks of a deep product. */
+static void infinite_slopes(ad_tape *tape, double precision)
+{
+    (void)precision;
+    enum { WIDE = 20, DEEP = 3000, AT = WIDE - 1 };
+    static const struct {
+        ad_tensor (*function)(ad_tensor x);
+        double vertical_at;
+    } cases[] = {{ad_sqrt, 0}, {ad_log, 0}, {cube_root, 0}, {ad_exp, 800}, {ad_square, INFINITY}};
+    for (int i = 0; i < 2 * COUNT(cases); i++, ad_tape_reset(tape)) {
+        ad_shape shape = AD_SHAPE(1, WIDE);
+        ad_tensor ones = ad_full(tape, shape, 1), gradient = ad_full(tape, shape, 0);
+        ad_tensor values = ad_concat(ad_slice(ones, 1, 0, AT),
+                                     ad_full(tape, AD_SHAPE(1, 1), cases[i / 2].vertical_at), 1);
+        ad_tensor x = ad_parameter(tape, shape, ad_data(values), (void *)ad_data(gradient));
+        ad_tensor y = cases[i / 2].function(x);
+        ad_tensor first_column = ad_pad(ad_full(tape, AD_SHAPE(WIDE, 1), 1), 1, 0, DEEP);
+        ad_tensor loss =
+            i % 2 ? ad_matmul(y, first_column) : ad_add(ad_scale(y, 3), ad_scale(y, -1));
+        assert_true(ad_backward(loss));
+        assert_true(ad_value(ad_grad(loss, x), AT) == INFINITY &&
+                    ad_value(gradient, AT) == INFINITY);
+
+        ad_tensor inputs[] = {x, ad_watch(ones)}, tangents[] = {ones, ad_full(tape, shape, 0)};
+        y = cases[i / 2].function(ad_mul(x, inputs[1]));
+        if (isfinite(cases[i / 2].vertical_at))
+            assert_true(ad_value(ad_jvp_constant(y, 2, inputs, tangents), AT) == INFINITY);
+    }
+}
+
+TEST(an_infinite_slope_is_infinite_in_every_sweep)
+{
+    on_every_engine(infinite_slopes, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -139,6 +181,7 @@ int main(void)
         cmocka_unit_test(the_checker_holds_a_constant_tangent_fixed),
         cmocka_unit_test(a_rule_may_rewind_its_own_work),
         cmocka_unit_test(a_rule_may_not_call_backward),
+        cmocka_unit_test(an_infinite_slope_is_infinite_in_every_sweep),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -130,14 +130,13 @@ TEST(leading_axes_broadcast)
     on_every_engine(batches, 1);
 }
 
-TEST(the_largest_products_go_to_onednn)
+TEST(large_products_match_dot_products)
 {
     ad_tape *tape = new_tape((ad_tape_options){.threads = 2});
     for (int transposed = 0; transposed < 4; transposed++)
         check_shape(tape, 1025, 1027, 1029, transposed, 1e-6);
     check_options(tape, 1025, 1027, 1029, 8 + 2, 7919, 1e-6);
     check_options(tape, 1025, 1027, 1029, 16 + 8 + 4, 7919, 1e-6);
-    assert_non_null(tape->onednn);
     ad_tape_free(tape);
 }
 
@@ -156,8 +155,10 @@ TEST(bfloat16_products_are_close_or_refused)
 {
     ad_error error;
     ad_tape *tape = ad_tape_create(&(ad_tape_options){.bfloat16 = true}, &error);
-    if (!ad_onednn_has_bfloat16())
-        expect_error(tape, error, "bfloat16");
+    if (!ad_onednn_check_bfloat16(NULL)) {
+        expect_error(tape, error, "bfloat16 products need");
+        assert_int_equal(error.kind, AD_ERROR_UNSUPPORTED);
+    }
     for (int transposed = 0; tape && transposed < 4; transposed++)
         check_shape(tape, 67, 130, 99, transposed, 3e-3);
     for (int options = 0; tape && options < 32; options++)
@@ -171,7 +172,7 @@ int main(void)
         cmocka_unit_test(products_of_any_shape_match_dot_products),
         cmocka_unit_test(bias_factor_and_accumulation_reach_every_kernel),
         cmocka_unit_test(leading_axes_broadcast),
-        cmocka_unit_test(the_largest_products_go_to_onednn),
+        cmocka_unit_test(large_products_match_dot_products),
         cmocka_unit_test(bfloat16_rounds_to_the_nearest_even),
         cmocka_unit_test(bfloat16_products_are_close_or_refused),
     };

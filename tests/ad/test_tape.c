@@ -119,6 +119,35 @@ TEST(the_environment_forces_a_tier)
     unsetenv("TAPEFLOW_TIER");
 }
 
+TEST(gradient_buffers_that_overlap_get_the_sum)
+{
+    enum { SIZE = 24, PARAMETERS = 5 };
+    ad_tape *tape = new_tape((ad_tape_options){AD_F64});
+    for (int round = 0; round < 200; round++, ad_tape_reset(tape)) {
+        ad_stream stream = ad_stream_named(0, "overlap", round);
+        double values[SIZE] = {0}, gradient[SIZE], expected[SIZE];
+        for (int i = 0; i < SIZE; i++)
+            gradient[i] = expected[i] = NAN;
+        ad_tensor loss = ad_scalar(tape, 0);
+        for (int p = 0; p < PARAMETERS; p++) {
+            int64_t first = round ? (int64_t)ad_draw_below(stream, 2 * p, SIZE - 6) : 0;
+            int64_t count = round ? 1 + (int64_t)ad_draw_below(stream, 2 * p + 1, 6) : 6;
+            ad_tensor x = ad_parameter(tape, AD_SHAPE(count), values + first, gradient + first);
+            int weight = p == round % 7 ? 0 : 1 << p; /* one may go unused */
+            loss = weight ? ad_add(loss, ad_sum_all(ad_scale(x, weight))) : loss;
+            for (int64_t i = first; i < first + count; i++)
+                expected[i] = (isnan(expected[i]) ? 0 : expected[i]) + weight;
+        }
+        for (int sweeps = 1; sweeps <= 2; sweeps++) {
+            assert_true(ad_backward(loss));
+            for (int i = 0; i < SIZE; i++)
+                assert_true(isnan(expected[i]) ? isnan(gradient[i])
+                                               : gradient[i] == sweeps * expected[i]);
+        }
+    }
+    ad_tape_free(tape);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -129,6 +158,7 @@ int main(void)
         cmocka_unit_test(the_trap_names_the_first_op_that_yields_nan),
         cmocka_unit_test(the_tape_prints),
         cmocka_unit_test(the_environment_forces_a_tier),
+        cmocka_unit_test(gradient_buffers_that_overlap_get_the_sum),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

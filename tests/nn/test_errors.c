@@ -107,6 +107,7 @@ TEST(null_parameters_carry_their_cause_through_every_call)
     nn_trainer *trainer = nn_trainer_create(params, &options, &error);
     assert_null(nn_trainer_state(trainer));
     expect_first_cause(nn_trainer_gradient(trainer, layer, NULL, NULL, &error));
+    expect_first_cause(nn_trainer_row_gradients(trainer, layer, NULL, NULL, &error));
     expect_first_cause(nn_trainer_step(trainer, layer, NULL, NULL, &error));
     nn_params_free(sound);
 }

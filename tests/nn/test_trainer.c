@@ -168,7 +168,7 @@ TEST(float32_matches_float64_however_the_batch_is_split)
     expect_gradients_agree((task){601, 1}, 33, ways + 2, 2); /* threads inside each op */
 }
 
-TEST(float32_matches_float64_at_sizes_that_reach_onednn)
+TEST(float32_matches_float64_in_a_wide_network)
 {
     const nn_compute ways[] = {{1, 4096}, {1, 1030}, {2, 1030}};
     expect_gradients_agree((task){1027, 1}, 2051, ways, COUNT(ways));
@@ -238,6 +238,61 @@ TEST(threads_may_be_fewer_than_asked_for)
     finish(inside);
 }
 
+static ad_tensor with_dropout(nn_scope *net, nn_slice rows, void *user)
+{
+    return nn_dropout(net, "loss", regression(net, rows, user), 0.4);
+}
+
+TEST(row_gradients_have_the_dropout_of_the_step)
+{
+    ad_error error;
+    for (uint64_t seed = 0; seed < 2; seed++) {
+        run r = start(&small, AD_F64, (nn_train_options){BATCH, NN_SGD, .seed = seed});
+        step(r, &small);
+        double rows[BATCH][SIZE];
+        expect_ok(seed ? nn_trainer_row_gradients(r.trainer, with_dropout, &small, rows[0], &error)
+                       : nn_row_gradients(r.params, with_dropout, &small, (nn_slice){1, 0, BATCH},
+                                          rows[0], &error),
+                  error);
+        const double *gradient = nn_trainer_gradient(r.trainer, with_dropout, &small, NULL, &error);
+        expect_ok(gradient, error);
+        for (int i = 0; i < SIZE; i++) {
+            double mean = 0;
+            for (int row = 0; row < BATCH; row++)
+                mean += rows[row][i] / BATCH;
+            expect_near(mean, gradient[i], 1e-13);
+        }
+        finish(r);
+    }
+}
+
+/* For ranks that take turns: each gets the sum of its values and those of the ranks before it. */
+static bool sum_in_turn(void *values, int64_t count, ad_dtype dtype, void *user)
+{
+    double *totals = user;
+    for (int64_t i = 0; i < count; i++)
+        ad_store(dtype, values, i, totals[i] += ad_load(dtype, values, i));
+    return true;
+}
+
+TEST(another_ranks_failure_is_not_divergence)
+{
+    ad_error error;
+    double totals[2 * SIZE] = {0};
+    run broken = start(&small, AD_F64,
+                       (nn_train_options){BATCH, NN_SGD, .team = {1, 2, sum_in_turn, totals}});
+    run sound = start(&small, AD_F64,
+                      (nn_train_options){BATCH, NN_SGD, .team = {0, 2, sum_in_turn, totals}});
+    nn_step_report report;
+    expect_error(nn_trainer_step(broken.trainer, regression, &(task){6, 1}, NULL, &error), error,
+                 "has shape");
+    expect_error(nn_trainer_step(sound.trainer, regression, &small, &report, &error), error,
+                 "another process");
+    assert_true(error.kind == AD_ERROR_TEAM && isfinite(report.loss + report.gradient_norm));
+    finish(broken);
+    finish(sound);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -245,11 +300,13 @@ int main(void)
         cmocka_unit_test(adamw_clipping_and_the_average_follow_their_formulas),
         cmocka_unit_test(schedules_warm_up_and_fall_to_zero),
         cmocka_unit_test(float32_matches_float64_however_the_batch_is_split),
-        cmocka_unit_test(float32_matches_float64_at_sizes_that_reach_onednn),
+        cmocka_unit_test(float32_matches_float64_in_a_wide_network),
         cmocka_unit_test(frozen_parameters_stay_and_the_rest_learn),
         cmocka_unit_test(a_step_that_diverges_changes_nothing),
         cmocka_unit_test(a_loss_that_mixes_rows_is_refused_unless_the_batch_is_whole),
         cmocka_unit_test(threads_may_be_fewer_than_asked_for),
+        cmocka_unit_test(row_gradients_have_the_dropout_of_the_step),
+        cmocka_unit_test(another_ranks_failure_is_not_divergence),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

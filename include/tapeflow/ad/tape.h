@@ -84,8 +84,8 @@ bool ad_tier_available(ad_tier tier);
 typedef struct {
     ad_dtype dtype; /* of every tensor on the tape */
     ad_tier tier;
-    int threads;   /* for one large op; 0 is OpenMP's default */
-    bool bfloat16; /* round the factors of large float32 products; needs a processor that has it */
+    int threads;   /* for one large op; 0 is OpenMP's default, within any CPU quota */
+    bool bfloat16; /* round the factors of large float32 products; needs oneDNN and AVX512-BF16 */
     bool trap_nan; /* fail at the first op that yields NaN; TAPEFLOW_TRAP_NAN=1 sets it too */
 } ad_tape_options;
 
@@ -165,7 +165,8 @@ ad_tensor ad_full(ad_tape *tape, ad_shape shape, double value);
 ad_tensor ad_scalar(ad_tape *tape, double value);
 
 /* The caller's own array, in the tape's type, which must stay unchanged while the tensor lives.
- * ad_backward() writes to `gradient`, an array of the same size, unless that is NULL. */
+ * ad_backward() writes to `gradient`, an array of the same size, unless that is NULL. Where the
+ * gradient arrays of several parameters overlap, they get the sum. */
 ad_tensor ad_parameter(ad_tape *tape, ad_shape shape, const void *values, void *gradient);
 
 /* ---- Reading tensors ---- */

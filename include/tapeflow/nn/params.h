@@ -107,7 +107,8 @@ void nn_set_training(nn_scope *net, uint64_t seed, nn_slice rows);
 bool nn_check(const nn_params *params, nn_rows function, void *user,
               const ad_check_options *options, ad_error *error);
 
-/* The gradient of the sum of each row of `function` by itself: gradients[rows.count][size]. */
+/* The gradient of the sum of each row of `function` by itself: gradients[rows.count][size].
+ * Dropout is that of a trainer whose seed is 0; nn_trainer_row_gradients() serves any trainer. */
 bool nn_row_gradients(const nn_params *params, nn_rows function, void *user, nn_slice rows,
                       double *gradients, ad_error *error);
 

@@ -57,8 +57,8 @@ typedef struct {
 
 /* Takes one step on the mean over the batch of each row's sum of `loss`. After the first, a step
  * allocates nothing. The first fails if the loss mixes rows of a batch that is sliced. If the loss
- * or gradient is not finite, it fails, the report shows it, and nothing is changed. `report` may be
- * NULL. */
+ * or gradient is not finite, it fails, the report shows it, and nothing is changed. If one rank
+ * fails, the others fail with AD_ERROR_TEAM. `report` may be NULL. */
 bool nn_trainer_step(nn_trainer *trainer, nn_rows loss, void *user, nn_step_report *report,
                      ad_error *error);
 
@@ -66,6 +66,11 @@ bool nn_trainer_step(nn_trainer *trainer, nn_rows loss, void *user, nn_step_repo
  * values, with no update. It lasts until the trainer's next call. */
 const void *nn_trainer_gradient(nn_trainer *trainer, nn_rows loss, void *user,
                                 nn_step_report *report, ad_error *error);
+
+/* Each row's own gradient in the next step, with that step's dropout: gradients[batch][size]. Their
+ * mean is nn_trainer_gradient(). Each rank of a team finds all the rows. */
+bool nn_trainer_row_gradients(nn_trainer *trainer, nn_rows loss, void *user, double *gradients,
+                              ad_error *error);
 
 /* With the parameters, all that a run needs to resume bit for bit. Stores not in use are NULL. */
 typedef struct {

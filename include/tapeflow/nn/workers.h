@@ -8,7 +8,7 @@ TAPEFLOW_BEGIN_API
 
 /* How to compute. All zeros are the defaults. */
 typedef struct {
-    int threads;        /* 0 is OpenMP's default, or 1 inside a parallel region */
+    int threads;        /* 0 is as in ad_tape_options, or 1 inside a parallel region */
     int64_t slice_rows; /* the most rows in a slice; 0 chooses from the network's size */
     ad_tier tier;
     bool bfloat16; /* see ad_tape_options */
