@@ -27,6 +27,8 @@ libtapeflow = both_libraries('tapeflow', library_sources,
   dependencies: library_dependencies,
   link_whole: library_parts,
   gnu_symbol_visibility: 'hidden',
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  link_depends: 'exports.map',
   version: meson.project_version(),
   install: true,
 )

@@ -1,10 +1,11 @@
-"""What `meson install` gives, used from outside the checkout."""
+"""What ./run installs, and what `meson install` gives, used from outside the checkout."""
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
-from harness import BUILD, CC, COMPILE, ENVIRONMENT, ROOT, shell
+from harness import BUILD, CC, COMPILE, ENVIRONMENT, ROOT, finish, shell
 
 PROGRAM = """
 #include <tapeflow/flows.h>
@@ -79,3 +80,44 @@ def test_exactly_the_public_api_is_exported(installed):
     declared = set(re.findall(r"^[\w ]+[ *](\w+)\([^*]", code, re.MULTILINE)) - inline
     declared |= set(re.findall(r"(\w+_names)\[\]", code))
     assert exported == declared
+
+
+def build_on_mock_debian(packages, **commands):
+    """The calls that `./run build` makes for a user who is not root.
+
+    `packages` maps a name to the architectures that it is installed for; any other is native.
+    """
+    folder = Path("bin").resolve()
+    folder.mkdir()
+    cases = "".join(f"{name}) all='{kinds}' ;; " for name, kinds in packages.items())
+    scripts = {
+        "dpkg": "echo amd64",
+        "dpkg-query": f"""case $4 in {cases} *) all=amd64 ;; esac
+            line=${{3//'${{db:Status-Status}}'/installed}}
+            for one in $all; do printf "${{line//'${{Architecture}}'/$one}}"; done
+            [[ $all ]]""",
+        "apt-get": f'echo apt-get "$@" >>{folder}/calls',
+        "meson": f'echo meson "$1" >>{folder}/calls',
+        **commands,
+    }
+    for name, script in scripts.items():
+        (folder / name).write_text(f"#!{shutil.which('bash')}\n{script}\n")
+        (folder / name).chmod(0o755)
+    for name in ["bash", "dirname", "env", "grep"]:
+        (folder / name).symlink_to(shutil.which(name))
+    said = finish([ROOT / "run", "build"], env={"PATH": str(folder), "EUID": "1000"}).stderr
+    return (folder / "calls").read_text().splitlines(), said
+
+
+def test_run_installs_only_what_this_architecture_lacks():
+    packages = {"zlib1g-dev": "amd64 i386", "meson": "all", "libcsv-dev": "i386", "gcc": ""}
+    calls, _ = build_on_mock_debian(packages, sudo='exec "$@"')
+    assert calls[1].endswith("--no-install-recommends gcc libcsv-dev")
+    assert calls[2:] == ["meson setup", "meson compile"]
+
+
+@pytest.mark.parametrize("commands", [{}, {"sudo": "exit 1"}], ids=["no sudo", "sudo refuses"])
+def test_run_builds_without_the_right_to_install(commands):
+    calls, said = build_on_mock_debian({"libsleef-dev": ""}, **commands)
+    assert calls == ["meson setup", "meson compile"]
+    assert "ask an administrator for: libsleef-dev" in said
