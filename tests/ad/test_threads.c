@@ -12,7 +12,7 @@ static const char *program;
 /* The exit status of a child, which must not have hung. */
 static int status_of(pid_t child)
 {
-    int status;
+    int status = 0;
     assert_true(child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status));
     return WEXITSTATUS(status);
 }
