@@ -77,7 +77,7 @@ def test_exactly_the_public_api_is_exported(installed):
     code = "".join(path.read_text() for path in prefix.glob("include/**/*.h"))
     code = re.sub(r"/\*.*?\*/", "", code, flags=re.DOTALL)
     inline = set(re.findall(r"static inline \w+ (\w+)", code))
-    declared = set(re.findall(r"^[\w ]+[ *](\w+)\([^*]", code, re.MULTILINE)) - inline
+    declared = set(re.findall(r"^\w[\w ]*[ *](\w+)\([^*]", code, re.MULTILINE)) - inline
     declared |= set(re.findall(r"(\w+_names)\[\]", code))
     assert exported == declared
 
