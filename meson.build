@@ -9,6 +9,10 @@ add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmis
   '-Wvla', '-Wno-missing-field-initializers',
   '-DTAPEFLOW_VERSION="@0@"'.format(meson.project_version()), language: 'c')
 
+if get_option('b_sanitize') != 'none' # whose checks keep `omp simd` loops from being vectorised
+  add_project_arguments(cc.get_supported_arguments('-Wno-pass-failed'), language: 'c')
+endif
+
 public_includes = include_directories('include')
 includes = [public_includes, include_directories('.')]
 libm = cc.find_library('m')
