@@ -12,11 +12,11 @@ ad_shape ad_reject(const ad_call *call, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(why.message, sizeof why.message, format, arguments);
     va_end(arguments);
-    for (int i = 0; i < call->count; i++)
+    for (int i = 0; i < call->count && i < AD_MAX_INPUTS; i++)
         ad_fail(&shapes, "%s%s%s", shapes.message, i ? ", " : "",
                 ad_shape_format(ad_shape_of(call->inputs[i])).text);
-    ad_tape_fail(call->tape, "%s(%s): %s", ad_output_node(call)->op->name, shapes.message,
-                 why.message);
+    ad_tape_fail(call->tape, "%s(%s%s): %s", ad_output_node(call)->op->name, shapes.message,
+                 call->count > AD_MAX_INPUTS ? ", ..." : "", why.message);
     return (ad_shape){0};
 }
 
@@ -69,7 +69,7 @@ static ad_tape *tape_of(int count, const ad_tensor *inputs)
 
 static bool inputs_are_valid(ad_tape *tape, const ad_op *op, int count, const ad_tensor *inputs)
 {
-    if (count > AD_MAX_INPUTS)
+    if (count > AD_MAX_INPUTS && op != &ad_concat_op)
         ad_tape_fail(tape, "%s: an op has at most %d inputs", op->name, AD_MAX_INPUTS);
     for (int i = 0; i < count; i++) {
         if (inputs[i].tape != tape)
@@ -94,11 +94,18 @@ ad_node *ad_record(const ad_op *op, int count, const ad_tensor *inputs, const vo
     if (!node)
         return NULL;
     ad_call *call = &node->call;
+    if (count > AD_MAX_INPUTS) {
+        ad_tensor *all = ad_tape_alloc(tape, count * sizeof *all);
+        if (!all)
+            return NULL;
+        node->inputs = memcpy(all, inputs, count * sizeof *all);
+    }
     call->count = count;
     call->settings = settings_size ? memcpy(node + 1, settings, settings_size) : NULL;
     for (int i = 0; i < count; i++) {
-        call->inputs[i] = inputs[i];
-        node->watched |= !(op->constant_inputs >> i & 1) && tape->nodes[inputs[i].index]->watched;
+        if (i < AD_MAX_INPUTS)
+            call->inputs[i] = inputs[i];
+        node->watched |= !ad_is_constant_input(op, i) && tape->nodes[inputs[i].index]->watched;
     }
     node->watched &= !tape->recycler.running;
     if (op->shape)

@@ -180,7 +180,7 @@ static ad_tensor lone_op(const ad_tensor *variables, void *user)
     ad_tensor inputs[AD_MAX_INPUTS];
     for (int i = 0; i < node->call.count; i++) {
         const ad_node *original = ad_input(&node->call, i);
-        inputs[i] = node->op->constant_inputs >> i & 1
+        inputs[i] = ad_is_constant_input(node->op, i)
                         ? ad_from_doubles(variables[i].tape, original->shape, original->data)
                         : variables[i];
     }
@@ -209,8 +209,8 @@ static const ad_node *find_culprit(const checker *whole)
     ad_mark mark = ad_tape_mark(whole->base);
     for (size_t index = 0; index < whole->function_end; index++) {
         ad_node *node = whole->base->nodes[index];
-        if (node->watched && node->call.count > 0 && fails_alone(whole, node, 0) &&
-            fails_alone(whole, node, 1e-3))
+        if (node->watched && node->call.count > 0 && node->call.count <= AD_MAX_INPUTS &&
+            fails_alone(whole, node, 0) && fails_alone(whole, node, 1e-3))
             return node;
         ad_tape_rewind(whole->base, mark);
     }

@@ -15,12 +15,9 @@ static ad_tensor push(const ad_node *node, int input, ad_tensor tangent)
     const ad_call *call = &node->call;
     if (op->push)
         return op->push(call, input, tangent);
-    if (op->kind == AD_MULTILINEAR || op->kind == AD_LINEAR) {
+    if (op->kind == AD_MULTILINEAR) {
         ad_tensor inputs[AD_MAX_INPUTS];
         memcpy(inputs, call->inputs, sizeof inputs);
-        for (int other = 0; op->kind == AD_LINEAR && other < call->count; other++)
-            if (other != input && !(op->constant_inputs >> other & 1))
-                inputs[other] = ad_full(call->tape, ad_input(call, other)->shape, 0);
         inputs[input] = tangent;
         return reapply(node, inputs);
     }
@@ -35,9 +32,32 @@ static ad_tensor push(const ad_node *node, int input, ad_tensor tangent)
     return ad_missing_rule(node, "push");
 }
 
-static ad_tensor checked_push(const ad_node *node, int input, ad_tensor tangent)
+/* Whether the op itself, applied to all the inputs' tangents at once, gives the output's. */
+static bool pushes_all_at_once(const ad_node *node)
 {
-    ad_tensor part = push(node, input, tangent);
+    return node->op->kind == AD_LINEAR && !node->op->push;
+}
+
+static ad_tensor push_all(const ad_sweep *sweep, const ad_node *node)
+{
+    ad_tensor *tangents = ad_tape_alloc(sweep->tape, node->call.count * sizeof *tangents);
+    if (!tangents)
+        return AD_NONE;
+    for (int input = 0; input < node->call.count; input++) {
+        const ad_slot *from = ad_sweep_input(sweep, node, input);
+        if (ad_is_constant_input(node->op, input))
+            tangents[input] = node->inputs[input];
+        else
+            tangents[input] =
+                from ? from->derivative : ad_full(sweep->tape, ad_shape_of(node->inputs[input]), 0);
+    }
+    return reapply(node, tangents);
+}
+
+static ad_tensor checked_push(const ad_sweep *sweep, const ad_node *node, int input,
+                              ad_tensor tangent)
+{
+    ad_tensor part = pushes_all_at_once(node) ? push_all(sweep, node) : push(node, input, tangent);
     return ad_present(part) ? part : ad_missing_rule(node, "push");
 }
 
@@ -46,7 +66,9 @@ static void visit_recorded(const ad_sweep *sweep, const ad_node *node, ad_slot *
     for (int input = 0; input < node->call.count && !sweep->tape->failed; input++) {
         const ad_slot *from = ad_sweep_input(sweep, node, input);
         if (from)
-            ad_add_recorded(slot, checked_push(node, input, from->derivative));
+            ad_add_recorded(slot, checked_push(sweep, node, input, from->derivative));
+        if (from && pushes_all_at_once(node))
+            break;
     }
     slot->derivative = ad_broadcast(slot->derivative, node->shape);
 }
@@ -64,13 +86,17 @@ static void contribute(const ad_sweep *sweep, const ad_node *node, ad_slot *slot
 
 static void visit_recycling(const ad_sweep *sweep, const ad_node *node, ad_slot *slot)
 {
+    bool complete = false;
     for (int input = 0; input < node->call.count && !sweep->tape->failed; input++) {
         ad_slot *from = ad_sweep_input(sweep, node, input);
         if (!from || !ad_present(from->derivative))
             continue;
         size_t first_temporary = sweep->tape->count;
-        contribute(sweep, node, slot,
-                   ad_broadcast(checked_push(node, input, from->derivative), node->shape));
+        if (!complete)
+            contribute(
+                sweep, node, slot,
+                ad_broadcast(checked_push(sweep, node, input, from->derivative), node->shape));
+        complete = pushes_all_at_once(node);
         ad_release_temporaries(sweep->tape, first_temporary);
         if (--from->uses == 0)
             ad_hold(from, AD_NONE);

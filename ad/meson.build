@@ -35,6 +35,7 @@ library_sources += files(
   'ops/arithmetic.c',
   'ops/attention.c',
   'ops/conv.c',
+  'ops/cumsum.c',
   'ops/functions.c',
   'ops/gather.c',
   'ops/group_norm.c',
@@ -44,6 +45,7 @@ library_sources += files(
   'ops/product.c',
   'ops/random.c',
   'ops/reduce.c',
+  'ops/tokens.c',
 )
 
 kernel_templates = files(

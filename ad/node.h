@@ -13,7 +13,8 @@ typedef struct ad_layout {
 } ad_layout;
 
 typedef struct ad_node {
-    ad_call call; /* call.output is the node's handle */
+    ad_call call;            /* call.output is the node's handle */
+    const ad_tensor *inputs; /* all `call.count` of them, even if `call.inputs` is too short */
     const ad_op *op;
     size_t settings_size;
     ad_shape shape;
@@ -88,6 +89,12 @@ static inline const ad_node *ad_input(const ad_call *call, int input)
     return call->tape->nodes[call->inputs[input].index];
 }
 
+/* Whether the input, such as an index, has no derivative. */
+static inline bool ad_is_constant_input(const ad_op *op, int input)
+{
+    return input < AD_MAX_INPUTS && op->constant_inputs >> input & 1;
+}
+
 static inline bool ad_same_shape(const ad_shape *a, const ad_shape *b)
 {
     bool same = a->rank == b->rank;
@@ -152,6 +159,12 @@ bool ad_broadcast_shapes(ad_shape *shape, const ad_shape *other);
 
 /* Whether the node is a view through which derivatives pass unchanged. */
 bool ad_only_relabels(const ad_node *node);
+
+/* For `forward`: fails the tape unless the call's last input holds whole numbers below `count`. */
+bool ad_check_indices(const ad_call *call, int64_t count);
+
+/* The one op that may have more than AD_MAX_INPUTS inputs. */
+extern const ad_op ad_concat_op;
 
 /* ad_sum_to(ad_mul(a, b), shape), in one pass where it can be. */
 ad_tensor ad_dot_to(ad_tensor a, ad_tensor b, ad_shape shape);

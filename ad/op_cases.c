@@ -20,6 +20,9 @@ static ad_tensor some_indices(ad_tape *tape, int64_t bound)
     return ad_from_doubles(tape, AD_SHAPE(2, 3), indices);
 }
 
+/* One index for each row of x [2, 3, k]. */
+UNARY(row_indices, some_indices(x.tape, ad_dim(x, -1)))
+
 /* Two more features keep a normalised row from being constant. */
 UNARY(widened, ad_concat(x, ad_cos(ad_pad(x, -1, 0, 1)), -1))
 UNARY(positive, ad_shift(ad_square(x), 0.5))
@@ -46,6 +49,16 @@ UNARY(sliced, ad_mul(ad_slice(x, -1, ad_dim(x, -1) / 2, 1), ad_slice(x, 1, ad_di
 UNARY(padded, ad_pad(x, 1, 2, 1))
 UNARY(gathered, ad_gather(x, 1, some_indices(x.tape, ad_dim(x, 1))))
 UNARY(stopped, ad_mul(x, ad_stop_gradient(ad_exp(x))))
+UNARY(whole_part, ad_floor(ad_shift(x, 0.137))) /* round values, such as 0, lie on no step */
+UNARY(fraction, ad_mul(x, ad_sub(x, whole_part(x))))
+UNARY(running_sums, ad_mul(ad_cumsum(x, 1), ad_cumsum(x, -1)))
+UNARY(log_softmax, ad_log_softmax(widened(x)))
+UNARY(one_hot, ad_mul(x, ad_one_hot(row_indices(x), ad_dim(x, -1))))
+UNARY(picked, ad_pick(x, row_indices(x)))
+UNARY(cross_entropy, ad_cross_entropy(widened(x), row_indices(x)))
+BINARY(all_joined,
+       ad_concat_all(7, (ad_tensor[]){a, b, AD_NONE, whole_part(a), ad_sin(b), a, b}, 1))
+BINARY(angle, ad_atan2(positive(a), b))
 BINARY(quotient, ad_div(a, positive(b)))
 BINARY(chosen, ad_where(ad_greater(a, b), ad_sin(a), b))
 BINARY(joined, ad_concat(a, b, 1))
@@ -70,6 +83,8 @@ static const ad_op_case cases[] = {
     {"pow", {"abc"}, power},
     {"sin", {"abc"}, ad_sin},
     {"cos", {"abc"}, ad_cos},
+    {"atan2", {"abc", "b1"}, .binary = angle},
+    {"floor", {"abc"}, fraction},
     {"abs", {"abc"}, ad_abs},
     {"tanh", {"abc"}, ad_tanh},
     {"sigmoid", {"abc"}, ad_sigmoid},
@@ -90,9 +105,14 @@ static const ad_op_case cases[] = {
     {"max", {"abc"}, largest_element},
     {"min", {"abc"}, smallest_element},
     {"logsumexp", {"abc"}, log_sum},
+    {"cumsum", {"abc"}, running_sums},
     {"layer_norm", {"abc"}, layer_norm},
     {"rms_norm", {"abc"}, rms_norm},
     {"softmax", {"abc"}, softmax},
+    {"log_softmax", {"abc"}, log_softmax},
+    {"one_hot", {"23k"}, one_hot},
+    {"pick", {"23k"}, picked},
+    {"cross_entropy", {"23k"}, cross_entropy},
     {"reshape", {"abc"}, reshaped},
     {"broadcast", {"a1c"}, repeated},
     {"transpose", {"abc"}, transposed},
@@ -100,6 +120,7 @@ static const ad_op_case cases[] = {
     {"slice", {"abc"}, sliced},
     {"pad", {"abc"}, padded},
     {"concat", {"abc", "adc"}, .binary = joined},
+    {"concat_all", {"abc", "adc"}, .binary = all_joined},
     {"gather", {"abc"}, gathered},
     {"stop_gradient", {"ab"}, stopped},
 };

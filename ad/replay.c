@@ -45,7 +45,7 @@ bool ad_replay_end(ad_replay *replay)
         entry *e = &replay->entries[i];
         *e = (entry){node, i < replay->inputs, node->watched, e, i};
         for (int input = 0; input < node->call.count; input++) {
-            const entry *from = varying(replay, node->call.inputs[input]);
+            const entry *from = varying(replay, node->inputs[input]);
             if (!from)
                 continue;
             e->varies = true;
@@ -87,7 +87,7 @@ void ad_replay_keep_only(ad_replay *replay, int count, const ad_tensor *results)
         else if (e->varies && e->node->op->forward && e->last_use != for_ever)
             e->node->data = take_spare(&spares, e->node);
         for (int input = 0; input < e->node->call.count; input++) {
-            const entry *from = varying(replay, e->node->call.inputs[input]);
+            const entry *from = varying(replay, e->node->inputs[input]);
             if (from && from->source->last_use == i && from->source->node->op->forward) {
                 from->source->last_use = 0; /* in case it is an input twice */
                 from->source->next_spare = spares;

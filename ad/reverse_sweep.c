@@ -46,7 +46,7 @@ static void visit(const ad_sweep *sweep, const ad_node *node, ad_tensor cotangen
         if (!slot)
             continue;
         size_t first_temporary = tape->count;
-        ad_tensor target = node->call.inputs[input];
+        ad_tensor target = node->inputs[input];
         ad_tensor part = ad_expect_shape(pull(node, input, cotangent, recorded), target,
                                          node->op->name, "result of `pull`");
         if (recorded) {

@@ -47,8 +47,7 @@ ad_slot *ad_sweep_slot(const ad_sweep *sweep, ad_tensor x)
 
 ad_slot *ad_sweep_input(const ad_sweep *sweep, const ad_node *node, int input)
 {
-    bool constant = node->op->constant_inputs >> input & 1;
-    return constant ? NULL : ad_sweep_slot(sweep, node->call.inputs[input]);
+    return ad_is_constant_input(node->op, input) ? NULL : ad_sweep_slot(sweep, node->inputs[input]);
 }
 
 void ad_add_recorded(ad_slot *slot, ad_tensor part)

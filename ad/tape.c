@@ -218,6 +218,7 @@ ad_node *ad_push_node(ad_tape *tape, const ad_op *op, size_t settings_size)
     node->call.count = node->holds = node->shape.rank = 0;
     node->call.output = (ad_tensor){tape, (uint32_t)tape->count, ++tape->last_serial};
     node->call.factor = NULL;
+    node->inputs = node->call.inputs;
     node->op = op;
     node->settings_size = settings_size;
     node->data = node->saved = node->gradient = NULL;
@@ -244,7 +245,7 @@ void ad_tape_print(const ad_tape *tape, FILE *stream)
         const ad_node *node = tape->nodes[i];
         fprintf(stream, "%%%zu = %s(", i, node->op->name);
         for (int input = 0; input < node->call.count; input++)
-            fprintf(stream, "%s%%%u", input ? ", " : "", node->call.inputs[input].index);
+            fprintf(stream, "%s%%%u", input ? ", " : "", node->inputs[input].index);
         fprintf(stream, ") %s", ad_shape_format(node->shape).text);
         for (int64_t j = 0; node->data && j < node->size && j < SHOWN; j++)
             fprintf(stream, " %.6g", ad_load(node->call.dtype, node->data, j));

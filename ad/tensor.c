@@ -108,7 +108,7 @@ int64_t ad_size(ad_tensor x)
 static bool is_input_of(const ad_call *call, ad_tensor x)
 {
     for (int i = 0; call && i < call->count; i++)
-        if (call->inputs[i].index == x.index)
+        if (ad_output_node(call)->inputs[i].index == x.index)
             return true;
     return false;
 }

@@ -80,6 +80,8 @@ INLINE point function(ad_function_id id, vec x, real exponent, bool with_slope)
         return (point){MATH1(cos, u35, x), with_slope ? -MATH1(sin, u35, x) : x};
     case AD_ABS:
         return (point){vec_abs(x), choose(x > 0, splat(1), choose(x < 0, splat(-1), splat(0)))};
+    case AD_FLOOR:
+        return (point){vec_floor(x), splat(0)};
     default:
         return activation(id, x);
     }
@@ -103,7 +105,7 @@ INLINE bool evaluate(ad_function_id id, int64_t count, const real *x, real *y, r
 
 /* clang-format off */
 #define EACH_FUNCTION(X) \
-    X(AD_EXP) X(AD_LOG) X(AD_SQRT) X(AD_SQUARE) X(AD_POW) X(AD_SIN) X(AD_COS) X(AD_ABS) \
+    X(AD_EXP) X(AD_LOG) X(AD_SQRT) X(AD_SQUARE) X(AD_POW) X(AD_SIN) X(AD_COS) X(AD_ABS) X(AD_FLOOR) \
     X(AD_TANH) X(AD_SIGMOID) X(AD_SOFTPLUS) X(AD_SILU) X(AD_GELU) X(AD_ELU) X(AD_SELU) X(AD_RELU)
 /* clang-format on */
 

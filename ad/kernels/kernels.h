@@ -28,6 +28,7 @@ typedef enum {
     AD_WHERE,
     AD_MAXIMUM,
     AD_MINIMUM,
+    AD_ATAN2,
     AD_REDUCE_SUM, /* reductions combine the input with what the output holds */
     AD_REDUCE_MAX,
     AD_REDUCE_DOT, /* sums the product of two inputs, which both advance along a row */
@@ -47,6 +48,7 @@ typedef enum {
     AD_SIN,
     AD_COS,
     AD_ABS,
+    AD_FLOOR,
     AD_TANH,
     AD_SIGMOID,
     AD_SOFTPLUS,
@@ -74,11 +76,33 @@ typedef struct {
     bool accumulate; /* the products add to `out` */
 } ad_rows;
 
+/* Rows of `cols` logits, each with the index of its right class. */
+typedef struct {
+    int64_t cols;
+    const void *x, *indices;
+    const void *weights; /* for the gradient: each row's cotangent */
+    void *normalisers;   /* [rows, 2], from the loss for the gradient: max(x), sum(e^(x - max)) */
+    void *out;
+} ad_logits;
+
+/* Sums along the middle axis of [blocks, length, inner]. */
+typedef struct {
+    int64_t length, inner;
+    const void *x;
+    void *out;
+    bool backwards;
+} ad_scan;
+
 typedef struct {
     void (*normalize)(const ad_rows *rows);
     void (*normalize_product)(const ad_rows *rows); /* the Jacobian at x, times vector */
     void (*softmax)(const ad_rows *rows);
     void (*softmax_product)(const ad_rows *rows); /* likewise, where x is the softmax's output */
+    void (*log_softmax)(const ad_rows *rows);
+    /* These take the rows or blocks from `first` to `end`. */
+    void (*cross_entropy)(const ad_logits *logits, int64_t first, int64_t end);
+    void (*cross_entropy_gradient)(const ad_logits *logits, int64_t first, int64_t end);
+    void (*running_sum)(const ad_scan *scan, int64_t first, int64_t end);
 } ad_row_kernels;
 
 typedef struct {

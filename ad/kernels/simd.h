@@ -189,6 +189,19 @@ INLINE vec vec_sqrt(vec x)
 #endif
 }
 
+INLINE vec vec_floor(vec x)
+{
+#if defined(KERNEL_AVX512)
+    return BY_TYPE(_mm512_floor_ps, _mm512_floor_pd)(x);
+#elif defined(KERNEL_AVX2)
+    return BY_TYPE(_mm256_floor_ps, _mm256_floor_pd)(x);
+#elif defined(KERNEL_NEON)
+    return BY_TYPE(vrndmq_f32, vrndmq_f64)(x);
+#else
+    return (vec){BY_TYPE(floorf, floor)(x[0])};
+#endif
+}
+
 INLINE vec vec_abs(vec x)
 {
     return (vec)((mask)x & ~(mask)splat(-0.0F));

@@ -29,6 +29,8 @@ INLINE vec combine(ad_tile_op op, vec a, vec b, vec c)
         return vec_max(a, b);
     case AD_MINIMUM:
         return -vec_max(-a, -b);
+    case AD_ATAN2:
+        return MATH2(atan2, u10, a, b);
     default:
         return a;
     }
@@ -198,6 +200,7 @@ TILE_KERNEL(greater, map(tile, AD_GREATER, 2))
 TILE_KERNEL(where, map(tile, AD_WHERE, 3))
 TILE_KERNEL(maximum, map(tile, AD_MAXIMUM, 2))
 TILE_KERNEL(minimum, map(tile, AD_MINIMUM, 2))
+TILE_KERNEL(angle, map(tile, AD_ATAN2, 2))
 TILE_KERNEL(reduce_sum, reduce(tile, AD_REDUCE_SUM))
 TILE_KERNEL(reduce_max, reduce(tile, AD_REDUCE_MAX))
 TILE_KERNEL(reduce_dot, reduce(tile, AD_REDUCE_DOT))
@@ -214,6 +217,7 @@ const ad_tile_kernels VARIANT(ad_tile_kernels) = {{
     [AD_WHERE] = where,
     [AD_MAXIMUM] = maximum,
     [AD_MINIMUM] = minimum,
+    [AD_ATAN2] = angle,
     [AD_REDUCE_SUM] = reduce_sum,
     [AD_REDUCE_MAX] = reduce_max,
     [AD_REDUCE_DOT] = reduce_dot,

@@ -109,6 +109,18 @@ ad_tensor ad_div(ad_tensor a, ad_tensor b)
     return apply(&op, AD_DIV, 2, (ad_tensor[]){a, b});
 }
 
+static ad_tensor atan2_slope(const ad_call *call, int input)
+{
+    ad_tensor y = call->inputs[0], x = call->inputs[1];
+    return ad_div(input == 0 ? x : ad_neg(y), ad_mul_add(x, x, ad_square(y)));
+}
+
+ad_tensor ad_atan2(ad_tensor y, ad_tensor x)
+{
+    static const ad_op op = {"atan2", AD_POINTWISE, .forward = forward, .slope = atan2_slope};
+    return apply(&op, AD_ATAN2, 2, (ad_tensor[]){y, x});
+}
+
 ad_tensor ad_neg(ad_tensor x)
 {
     return ad_scale(x, -1);

@@ -158,3 +158,9 @@ ad_tensor ad_pow(ad_tensor x, double exponent)
     static const ad_op op = FUNCTION_OP("pow");
     return ad_apply(&op, 1, &x, &(function){AD_POW, exponent}, sizeof(function));
 }
+
+ad_tensor ad_floor(ad_tensor x)
+{
+    static const ad_op op = {"floor", .constant_inputs = 1, .forward = value_forward};
+    return ad_apply(&op, 1, &x, &(function){AD_FLOOR, 0}, sizeof(function));
+}

@@ -60,6 +60,19 @@ static void move_part(int64_t first, int64_t end, int thread, void *context)
     }
 }
 
+bool ad_check_indices(const ad_call *call, int64_t count)
+{
+    const ad_node *indices = ad_input(call, call->count - 1);
+    for (int64_t i = 0; i < indices->size; i++) {
+        double index = ad_load(call->dtype, indices->data, i);
+        if (!(index >= 0 && index < (double)count) || index != (double)(int64_t)index) {
+            ad_reject(call, "index %g is not a whole number from 0 to %" PRId64, index, count - 1);
+            return false;
+        }
+    }
+    return true;
+}
+
 static void move(const ad_call *call, void *table, void *picked, bool scatter)
 {
     const picking *pick = call->settings;
@@ -69,15 +82,9 @@ static void move(const ad_call *call, void *table, void *picked, bool scatter)
         m.outer *= axis < pick->axis ? pick->table.dims[axis] : 1;
         m.inner *= axis > pick->axis ? pick->table.dims[axis] : 1;
     }
-    for (int64_t i = 0; i < indices->size; i++) {
-        double index = ad_load(call->dtype, indices->data, i);
-        if (!(index >= 0 && index < (double)m.size) || index != (double)(int64_t)index) {
-            ad_reject(call, "index %g is not a whole number from 0 to %" PRId64, index, m.size - 1);
-            return;
-        }
-    }
-    ad_parallel(ad_threads_for(call->tape, m.outer * indices->size * m.inner),
-                scatter ? m.size : indices->size, move_part, &m);
+    if (ad_check_indices(call, m.size))
+        ad_parallel(ad_threads_for(call->tape, m.outer * indices->size * m.inner),
+                    scatter ? m.size : indices->size, move_part, &m);
 }
 
 static void gather_forward(const ad_call *call, void *output)

@@ -140,10 +140,9 @@ static ad_operand from_position(const ad_call *call, const void *data, const ad_
     return part;
 }
 
-/* Copies or adds an input into the output, from position `first`. */
-static void place(const ad_call *call, int input, void *output, int64_t first)
+/* Copies or adds x into the output, from position `first`. */
+static void place(const ad_call *call, const ad_node *x, void *output, int64_t first)
 {
-    const ad_node *x = ad_input(call, input);
     ad_operand to = from_position(call, output, &ad_output_node(call)->shape, first);
     ad_operand operands[] = {to, from_position(call, x->data, &x->shape, 0), to};
     ad_walk(call->tape, call->accumulate ? AD_ADD : AD_COPY, &x->shape, 2 + call->accumulate,
@@ -197,7 +196,7 @@ static void pad_forward(const ad_call *call, void *output)
 {
     if (!call->accumulate)
         ad_fill(call->tape, output, ad_output_node(call)->size, 0);
-    place(call, 0, output, ((const range *)call->settings)->first);
+    place(call, ad_input(call, 0), output, ((const range *)call->settings)->first);
 }
 
 static ad_tensor pad_pull(const ad_call *call, int input, ad_tensor cotangent)
@@ -222,36 +221,77 @@ ad_tensor ad_pad(ad_tensor x, int axis, int64_t before, int64_t after)
     return ad_apply(&op, 1, &x, &part, sizeof part);
 }
 
+/* ---- Joining ---- */
+
+typedef struct {
+    range whole;
+    const int64_t *starts; /* of each input along the axis */
+} joint;
+
+static const ad_node *joined_part(const ad_call *call, int input)
+{
+    return call->tape->nodes[ad_output_node(call)->inputs[input].index];
+}
+
 static ad_shape concat_shape(const ad_call *call)
 {
-    int axis = ((const range *)call->settings)->axis;
-    ad_shape shape = ad_input(call, 0)->shape, other = ad_input(call, 1)->shape;
-    int64_t total = shape.dims[axis] + other.dims[axis];
-    shape.dims[axis] = other.dims[axis] = total;
-    if (!ad_shape_equal(shape, other))
-        return ad_reject(call, "the shapes may differ only along axis %d", axis);
+    const range *whole = call->settings;
+    ad_shape shape = resized_shape(call);
+    for (int input = 1; input < call->count; input++) {
+        ad_shape other = joined_part(call, input)->shape;
+        other.dims[whole->axis] = whole->count;
+        if (!ad_same_shape(&shape, &other))
+            return ad_reject(call, "the shapes may differ only along axis %d, but input %d is %s",
+                             whole->axis, input + 1,
+                             ad_shape_format(joined_part(call, input)->shape).text);
+    }
     return shape;
 }
 
 static void concat_forward(const ad_call *call, void *output)
 {
-    place(call, 0, output, 0);
-    place(call, 1, output, ((const range *)call->settings)->first);
+    const joint *join = call->settings;
+    for (int input = 0; input < call->count; input++)
+        place(call, joined_part(call, input), output, join->starts[input]);
 }
 
 static ad_tensor concat_pull(const ad_call *call, int input, ad_tensor cotangent)
 {
-    const range *second = call->settings;
-    return ad_slice(cotangent, second->axis, input ? second->first : 0,
-                    ad_input(call, input)->shape.dims[second->axis]);
+    const joint *join = call->settings;
+    return ad_slice(cotangent, join->whole.axis, join->starts[input],
+                    joined_part(call, input)->shape.dims[join->whole.axis]);
+}
+
+const ad_op ad_concat_op = {"concat", AD_LINEAR, .shape = concat_shape, .forward = concat_forward,
+                            .pull = concat_pull};
+
+ad_tensor ad_concat_all(int count, const ad_tensor *tensors, int axis)
+{
+    ad_tensor first = AD_NONE;
+    int present = 0;
+    for (int i = 0; tensors && i < count; i++)
+        if (ad_present(tensors[i]) && present++ == 0)
+            first = tensors[i];
+    if (present < 2)
+        return first;
+    ad_tensor *parts = ad_tape_alloc(first.tape, present * (sizeof *parts + sizeof(int64_t)));
+    axis = ad_resolve_axis("concat", first, axis);
+    if (!parts || axis < 0)
+        return ad_handle(first.tape, NULL);
+    int64_t *starts = (int64_t *)(parts + present);
+    joint join = {{axis}, starts};
+    for (int i = 0, part = 0; i < count; i++) {
+        if (!ad_present(tensors[i]))
+            continue;
+        const ad_node *node = ad_node_of(tensors[i]);
+        parts[part] = tensors[i];
+        starts[part++] = join.whole.count;
+        join.whole.count += node && axis < node->shape.rank ? node->shape.dims[axis] : 0;
+    }
+    return ad_apply(&ad_concat_op, present, parts, &join, sizeof join);
 }
 
 ad_tensor ad_concat(ad_tensor a, ad_tensor b, int axis)
 {
-    static const ad_op op = {"concat", AD_LINEAR, .shape = concat_shape, .forward = concat_forward,
-                             .pull = concat_pull};
-    if (!ad_present(a) || !ad_present(b))
-        return ad_present(a) ? a : b;
-    range second = {ad_resolve_axis("concat", a, axis), ad_dim(a, axis)};
-    return ad_apply(&op, 2, (ad_tensor[]){a, b}, &second, sizeof second);
+    return ad_concat_all(2, (ad_tensor[]){a, b}, axis);
 }

@@ -1,5 +1,5 @@
 /* Normalisation and softmax. Their Jacobians are symmetric, so one fused product serves both modes,
- * and its definition serves the higher orders. */
+ * and its definition serves the higher orders. Only log_softmax's is not. */
 #include "ad/walk.h"
 
 typedef struct {
@@ -118,5 +118,27 @@ ad_tensor ad_softmax(ad_tensor x)
 {
     static const ad_op op = {"softmax", AD_SYMMETRIC, .shape = rows_shape,
                              .forward = softmax_forward, .pull = softmax_pull};
+    return ad_apply(&op, 1, &x, NULL, 0);
+}
+
+static void log_softmax_forward(const ad_call *call, void *output)
+{
+    run(call, call->tape->kernels->rows->log_softmax, output);
+}
+
+static ad_tensor log_softmax_pull(const ad_call *call, int input, ad_tensor cotangent)
+{
+    return ad_mul_add(ad_softmax(call->inputs[input]), ad_neg(ad_sum(cotangent, -1)), cotangent);
+}
+
+static ad_tensor log_softmax_push(const ad_call *call, int input, ad_tensor tangent)
+{
+    return ad_sub(tangent, ad_sum(ad_mul(ad_softmax(call->inputs[input]), tangent), -1));
+}
+
+ad_tensor ad_log_softmax(ad_tensor x)
+{
+    static const ad_op op = {"log_softmax", .shape = rows_shape, .forward = log_softmax_forward,
+                             .pull = log_softmax_pull, .push = log_softmax_push};
     return ad_apply(&op, 1, &x, NULL, 0);
 }

@@ -29,6 +29,15 @@ TEST(misuse_names_the_op_and_the_shapes)
     expect_misuse(ad_permute(x, (int[]){1, 1}), "each axis once");
     expect_misuse(ad_gather(x, 0, ad_scalar(tape, 2)), "index 2 is not a whole number from 0 to 1");
     expect_misuse(ad_gather(x, 0, ad_scalar(tape, NAN)), "not a whole number");
+    expect_misuse(ad_one_hot(x, 1), "one_hot([2, 3]): index 1 is not a whole number from 0 to 0");
+    expect_misuse(ad_one_hot(x, 0), "no tensor can have the shape [2, 3, 0]");
+    expect_misuse(ad_pick(x, ad_full(tape, AD_SHAPE(2), -1)), "index -1 is not");
+    expect_misuse(ad_pick(x, x), "pick([2, 3], [2, 3]): values [..., k] need indices [...]");
+    expect_misuse(ad_pick(ad_sum_all(x), ad_sum_all(x)), "need indices");
+    expect_misuse(ad_cross_entropy(x, ad_full(tape, AD_SHAPE(2), 0.5)), "index 0.5 is not");
+    expect_misuse(ad_cumsum(x, 2), "cumsum([2, 3]): there is no axis 2");
+    expect_misuse(ad_concat_all(6, (ad_tensor[]){x, x, x, x, x, ad_sum_all(x)}, 1),
+                  "input 6 is []");
     expect_misuse(ad_softmax(ad_sum_all(x)), "no last axis");
     expect_misuse(ad_mul(x, AD_NONE), "mul: input 2 is absent");
     expect_misuse(ad_mul(x, ad_scalar(other, 1)), "on another tape");

@@ -36,7 +36,7 @@ static void functions(ad_tape *tape, double precision)
     } pairs[] = {{ad_exp, exp},   {ad_log, log},         {ad_sqrt, sqrt},         {ad_sin, sin},
                  {ad_cos, cos},   {ad_abs, fabs},        {ad_tanh, tanh},         {ad_silu, silu},
                  {ad_gelu, gelu}, {ad_sigmoid, sigmoid}, {ad_softplus, softplus}, {ad_elu, elu},
-                 {ad_selu, selu}, {ad_relu, relu}};
+                 {ad_selu, selu}, {ad_relu, relu},       {ad_floor, floor}};
     ad_tensor extremes =
         ad_from_doubles(tape, AD_SHAPE(7), (double[]){0, 1e-20, 80, -80, 1e4, -1e4, NAN});
     ad_tensor x = ad_concat(ad_scale(random_tensor(tape, 0, AD_SHAPE(1100)), 3), extremes, 0);
@@ -314,6 +314,40 @@ TEST(draws_depend_only_on_their_place_and_follow_their_law)
     on_every_engine(draws, 3);
 }
 
+static void angles(ad_tape *tape, double precision)
+{
+    ad_tensor edges =
+        ad_from_doubles(tape, AD_SHAPE(5), (double[]){0, -0.0, 1e-20, -INFINITY, NAN});
+    ad_tensor x = ad_concat(random_tensor(tape, 1, AD_SHAPE(32)), edges, 0);
+    ad_tensor angle = ad_atan2(ad_reshape(x, AD_SHAPE(-1, 1)), x);
+    for (int64_t i = 0; i < ad_size(angle); i++)
+        expect_same(ad_value(angle, i), atan2(ad_value(x, i / 37), ad_value(x, i % 37)), precision);
+}
+
+TEST(angles_match_the_c_library)
+{
+    on_every_engine(angles, 1);
+}
+
+static void running_sums(ad_tape *tape, double precision)
+{
+    ad_tensor x = random_tensor(tape, 0, AD_SHAPE(37, 50, 41));
+    for (int64_t axis = 2, step = 1; axis >= 0; step *= ad_dim(x, (int)axis--)) {
+        ad_tensor sums = ad_cumsum(x, (int)axis);
+        for (int64_t i = 0; i < ad_size(x); i += 7) {
+            double total = 0;
+            for (int64_t back = 0; back <= i / step % ad_dim(x, (int)axis); back++)
+                total += ad_value(x, i - back * step);
+            expect_same(ad_value(sums, i), total, 10 * precision);
+        }
+    }
+}
+
+TEST(running_sums_match_plain_loops)
+{
+    on_every_engine(running_sums, 3);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -327,6 +361,8 @@ int main(void)
         cmocka_unit_test(layout_ops_move_the_right_elements),
         cmocka_unit_test(a_run_of_indices_is_the_single_draws),
         cmocka_unit_test(draws_depend_only_on_their_place_and_follow_their_law),
+        cmocka_unit_test(angles_match_the_c_library),
+        cmocka_unit_test(running_sums_match_plain_loops),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

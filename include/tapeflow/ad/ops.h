@@ -35,6 +35,8 @@ ad_tensor ad_sqrt(ad_tensor x);                 /* square root */
 ad_tensor ad_pow(ad_tensor x, double exponent); /* x^exponent */
 ad_tensor ad_sin(ad_tensor x);                  /* of radians */
 ad_tensor ad_cos(ad_tensor x);                  /* of radians */
+ad_tensor ad_atan2(ad_tensor y, ad_tensor x);   /* the angle of (x, y); NaN slopes at (0, 0) */
+ad_tensor ad_floor(ad_tensor x);                /* rounded down, with slope 0 everywhere */
 ad_tensor ad_abs(ad_tensor x);                  /* |x|, with slope 0 at 0 */
 ad_tensor ad_tanh(ad_tensor x);                 /* hyperbolic tangent */
 ad_tensor ad_sigmoid(ad_tensor x);              /* 1 / (1 + e^-x) */
@@ -72,11 +74,29 @@ ad_tensor ad_mean_to(ad_tensor x, ad_shape shape);
 ad_tensor ad_sum_all(ad_tensor x);
 ad_tensor ad_mean_all(ad_tensor x);
 
+/* The running sum along an axis, each position included. It has x's shape. */
+ad_tensor ad_cumsum(ad_tensor x, int axis);
+
 /* ---- Normalisation over the last axis, with no learned scale or shift ---- */
 
 ad_tensor ad_layer_norm(ad_tensor x, double epsilon); /* (x - mean) / sqrt(variance + epsilon) */
 ad_tensor ad_rms_norm(ad_tensor x, double epsilon);   /* x / sqrt(mean(x x) + epsilon) */
 ad_tensor ad_softmax(ad_tensor x);                    /* e^x / sum(e^x) */
+
+/* log(softmax(x)), without overflow or underflow. An entry of -infinity stays so. */
+ad_tensor ad_log_softmax(ad_tensor x);
+
+/* ---- One index for each row. Indices have no derivative, and one that is not a whole number from
+ * 0 to k - 1 fails the tape. ---- */
+
+/* indices [...] to [..., k], where k is `count`: 1 at each index, and 0 elsewhere. */
+ad_tensor ad_one_hot(ad_tensor indices, int64_t count);
+
+/* x [..., k] and indices [...] to [..., 1]: each row's entry at its index. */
+ad_tensor ad_pick(ad_tensor x, ad_tensor indices);
+
+/* -ad_pick(ad_log_softmax(logits), indices), in nats, but quicker: [..., 1]. */
+ad_tensor ad_cross_entropy(ad_tensor logits, ad_tensor indices);
 
 /* ---- Layout ---- */
 
@@ -103,6 +123,10 @@ ad_tensor ad_pad(ad_tensor x, int axis, int64_t before, int64_t after);
 
 /* Joins along an axis. The other dimensions must agree. If one is absent, returns the other. */
 ad_tensor ad_concat(ad_tensor a, ad_tensor b, int axis);
+
+/* Joins any number of tensors likewise, copying each once. Absent ones are passed over, and if all
+ * are absent so is the result. */
+ad_tensor ad_concat_all(int count, const ad_tensor *tensors, int axis);
 
 /* Picks positions along an axis, like NumPy's take: the axis is replaced by those of `indices`,
  * which holds whole numbers. One out of range fails the tape. */
