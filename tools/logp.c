@@ -73,6 +73,11 @@ static void summarise(const double *scores, int64_t rows, const flow_score_repor
         command_note("The model cannot produce %" PRId64 " of the rows, first row %" PRId64
                      ". They get -inf, and the mean leaves them out.",
                      rows - finite, first_impossible + 1);
+    command_note_lines(report->notes);
+    if (report->pooled_rows)
+        command_note("%" PRId64
+                     " of the rows have a rare or unknown text, which is scored as (other).",
+                     report->pooled_rows);
     if (scoring.solve.probes == 1)
         command_note("Each figure is an estimate, from one probe.");
     else if (scoring.solve.probes)

@@ -186,6 +186,7 @@ int main(int argc, char **argv)
     command_check(generator, &error);
     double *samples =
         write_rows(generator, model, plot_path || plot_is_picture(output) ? shown : 0);
+    command_note_lines(flow_generator_notes(generator));
     report_solver(generator);
     if (plot_is_picture(output))
         figure_write(output, model, &(figure_parts){.samples = samples, .sample_count = shown});

@@ -47,22 +47,23 @@ bool flow_array_check(flow_array array, ad_error *error)
 {
     ad_shape shape = array.shape;
     if (shape.rank < 1 || shape.rank > 4)
-        return ad_fail(error,
-                       "the array has %d axes, but a table has 1 or 2, and images have 3 or 4",
-                       shape.rank);
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "the array has %d axes, but a table has 1 or 2, and images have 3 or 4",
+                          shape.rank);
     double size = 1;
     for (int axis = 0; axis < shape.rank; axis++) {
         if (shape.dims[axis] < 1)
-            return ad_fail(error, "the array of shape %s is empty", ad_shape_format(shape).text);
+            return ad_fail_as(error, AD_ERROR_DATA, "the array of shape %s is empty",
+                              ad_shape_format(shape).text);
         size *= (double)shape.dims[axis];
     }
     int widest = shape.rank > 2 ? FLOW_MAX_IMAGE_VALUES : FLOW_MAX_COLUMNS;
     if (shape.dims[0] > FLOW_MAX_ROWS || size > (double)shape.dims[0] * widest ||
         size > (double)FLOW_MAX_CELLS)
-        return ad_fail(error,
-                       "the shape %s is past the limit of %d rows, %d values in each and %" PRId64
-                       " in all",
-                       ad_shape_format(shape).text, FLOW_MAX_ROWS, widest, FLOW_MAX_CELLS);
+        return ad_fail_as(
+            error, AD_ERROR_DATA,
+            "the shape %s is past the limit of %d rows, %d values in each and %" PRId64 " in all",
+            ad_shape_format(shape).text, FLOW_MAX_ROWS, widest, FLOW_MAX_CELLS);
     return true;
 }
 
@@ -95,8 +96,8 @@ bool flow_array_read(flow_table *table, flow_input *input, flow_array array, ad_
     char extra;
     int64_t extra_count = flow_input_read(input, &extra, 1, error);
     if (extra_count > 0)
-        ad_fail(error, "more bytes follow the array of shape %s",
-                ad_shape_format(array.shape).text);
+        ad_fail_as(error, AD_ERROR_DATA, "more bytes follow the array of shape %s",
+                   ad_shape_format(array.shape).text);
     if (array.big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__))
         reverse_bytes(table->storage, total, size);
     return extra_count == 0 && flow_array_adopt(table, array, error);
@@ -114,11 +115,13 @@ static bool check_values(const flow_table *table, flow_array array, ad_error *er
             continue;
         int64_t row = array.column_major ? i % rows : i / width;
         if (array.shape.rank > 2)
-            return ad_fail(error, "image %" PRId64 " has a pixel that is %g", row + 1, value);
-        return ad_fail(error,
-                       "row %" PRId64 ", column %" PRId64 ": %g is past the limit of 1e100; write "
-                       "NaN for an empty cell",
-                       row + 1, (array.column_major ? i / rows : i % width) + 1, value);
+            return ad_fail_as(error, AD_ERROR_DATA, "image %" PRId64 " has a pixel that is %g",
+                              row + 1, value);
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "row %" PRId64 ", column %" PRId64
+                          ": %g is past the limit of 1e100; write "
+                          "NaN for an empty cell",
+                          row + 1, (array.column_major ? i / rows : i % width) + 1, value);
     }
     return true;
 }

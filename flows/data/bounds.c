@@ -94,17 +94,28 @@ static double customary_bound(const sample_end *end)
     return INFINITY;
 }
 
-static bound find_bound(const sample_end *end)
+static bool is_customary(double size)
 {
-    bound ties = tie_bound(end), edge = edge_bound(end);
-    return (bound){fmin(sign_bound(end), fmin(ties.hard, edge.hard)),
-                   fmin(customary_bound(end), fmin(ties.soft, edge.soft))};
+    return size == 1 || size == 90 || size == 100 || size == 180 || size == 255 || size == 360;
 }
 
-void flow_fit_bounds(flow_modelled *column, const double *sorted, int64_t count)
+/* A sign or a customary limit is the same whoever comes near it. Any other bound at the extreme
+ * would be a copy of that cell. */
+static bound find_bound(const sample_end *end, flow_numbers data)
 {
-    bound lower = find_bound(&(sample_end){sorted, count, -1, column->precision});
-    bound upper = find_bound(&(sample_end){sorted, count, 1, column->precision});
+    bound ties = tie_bound(end), edge = edge_bound(end);
+    bound seen = {fmin(ties.hard, edge.hard), fmin(ties.soft, edge.soft)};
+    double extreme = from_end(end, 0);
+    if (fmin(seen.hard, seen.soft) == extreme && !flow_crowd_has(data, end->sign * extreme, true))
+        seen = (bound){edge.hard > extreme || is_customary(fabs(extreme)) ? edge.hard : INFINITY,
+                       edge.soft > extreme ? edge.soft : INFINITY};
+    return (bound){fmin(sign_bound(end), seen.hard), fmin(customary_bound(end), seen.soft)};
+}
+
+void flow_fit_bounds(flow_modelled *column, flow_numbers data, const double *sorted, int64_t count)
+{
+    bound lower = find_bound(&(sample_end){sorted, count, -1, column->precision}, data);
+    bound upper = find_bound(&(sample_end){sorted, count, 1, column->precision}, data);
     column->precision.lowest = 0 - lower.hard;
     column->precision.highest = upper.hard;
     column->soft_lowest = lower.soft < lower.hard ? 0 - lower.soft : -INFINITY;

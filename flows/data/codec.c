@@ -1,7 +1,6 @@
 /* A codec's life and layout. */
 #include "flows/data/codec.h"
 #include "flows/data/grow.h"
-#include "flows/data/number.h"
 
 /* A category with more states is told to the network as this many pseudo-random signs. */
 enum { MOST_FEATURES = 32 };
@@ -10,6 +9,7 @@ flow_modelled flow_blank_column(void)
 {
     return (flow_modelled){.precision = {.lowest = -INFINITY, .highest = INFINITY},
                            .warp = flow_warp_affine(0, 1),
+                           .pool = -1,
                            .constant = NAN,
                            .frequent = NAN,
                            .soft_lowest = -INFINITY,
@@ -38,6 +38,7 @@ static void clear_column(flow_modelled *column)
     free(column->why_ignored);
     free(column->knots);
     free(column->level_numbers);
+    free(column->spellings);
     flow_words_clear(&column->levels);
 }
 
@@ -53,25 +54,6 @@ void flow_codec_free(flow_codec *codec)
     free(codec->column_of_value);
     free(codec->description);
     free(codec);
-}
-
-static bool number_levels(flow_modelled *column)
-{
-    double *numbers = flow_zeros(column->levels.count, sizeof *numbers);
-    if (!numbers)
-        return false;
-    bool all = true;
-    for (int32_t i = 0; all && i < column->levels.count; i++) {
-        flow_span level = flow_words_at(&column->levels, i);
-        char text[FLOW_NUMBER_SIZE];
-        all = flow_parse_number(level, '.', &numbers[i]) && isfinite(numbers[i]) &&
-              flow_span_equal(level, (flow_span){text, flow_format_number(numbers[i], text)}) &&
-              (!i || numbers[i] > numbers[i - 1]);
-    }
-    column->level_numbers = all ? numbers : NULL;
-    if (!all)
-        free(numbers);
-    return true;
 }
 
 static int32_t count_states(const flow_modelled *column)
@@ -130,7 +112,7 @@ bool flow_codec_lay_out(flow_codec *codec, ad_error *error)
     layout->value_count = pixels;
     for (int i = 0; i < codec->column_count; i++) {
         flow_modelled *column = &codec->columns[i];
-        if (column->type == FLOW_CATEGORY && !number_levels(column))
+        if (column->type == FLOW_CATEGORY && !flow_index_levels(column))
             return flow_no_memory(error);
         column->states = count_states(column);
         column->value = column->type == FLOW_IGNORED ? -1 : layout->value_count++;
@@ -156,7 +138,16 @@ bool flow_codec_lay_out(flow_codec *codec, ad_error *error)
 
 const flow_layout *flow_codec_layout(const flow_codec *codec)
 {
-    return &codec->layout;
+    static const flow_layout nothing;
+    return codec ? &codec->layout : &nothing;
+}
+
+const flow_modelled *flow_codec_entity(const flow_codec *codec)
+{
+    for (int i = 0; i < codec->column_count; i++)
+        if (codec->columns[i].is_entity)
+            return &codec->columns[i];
+    return NULL;
 }
 
 const flow_modelled *flow_codec_column(const flow_codec *codec, int value)
@@ -169,11 +160,13 @@ const flow_modelled *flow_codec_column(const flow_codec *codec, int value)
 
 const char *flow_codec_name(const flow_codec *codec, int value)
 {
-    return flow_codec_column(codec, value)->name;
+    return codec ? flow_codec_column(codec, value)->name : NULL;
 }
 
 const char *flow_codec_category(const flow_codec *codec, int value, double decoded)
 {
+    if (!codec)
+        return NULL;
     const flow_modelled *column = flow_codec_column(codec, value);
     int32_t state = column->type == FLOW_CATEGORY ? flow_state_of(column, decoded) : -1;
     return state >= 0 && state < column->levels.count ? flow_words_at(&column->levels, state).at
@@ -182,7 +175,7 @@ const char *flow_codec_category(const flow_codec *codec, int value, double decod
 
 int flow_codec_value_of(const flow_codec *codec, int coordinate)
 {
-    for (int i = 0; coordinate >= 0 && i < codec->column_count; i++)
+    for (int i = 0; codec && coordinate >= 0 && i < codec->column_count; i++)
         if (codec->columns[i].coordinate == coordinate)
             return codec->columns[i].value;
     return -1;

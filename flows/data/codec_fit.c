@@ -1,56 +1,21 @@
 /* Learning a codec from a table. */
 #include "flows/data/codec.h"
 #include "flows/data/grow.h"
-#include "flows/data/number.h"
 
 enum { JOINT_ROWS = 200000, JOINT_STATES = 20000000 };
 
 static bool declare_column(flow_modelled *column, const flow_column *from)
 {
     column->name = strdup(from->name);
-    column->type = from->type;
-    column->is_condition = from->is_condition && from->type != FLOW_IGNORED;
+    const char *why = flow_why_left_out(from);
+    column->type = why ? FLOW_IGNORED : from->type;
+    column->is_condition = from->is_condition && !why;
     column->is_label = from->is_label;
-    if (from->type == FLOW_IGNORED)
-        column->why_ignored = strdup(from->why_ignored);
-    return column->name && (column->why_ignored || from->type != FLOW_IGNORED);
-}
-
-/* Numbers in their order, and then other text in the order of its bytes. */
-static int compare_levels(const void *left, const void *right)
-{
-    const flow_span *a = left, *b = right;
-    double x = INFINITY, y = INFINITY;
-    flow_parse_number(*a, '.', &x);
-    flow_parse_number(*b, '.', &y);
-    return x != y ? (x > y) - (x < y) : strcmp(a->at, b->at);
-}
-
-/* The levels are the words in the rows that are used, so no other text reaches the model. */
-static bool fit_levels(flow_modelled *column, const flow_table *table, const flow_column *from)
-{
-    flow_span *used = flow_zeros(from->words.count, sizeof *used);
-    if (!used)
-        return false;
-    int64_t empty = 0;
-    for (int64_t row = 0; row < table->rows; row++) {
-        double word = flow_cell(table, from, row);
-        if (isnan(word))
-            empty++;
-        else
-            used[(int32_t)word] = flow_words_at(&from->words, (int32_t)word);
-    }
-    column->empty_share = (double)empty / (double)table->rows;
-    size_t count = 0;
-    for (int32_t i = 0; i < from->words.count; i++)
-        if (used[i].at)
-            used[count++] = used[i];
-    qsort(used, count, sizeof *used, compare_levels);
-    bool ok = true;
-    for (size_t i = 0; ok && i < count; i++)
-        ok = flow_words_add(&column->levels, used[i]) >= 0;
-    free(used);
-    return ok;
+    column->is_entity = from->is_entity;
+    if (why && asprintf(&column->why_ignored, "%s%s", why,
+                        from->is_entity ? "; rows that share it are one entity" : "") < 0)
+        column->why_ignored = NULL;
+    return column->name && (column->why_ignored || !why);
 }
 
 static bool fit_column(flow_codec *codec, int index, const flow_table *data, flow_numbers source,
@@ -61,7 +26,7 @@ static bool fit_column(flow_codec *codec, int index, const flow_table *data, flo
     if (column->type == FLOW_IGNORED)
         return true;
     if (column->type == FLOW_CATEGORY)
-        return fit_levels(column, data, from) || flow_no_memory(error);
+        return flow_fit_levels(column, data, from) || flow_no_memory(error);
     if (!source.column || source.column->holds_words || column->is_condition)
         source.table = NULL;
     return flow_fit_numbers(column, (flow_numbers){data, from}, source, codec->scale, error);
@@ -95,7 +60,10 @@ static bool fit_joint(flow_codec *codec, const flow_table *data, ad_error *error
     rows = rows < data->rows ? rows : data->rows;
     flow_dataset *dataset = flow_dataset_create(codec, data, FLOW_USE_ROWS, error);
     int32_t *states = dataset ? flow_zeros(rows * count, sizeof *states) : NULL;
-    bool ok = dataset && (states || flow_no_memory(error));
+    int32_t *entities = states && data->entities ? flow_zeros(rows, sizeof *entities) : NULL;
+    bool ok = dataset && ((states && (entities || !data->entities)) || flow_no_memory(error));
+    for (int64_t row = 0; ok && entities && row < rows; row++)
+        entities[row] = flow_entity(data, flow_sampled_row(row, rows, data->rows));
     for (int64_t row = 0; ok && row < rows; row++)
         for (int i = 0; i < codec->column_count; i++) {
             const flow_modelled *column = &codec->columns[i];
@@ -104,7 +72,8 @@ static bool fit_joint(flow_codec *codec, const flow_table *data, ad_error *error
                     column,
                     flow_dataset_value(dataset, i, flow_sampled_row(row, rows, data->rows)));
         }
-    ok = ok && flow_joint_fit(&codec->joint, states, rows, error);
+    ok = ok && flow_joint_fit(&codec->joint, states, entities, rows, error);
+    free(entities);
     free(states);
     flow_dataset_free(dataset);
     return ok;
@@ -122,17 +91,19 @@ static bool has_something_to_model(const flow_codec *codec, const flow_table *da
     if (codec->images.item.rank)
         return true;
     if (!left_out)
-        return ad_fail(error, "%s: every column is empty or a condition", data->name);
-    return ad_fail(error,
-                   "%s: no column is left to model; \"%.60s\" is left out (%s), and --type "
-                   "can bring it back",
-                   data->name, left_out->name, left_out->why_ignored);
+        return ad_fail_as(error, AD_ERROR_DATA, "%s: every column is empty or a condition",
+                          data->name);
+    return ad_fail_as(error, AD_ERROR_DATA,
+                      "%s: no column is left to model; \"%.60s\" is left out (%s), and --type "
+                      "can bring it back",
+                      data->name, left_out->name, left_out->why_ignored);
 }
 
 flow_codec *flow_codec_fit(const flow_table *data, const flow_table *source, flow_scale scale,
                            ad_error *error)
 {
-    flow_codec *codec = flow_codec_create(data->column_count, error);
+    flow_codec *codec =
+        ad_given(data, "data", error) ? flow_codec_create(data->column_count, error) : NULL;
     if (!codec)
         return NULL;
     codec->has_names = data->has_names;

@@ -32,6 +32,21 @@ static const struct {
 
 enum { REALS = sizeof reals / sizeof *reals };
 
+/* Its switches, which are 1 or left out. */
+static const struct {
+    const char *key;
+    size_t offset;
+} switches[] = {
+    {"condition", offsetof(flow_modelled, is_condition)},
+    {"label", offsetof(flow_modelled, is_label)},
+    {"required", offsetof(flow_modelled, is_required)},
+    {"unrounded", offsetof(flow_modelled, is_unrounded)},
+    {"entity", offsetof(flow_modelled, is_entity)},
+    {"pooled", offsetof(flow_modelled, is_pooled)},
+};
+
+enum { SWITCHES = sizeof switches / sizeof *switches };
+
 /* ---- Writing. Each function passes a failure on as NULL, and frees what it was given. ---- */
 
 static json_t *write_reals(const double *values, int64_t count)
@@ -49,15 +64,13 @@ static json_t *write_column(const flow_modelled *column)
     if (json_object_size(object) != 1U + !!column->name + !!column->why_ignored)
         return nn_json_set(object, "type",
                            NULL); /* an optional string is dropped for lack of memory */
-    const struct {
-        const char *key;
-        int value;
-    } integers[] = {{"condition", column->is_condition},      {"label", column->is_label},
-                    {"required", column->is_required},        {"unrounded", column->is_unrounded},
-                    {"exponent", column->precision.exponent}, {"digits", column->precision.digits}};
-    for (size_t i = 0; i < sizeof integers / sizeof *integers; i++)
-        if (integers[i].value)
-            object = nn_json_set(object, integers[i].key, json_integer(integers[i].value));
+    for (int i = 0; i < SWITCHES; i++)
+        if (*((const bool *)column + switches[i].offset))
+            object = nn_json_set(object, switches[i].key, json_integer(1));
+    if (column->precision.exponent)
+        object = nn_json_set(object, "exponent", json_integer(column->precision.exponent));
+    if (column->precision.digits)
+        object = nn_json_set(object, "digits", json_integer(column->precision.digits));
     flow_modelled blank = flow_blank_column();
     for (int i = 0; i < REALS; i++) {
         double value = *(const double *)((const char *)column + reals[i].offset);
@@ -99,6 +112,8 @@ static json_t *write_joint(const flow_joint *joint)
 
 char *flow_codec_to_json(const flow_codec *codec, ad_error *error)
 {
+    if (!ad_given(codec, "codec", error))
+        return NULL;
     json_t *columns = json_array();
     for (int i = 0; i < codec->column_count; i++)
         columns = nn_json_append(columns, write_column(&codec->columns[i]));
@@ -159,6 +174,7 @@ static bool is_sound(const flow_modelled *column)
     return column->type != FLOW_UNTYPED && column->empty_share >= 0 && column->empty_share <= 1 &&
            (column->type == FLOW_IGNORED) == !!column->why_ignored &&
            !(column->type == FLOW_IGNORED && column->is_condition) &&
+           (is_category || !column->is_pooled) &&
            (column->levels.count > 0) == (is_category && column->empty_share < 1) &&
            (column->bin_count > 0) == needs_bins && column->bin_count <= FLOW_MOST_BINS &&
            (column->empty_share < 1 || is_category || !isnan(column->constant)) &&
@@ -172,20 +188,19 @@ static bool is_sound(const flow_modelled *column)
 static bool read_column(flow_modelled *column, json_t *object)
 {
     const char *name = NULL, *type, *why = NULL;
-    int condition = 0, label = 0, required = 0, unrounded = 0;
     json_t *levels = NULL, *knots = NULL;
-    if (json_unpack(object, "{s?s, s:s, s?s, s?i, s?i, s?i, s?i, s?i, s?i, s?o, s?o}", "name",
-                    &name, "type", &type, "why", &why, "condition", &condition, "label", &label,
-                    "required", &required, "unrounded", &unrounded, "exponent",
-                    &column->precision.exponent, "digits", &column->precision.digits, "levels",
-                    &levels, "knots", &knots) != 0 ||
+    if (json_unpack(object, "{s?s, s:s, s?s, s?i, s?i, s?o, s?o}", "name", &name, "type", &type,
+                    "why", &why, "exponent", &column->precision.exponent, "digits",
+                    &column->precision.digits, "levels", &levels, "knots", &knots) != 0 ||
         index_of(type, flow_column_type_names) < 0)
         return false;
     column->type = (flow_column_type)index_of(type, flow_column_type_names);
-    column->is_condition = condition;
-    column->is_label = label;
-    column->is_required = required;
-    column->is_unrounded = unrounded;
+    for (int i = 0; i < SWITCHES; i++) {
+        int on = 0;
+        if (json_unpack(object, "{s?i}", switches[i].key, &on) != 0)
+            return false;
+        *((bool *)column + switches[i].offset) = on;
+    }
     column->bin_count = (int)(json_array_size(knots) / FLOW_BIN_KNOTS);
     for (int i = 0; i < REALS; i++)
         if (json_unpack(object, "{s?F}", reals[i].key,
@@ -213,7 +228,8 @@ static bool read_images(flow_codec *codec, const json_t *image, const json_t *ro
 static bool read_node(flow_tree_node *node, json_t *object)
 {
     json_t *pairs;
-    if (json_unpack(object, "{s:i, s:i, s:F, s:o}", "variable", &node->variable, "parent",
+    *node = (flow_tree_node){.parent = -1, .smoothing = 1};
+    if (json_unpack(object, "{s:i, s?i, s?F, s:o}", "variable", &node->variable, "parent",
                     &node->parent, "smoothing", &node->smoothing, "pairs", &pairs) != 0)
         return false;
     node->pair_count = (int64_t)json_array_size(pairs);
@@ -227,9 +243,10 @@ static bool read_node(flow_tree_node *node, json_t *object)
 
 static bool read_joint(flow_joint *joint, json_t *object)
 {
-    json_t *patterns, *shares, *tree;
-    if (json_unpack(object, "{s:F, s:o, s:o, s:o}", "tree_share", &joint->tree_share, "patterns",
-                    &patterns, "shares", &shares, "tree", &tree) != 0)
+    json_t *patterns = NULL, *shares = NULL, *tree = NULL;
+    joint->tree_share = 1;
+    if (object && json_unpack(object, "{s?F, s?o, s?o, s?o}", "tree_share", &joint->tree_share,
+                              "patterns", &patterns, "shares", &shares, "tree", &tree) != 0)
         return false;
     joint->pattern_count = (int64_t)json_array_size(shares);
     int64_t states = joint->pattern_count * joint->count;
@@ -249,10 +266,10 @@ static bool read_joint(flow_joint *joint, json_t *object)
 
 static bool read_codec(flow_codec *codec, json_t *root)
 {
-    json_t *columns, *joint, *image = NULL;
-    const char *scale, *element;
-    int named;
-    if (json_unpack(root, "{s:b, s:s, s:s, s:o, s:o, s?o}", "named", &named, "scale", &scale,
+    json_t *columns = NULL, *joint = NULL, *image = NULL;
+    const char *scale = scale_names[0], *element = flow_element_codes[0];
+    int named = 0;
+    if (json_unpack(root, "{s?b, s?s, s?s, s?o, s?o, s?o}", "named", &named, "scale", &scale,
                     "element", &element, "columns", &columns, "joint", &joint, "image",
                     &image) != 0 ||
         index_of(scale, scale_names) < 0 || index_of(element, flow_element_codes) < 0)
@@ -272,17 +289,84 @@ static bool read_codec(flow_codec *codec, json_t *root)
            flow_codec_write_description(codec, NULL);
 }
 
+/* ---- What a later version may have added ---- */
+
+typedef enum { ROOT, COLUMN, JOINT, NODE, LEAF } part;
+
+/* The members besides `reals` and `switches`, with what each holds or the texts that it may be. */
+static const struct {
+    part owner;
+    const char *key;
+    part holds;
+    const char *const *choices;
+} members[] = {
+    {ROOT, "named", LEAF},
+    {ROOT, "scale", LEAF, scale_names},
+    {ROOT, "element", LEAF, flow_element_codes},
+    {ROOT, "columns", COLUMN},
+    {ROOT, "joint", JOINT},
+    {ROOT, "image", LEAF},
+    {ROOT, "channels_first", LEAF},
+    {ROOT, "pixel", COLUMN},
+    {COLUMN, "name", LEAF},
+    {COLUMN, "type", LEAF, flow_column_type_names},
+    {COLUMN, "why", LEAF},
+    {COLUMN, "exponent", LEAF},
+    {COLUMN, "digits", LEAF},
+    {COLUMN, "levels", LEAF},
+    {COLUMN, "knots", LEAF},
+    {JOINT, "tree_share", LEAF},
+    {JOINT, "patterns", LEAF},
+    {JOINT, "shares", LEAF},
+    {JOINT, "tree", NODE},
+    {NODE, "variable", LEAF},
+    {NODE, "parent", LEAF},
+    {NODE, "smoothing", LEAF},
+    {NODE, "pairs", LEAF},
+};
+
+/* The first member or choice in `json` that this version does not know, or NULL. */
+static const char *find_unknown(json_t *json, part kind)
+{
+    const char *unknown = NULL, *key;
+    for (size_t i = 0; !unknown && i < json_array_size(json); i++)
+        unknown = find_unknown(json_array_get(json, i), kind);
+    json_t *value;
+    json_object_foreach (json, key, value) {
+        unknown = key;
+        for (int i = 0; kind == COLUMN && i < REALS + SWITCHES; i++)
+            if (strcmp(key, i < REALS ? reals[i].key : switches[i - REALS].key) == 0)
+                unknown = NULL;
+        const char *text = json_string_value(value);
+        for (size_t i = 0; i < sizeof members / sizeof *members; i++)
+            if (members[i].owner == kind && strcmp(key, members[i].key) == 0)
+                unknown = text && members[i].choices && index_of(text, members[i].choices) < 0
+                              ? text
+                              : find_unknown(value, members[i].holds);
+        if (unknown)
+            break;
+    }
+    return unknown;
+}
+
 flow_codec *flow_codec_from_json(const char *json, ad_error *error)
 {
+    if (!ad_given(json, "json", error))
+        return NULL;
     json_t *root = nn_json_parse(json, strlen(json));
+    const char *unknown = find_unknown(root, ROOT);
     size_t count = json_array_size(json_object_get(root, "columns"));
     flow_codec *codec =
         root && count <= FLOW_MAX_COLUMNS + 1 ? flow_codec_create((int64_t)count, NULL) : NULL;
-    bool ok = codec && read_codec(codec, root);
+    bool ok = codec && !unknown && read_codec(codec, root);
     if (errno == ENOMEM)
         ok = flow_no_memory(error);
+    else if (unknown)
+        ad_fail_as(error, AD_ERROR_UNSUPPORTED,
+                   "the description of the columns has \"%.60s\", which needs a later tapeflow",
+                   unknown);
     else if (!ok)
-        ad_fail(error, "the description of the columns is malformed");
+        ad_fail_as(error, AD_ERROR_DATA, "the description of the columns is malformed");
     json_decref(root);
     if (ok)
         return codec;

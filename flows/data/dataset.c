@@ -31,12 +31,16 @@ static bool bind_column(flow_dataset *dataset, int index, ad_error *error)
     const flow_table *table = dataset->table;
     int *match = &dataset->matches[index];
     const flow_column *from = *match >= 0 ? &table->columns[*match] : NULL;
-    bool is_useless =
-        dataset->use == FLOW_USE_GIVEN && flow_is_numeric(column) && !column->is_condition;
-    if (from && from->type != FLOW_IGNORED && !is_useless) {
+    if (from && from->type != FLOW_IGNORED) {
+        if (dataset->use == FLOW_USE_GIVEN && flow_is_numeric(column) && !column->is_condition)
+            return ad_fail_as(error, AD_ERROR_DATA,
+                              "%s: column %s cannot be given, as the model generates it; leave it "
+                              "out, or train with it as a condition",
+                              table->name, from->name);
         if (from->holds_words && column->type != FLOW_CATEGORY && has_any_cell(table, from))
-            return ad_fail(
-                error, "%s: column %s holds text such as \"%.*s\", but the model's holds numbers",
+            return ad_fail_as(
+                error, AD_ERROR_DATA,
+                "%s: column %s holds text such as \"%.*s\", but the model's holds numbers",
                 table->name, from->name, FLOW_SHOWN(flow_words_at(&from->words, 0)));
         return !from->holds_words || translate_words(dataset, index, error);
     }
@@ -44,10 +48,11 @@ static bool bind_column(flow_dataset *dataset, int index, ad_error *error)
     if (!is_needed(column, dataset->use))
         return true;
     if (from)
-        return ad_fail(error, "%s: the model needs column %s, which is left out: %s", table->name,
-                       from->name, from->why_ignored);
-    return ad_fail(error, "%s has no column %s, which the model needs%s", table->name, column->name,
-                   column->is_label ? "; pass --labels" : "");
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "%s: the model needs column %s, which is left out: %s", table->name,
+                          from->name, from->why_ignored);
+    return ad_fail_as(error, AD_ERROR_DATA, "%s has no column %s, which the model needs%s",
+                      table->name, column->name, column->is_label ? "; pass --labels" : "");
 }
 
 static bool bind_columns(flow_dataset *dataset, ad_error *error)
@@ -61,13 +66,16 @@ static bool bind_columns(flow_dataset *dataset, ad_error *error)
             return false;
         any |= dataset->matches[i] >= 0;
     }
-    return any || ad_fail(error, "%s has none of the model's categories or conditions",
-                          dataset->table->name);
+    return any ||
+           ad_fail_as(error, AD_ERROR_DATA, "%s has none of the model's categories or conditions",
+                      dataset->table->name);
 }
 
 flow_dataset *flow_dataset_create(const flow_codec *codec, const flow_table *table, flow_use use,
                                   ad_error *error)
 {
+    if (!ad_given(codec, "codec", error) || !ad_given(table, "table", error))
+        return NULL;
     flow_dataset *dataset = calloc(1, sizeof *dataset);
     if (dataset)
         *dataset = (flow_dataset){codec, table, use, flow_zeros(codec->column_count, sizeof(int)),
@@ -94,6 +102,8 @@ void flow_dataset_free(flow_dataset *dataset)
 void flow_dataset_values(const flow_dataset *dataset, const int64_t *rows, int64_t count,
                          double *values)
 {
+    if (!dataset)
+        return;
     const flow_codec *codec = dataset->codec;
     bool has_pixels = codec->images.item.rank && dataset->use != FLOW_USE_GIVEN;
     int64_t pixels = codec->images.item.rank ? ad_shape_size(codec->images.item) : 0;

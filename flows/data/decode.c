@@ -1,23 +1,6 @@
 /* Between decoded values, discrete states, the network's conditions and the flow's points. */
 #include "flows/data/codec.h"
 #include "flows/data/maxima.h"
-#include "flows/data/number.h"
-
-static int32_t level_of(const flow_modelled *column, double value)
-{
-    int32_t low = 0, count = column->levels.count;
-    if (!column->level_numbers)
-        return value >= 0 && value < count && value == floor(value) ? (int32_t)value
-                                                                    : FLOW_IMPOSSIBLE;
-    for (int32_t high = count; low < high;) {
-        int32_t middle = (low + high) / 2;
-        if (column->level_numbers[middle] < value)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < count && column->level_numbers[low] == value ? low : FLOW_IMPOSSIBLE;
-}
 
 /* A float32 cell is equal to the decimal that it was rounded from. */
 static bool is_same(double value, double decimal)
@@ -32,22 +15,13 @@ int32_t flow_state_of(const flow_modelled *column, double value)
     if (column->empty_share == 1)
         return FLOW_IMPOSSIBLE;
     if (column->type == FLOW_CATEGORY)
-        return level_of(column, value);
+        return flow_level_of_value(column, value);
     if (!isnan(column->constant))
         return is_same(value, column->constant) ? 0 : FLOW_IMPOSSIBLE;
     int32_t bin = 0;
     while (bin + 1 < column->bin_count && value > column->knots[(bin + 1) * FLOW_BIN_KNOTS - 1])
         bin++;
     return column->bin_count ? bin : is_same(value, column->frequent);
-}
-
-double flow_level_value(const flow_modelled *column, flow_span text)
-{
-    int32_t level = flow_words_find(&column->levels, text);
-    double number;
-    if (level < 0 && column->level_numbers && flow_parse_number(text, '.', &number))
-        level = level_of(column, number);
-    return level < 0 ? FLOW_PENDING : flow_value_of_state(column, level, 0);
 }
 
 static double round_number(const flow_modelled *column, double x)
@@ -108,6 +82,8 @@ void flow_write_condition(const flow_codec *codec, const flow_modelled *column, 
 void flow_codec_conditions(const flow_codec *codec, const double *drawn, int64_t rows,
                            flow_encoded out)
 {
+    if (!codec)
+        return;
     for (const flow_modelled *column = codec->columns;
          column < codec->columns + codec->column_count; column++)
         for (int64_t row = 0; column->value >= 0 && row < rows; row++)
@@ -138,6 +114,8 @@ static bool decode_image(const flow_codec *codec, ad_dtype dtype, const void *po
 bool flow_codec_decode(const flow_codec *codec, const double *drawn, ad_dtype dtype,
                        const void *points, int64_t rows, bool rounded, double *values)
 {
+    if (!codec)
+        return false;
     int64_t length = codec->layout.value_count;
     bool finite = true;
     for (int64_t row = 0; row < rows; row++) {

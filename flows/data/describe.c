@@ -113,6 +113,9 @@ static bool describe_column(const flow_modelled *column, int name_width, FILE *o
         describe_levels(&column->levels, out);
     else
         describe_numbers(column, out);
+    if (column->is_pooled)
+        fputs(column->pool < 0 ? "; rare spellings are folded in" : "; rare texts are " FLOW_OTHER,
+              out);
     if (column->empty_share > 0) {
         flow_precision two_digits = {.digits = column->empty_share > 0.99 ? 6 : 2, .highest = 100};
         put_number("; ", flow_precision_round(&two_digits, 100 * column->empty_share), false, out);
@@ -158,5 +161,5 @@ bool flow_codec_write_description(flow_codec *codec, ad_error *error)
 
 const char *flow_codec_describe(const flow_codec *codec)
 {
-    return codec->description;
+    return codec ? codec->description : "";
 }

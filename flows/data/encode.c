@@ -38,8 +38,7 @@ static bool is_counted(const flow_modelled *column)
            column->precision.multiple >= 1;
 }
 
-/* What scoring adds for a number beside the warp's slope: -inf, or the change of unit to days. */
-static double number_offset(const flow_codec *codec, const flow_modelled *column, double x)
+double flow_number_offset(const flow_codec *codec, const flow_modelled *column, double x)
 {
     const flow_precision *precision = &column->precision;
     const flow_warp *warp = &column->warp;
@@ -59,7 +58,7 @@ static inline double encode_number(const flow_dataset *dataset, const flow_model
 {
     const flow_precision *precision = &column->precision;
     if (offset)
-        *offset += number_offset(dataset->codec, column, x);
+        *offset += flow_number_offset(dataset->codec, column, x);
     if (noise->kind == SCORING_NOISE && is_counted(column)) {
         /* A number between the grid's points shares the probability of the nearest. */
         x = precision->phase +
@@ -125,6 +124,8 @@ static void encode_row(const flow_dataset *dataset, int64_t row, noise_source *n
 void flow_dataset_encode(const flow_dataset *dataset, const int64_t *rows, int64_t first,
                          int64_t count, const ad_stream *noise, flow_encoded out)
 {
+    if (!dataset)
+        return;
     int64_t size = ad_shape_size(dataset->codec->layout.point);
     noise_source source = {.block_index = UINT64_MAX, .kind = noise ? TRAINING_NOISE : NO_NOISE};
     if (noise)
@@ -157,6 +158,8 @@ static double score_states(const flow_dataset *dataset, int64_t row, flow_poster
 bool flow_dataset_score(const flow_dataset *dataset, int64_t first, int64_t count, ad_stream noise,
                         flow_encoded out, double *offsets, ad_error *error)
 {
+    if (!ad_given(dataset, "dataset", error))
+        return false;
     const flow_joint *joint = &dataset->codec->joint;
     flow_posterior *all = flow_posterior_create(joint), *given = flow_posterior_create(joint);
     int32_t *states = flow_zeros(2 * joint->count, sizeof *states);
@@ -180,9 +183,11 @@ bool flow_dataset_score(const flow_dataset *dataset, int64_t first, int64_t coun
 
 flow_density_kind flow_dataset_density_kind(const flow_dataset *dataset, bool *comparable)
 {
+    *comparable = true;
+    if (!dataset)
+        return FLOW_DENSITY_EXACT;
     const flow_codec *codec = dataset->codec;
     bool is_random = codec->images.item.rank ? is_counted(&codec->pixel) : !codec->coordinate_count;
-    *comparable = true;
     for (int i = 0; i < codec->column_count; i++) {
         const flow_modelled *column = &codec->columns[i];
         if (column->coordinate < 0)

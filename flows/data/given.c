@@ -5,7 +5,6 @@
 #include "flows/data/maxima.h"
 #include "flows/data/number.h"
 #include "flows/data/text.h"
-#include <inttypes.h>
 
 struct flow_given {
     const flow_codec *codec;
@@ -14,6 +13,8 @@ struct flow_given {
     double *values;   /* the same, with those of the current `from` row */
     int32_t *states;
     double *uniform;
+    bool requires_conditions;
+    char notes[256];
 };
 
 static bool no_such_level(const flow_modelled *column, const char *text, ad_error *error)
@@ -23,7 +24,9 @@ static bool no_such_level(const flow_modelled *column, const char *text, ad_erro
     for (int32_t i = 0; i < column->levels.count && length < sizeof levels; i++)
         length += (size_t)snprintf(levels + length, sizeof levels - length, "%s%s", i ? ", " : "",
                                    flow_words_at(&column->levels, i).at);
-    return ad_fail(error, "%.60s is never \"%.60s\"; its categories are: %s%s", column->name, text,
+    return ad_fail(error, "%.60s is never \"%.60s\"%s; its categories are: %s%s", column->name,
+                   text,
+                   column->pool >= 0 ? ", unless as one of the rare texts in " FLOW_OTHER : "",
                    levels, length < sizeof levels ? "" : "...");
 }
 
@@ -36,6 +39,10 @@ static bool parse_given(const flow_modelled *column, const char *text, double *v
                        "%s cannot be given: it is no category, and was no --condition in training",
                        column->name);
     *value = flow_level_value(column, span);
+    /* The pool would take any typing error. */
+    if (column->pool >= 0 && flow_state_of(column, *value) == column->pool &&
+        flow_spelling_key(text) != column->spellings[column->pool])
+        *value = FLOW_PENDING;
     if (*value == FLOW_PENDING && flow_text_is_missing(span))
         *value = NAN;
     else if (*value == FLOW_PENDING && column->type == FLOW_CATEGORY)
@@ -89,6 +96,8 @@ static bool apply_settings(flow_given *given, flow_strings settings, ad_error *e
 
 flow_given *flow_given_create(const flow_codec *codec, flow_strings settings, ad_error *error)
 {
+    if (!ad_given(codec, "codec", error))
+        return NULL;
     flow_given *given = calloc(1, sizeof *given);
     if (given)
         *given = (flow_given){codec,
@@ -118,18 +127,39 @@ void flow_given_free(flow_given *given)
     free(given);
 }
 
-static bool cannot_produce(const flow_dataset *from, int index, int64_t row, ad_error *error)
+const char *flow_given_notes(const flow_given *given)
 {
-    const flow_column *column = &from->table->columns[from->matches[index]];
-    double cell = flow_cell(from->table, column, row);
-    char number[FLOW_NUMBER_SIZE] = "empty";
-    if (!isnan(cell))
-        flow_format_number(cell, number);
-    return ad_fail(error, "%s: row %" PRId64 ": %s is never %.60s in the training data",
-                   from->table->name, flow_stored_row(from->table, row) + 1, column->name,
-                   column->holds_words && !isnan(cell)
-                       ? flow_words_at(&column->words, (int32_t)cell).at
-                       : number);
+    return given ? given->notes : "";
+}
+
+void flow_given_require_conditions(flow_given *given)
+{
+    given->requires_conditions = true;
+}
+
+/* Notes the first condition that is further outside the knots than half their range. */
+static void note_if_far(flow_given *given, const flow_modelled *column, double value)
+{
+    if (*given->notes || !column->bin_count || column->is_required)
+        return;
+    double least = column->knots[0],
+           greatest = column->knots[column->bin_count * FLOW_BIN_KNOTS - 1];
+    double margin = least < greatest ? (greatest - least) / 2 : 4 * column->warp.deviation;
+    if (!(value < least - margin || value > greatest + margin))
+        return;
+    char texts[3][FLOW_NUMBER_SIZE];
+    const double shown[] = {value, flow_precision_round(&column->precision, least),
+                            flow_precision_round(&column->precision, greatest)};
+    for (int i = 0; i < 3; i++)
+        if (column->type == FLOW_DATE)
+            flow_format_date(shown[i], false, texts[i]);
+        else
+            flow_format_number(shown[i], texts[i]);
+    snprintf(given->notes, sizeof given->notes,
+             "%.50s=%.24s is far outside the training data, which runs from about %.24s to %.24s, "
+             "so its "
+             "samples are guesses\n",
+             column->name, texts[0], texts[1], texts[2]);
 }
 
 /* Makes a column's value known, unless it is FLOW_PENDING. Returns whether the model has it. */
@@ -138,6 +168,8 @@ static bool tell(flow_given *given, int index, double value)
     const flow_modelled *column = &given->codec->columns[index];
     int32_t state = value == FLOW_PENDING ? FLOW_UNKNOWN : flow_state_of(column, value);
     given->values[index] = state >= 0 && column->bin_count ? value : FLOW_PENDING;
+    if (state >= 0)
+        note_if_far(given, column, value);
     if (column->variable >= 0)
         given->states[column->variable] = state >= 0 ? state : FLOW_UNKNOWN;
     return state >= 0;
@@ -180,13 +212,15 @@ static void draw_row(flow_given *given, ad_stream stream, int64_t row, double *d
 bool flow_given_draw(flow_given *given, const flow_dataset *from, int64_t from_row,
                      ad_stream stream, int64_t first, int64_t count, double *drawn, ad_error *error)
 {
+    if (!ad_given(given, "given", error))
+        return false;
     for (int i = 0; i < given->codec->column_count; i++) {
         if (given->settings[i] != FLOW_PENDING || !from || from->matches[i] < 0)
             tell(given, i, given->settings[i]);
         /* A source may hold categories that the data lacks. The data's are then drawn instead. */
         else if (!tell(given, i, flow_dataset_value(from, i, from_row)) &&
                  (from->use != FLOW_USE_POINTS || given->codec->columns[i].is_condition))
-            return cannot_produce(from, i, from_row, error);
+            return flow_dataset_refuse_cell(from, i, from_row, "in the training data", error);
     }
     if (!observe(given, error))
         return false;
@@ -198,10 +232,15 @@ bool flow_given_draw(flow_given *given, const flow_dataset *from, int64_t from_r
 bool flow_given_complete(flow_given *given, ad_stream stream, int64_t first, int64_t count,
                          double *drawn, ad_error *error)
 {
+    if (!ad_given(given, "given", error))
+        return false;
     const flow_codec *codec = given->codec;
     for (int64_t row = 0; row < count; row++, drawn += codec->layout.value_count) {
         for (int i = 0; i < codec->column_count; i++) {
             const flow_modelled *column = &codec->columns[i];
+            if (given->requires_conditions && column->is_condition && isnan(drawn[column->value]) &&
+                given->settings[i] == FLOW_PENDING)
+                return ad_fail(error, "the condition %s is NaN", column->name);
             if ((column->type != FLOW_CATEGORY && !column->is_condition) ||
                 isnan(drawn[column->value]))
                 tell(given, i, given->settings[i]);

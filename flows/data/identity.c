@@ -40,8 +40,8 @@ static bool make_classes_equally_likely(flow_joint *joint, int classes, ad_error
     int32_t *rows = flow_zeros(classes, sizeof *rows);
     for (int i = 0; rows && i < classes; i++)
         rows[i] = i;
-    bool ok =
-        rows ? flow_joint_fit(joint, rows, classes ? classes : 1, error) : flow_no_memory(error);
+    bool ok = rows ? flow_joint_fit(joint, rows, NULL, classes ? classes : 1, error)
+                   : flow_no_memory(error);
     free(rows);
     return ok;
 }

@@ -33,8 +33,10 @@ typedef struct {
     flow_tree_node *nodes; /* parents first */
 } flow_joint;
 
-/* Fits `joint`, whose `count` and `states` are set, to `rows`, [row_count, count]. */
-bool flow_joint_fit(flow_joint *joint, const int32_t *rows, int64_t row_count, ad_error *error);
+/* Fits `joint`, whose `count` and `states` are set, to `rows`, [row_count, count].
+ * `entities` has each row's, or is NULL if every row is its own. */
+bool flow_joint_fit(flow_joint *joint, const int32_t *rows, const int32_t *entities,
+                    int64_t row_count, ad_error *error);
 
 /* Checks what was fitted or loaded, and derives the rest. */
 bool flow_joint_prepare(flow_joint *joint, ad_error *error);

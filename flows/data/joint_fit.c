@@ -1,10 +1,10 @@
+#include "flows/data/entities.h"
 #include "flows/data/grow.h"
 #include "flows/data/joint.h"
 #include "flows/data/words.h"
 #include <math.h>
 
 enum {
-    FREQUENT = 5,          /* rows that make a combination one of its own */
     MOST_STORED = 1 << 18, /* states in all patterns */
     NEIGHBOURS = 64,       /* in a very wide table, a parent is sought among this many each way */
     SEARCH_BUDGET = 20000000, /* pairs of cells that the search for parents counts */
@@ -17,7 +17,8 @@ typedef struct {
     flow_joint *joint;
     flow_words distinct; /* rows, as bytes */
     int64_t row_count, threshold;
-    const int32_t *rows;
+    flow_crowd *crowds; /* of each distinct row */
+    const int32_t *rows, *entities;
     int64_t search_stride;
 } fitting;
 
@@ -34,14 +35,20 @@ static int32_t state_in(const flow_words *set, int32_t word, int variable)
     return state;
 }
 
+static bool is_frequent(const fitting *fit, int32_t pattern)
+{
+    return fit->crowds[pattern].count == FLOW_CROWD &&
+           fit->distinct.words[pattern].count >= fit->threshold;
+}
+
 static bool keep_patterns(fitting *fit)
 {
     flow_joint *joint = fit->joint;
     const flow_words *distinct = &fit->distinct;
-    for (fit->threshold = FREQUENT;; fit->threshold *= 2) {
+    for (fit->threshold = FLOW_CROWD;; fit->threshold *= 2) {
         joint->pattern_count = 0;
         for (int32_t i = 0; i < distinct->count; i++)
-            joint->pattern_count += distinct->words[i].count >= fit->threshold;
+            joint->pattern_count += is_frequent(fit, i);
         if (joint->pattern_count * joint->count <= MOST_STORED)
             break;
     }
@@ -53,7 +60,7 @@ static bool keep_patterns(fitting *fit)
     int64_t kept = 0, rare = 0;
     for (int32_t i = 0; i < distinct->count; i++) {
         int64_t count = distinct->words[i].count;
-        if (count < fit->threshold) {
+        if (!is_frequent(fit, i)) {
             rare += count;
             continue;
         }
@@ -70,7 +77,7 @@ typedef struct {
     double gain, smoothing;
 } link_option;
 
-/* How much better `parent` predicts `child` than nothing does, by leaving each row out in turn.
+/* How much better `parent` predicts `child` than nothing does, by leaving each entity out in turn.
  * Unlike mutual information, this does not reward a column for having many rare categories. */
 static link_option score_pairs(const flow_words *pairs, int parent, const int32_t *parent_counts,
                                const int32_t *child_counts, double rows)
@@ -97,12 +104,19 @@ static bool try_link(const fitting *fit, int parent, int child, link_option *bes
 {
     const flow_joint *joint = fit->joint;
     int32_t *counts = flow_zeros(joint->states[parent] + joint->states[child], sizeof *counts);
-    flow_words pairs = {0};
+    flow_words pairs = {0}, counted = {0};
     bool ok = counts != NULL;
     double rows = 0;
-    for (int64_t row = 0; ok && row < fit->row_count; row += fit->search_stride, rows++) {
+    for (int64_t row = 0; ok && row < fit->row_count; row += fit->search_stride) {
         int32_t pair[] = {fit->rows[row * joint->count + parent],
-                          fit->rows[row * joint->count + child]};
+                          fit->rows[row * joint->count + child],
+                          fit->entities ? fit->entities[row] : 0};
+        int32_t known = counted.count;
+        if (fit->entities && flow_words_add(&counted, as_bytes(pair, 3)) != known) {
+            ok = flow_words_find(&counted, as_bytes(pair, 3)) >= 0;
+            continue; /* an entity that repeats a pair is no evidence for it */
+        }
+        rows++;
         counts[pair[0]]++;
         counts[joint->states[parent] + pair[1]]++;
         ok = flow_words_add(&pairs, as_bytes(pair, 2)) >= 0;
@@ -113,6 +127,7 @@ static bool try_link(const fitting *fit, int parent, int child, link_option *bes
         *best = link.gain > best->gain ? link : *best;
     }
     flow_words_clear(&pairs);
+    flow_words_clear(&counted);
     free(counts);
     return ok;
 }
@@ -165,9 +180,8 @@ static bool weigh_pairs(const fitting *fit, flow_tree_node *node)
             node->pairs[node->pair_count++] = (flow_pair){pair[0], pair[1], 0};
         double count = (double)distinct->words[i].count;
         if (ok)
-            node->pairs[at].weight += distinct->words[i].count < fit->threshold
-                                          ? count
-                                          : count * frequent_weight / (double)fit->row_count;
+            node->pairs[at].weight +=
+                !is_frequent(fit, i) ? count : count * frequent_weight / (double)fit->row_count;
     }
     flow_words_clear(&seen);
     if (ok && node->pairs)
@@ -175,16 +189,24 @@ static bool weigh_pairs(const fitting *fit, flow_tree_node *node)
     return ok;
 }
 
-bool flow_joint_fit(flow_joint *joint, const int32_t *rows, int64_t row_count, ad_error *error)
+bool flow_joint_fit(flow_joint *joint, const int32_t *rows, const int32_t *entities,
+                    int64_t row_count, ad_error *error)
 {
-    fitting fit = {joint, .row_count = row_count, .rows = rows};
+    fitting fit = {joint, .row_count = row_count, .rows = rows, .entities = entities};
     joint->nodes = flow_zeros(joint->count, sizeof *joint->nodes);
-    bool ok = joint->nodes != NULL;
-    for (int64_t row = 0; ok && row < row_count; row++)
-        ok = flow_words_add(&fit.distinct, as_bytes(rows + row * joint->count, joint->count)) >= 0;
+    fit.crowds = flow_zeros(row_count, sizeof *fit.crowds);
+    bool ok = joint->nodes && fit.crowds;
+    for (int32_t row = 0; ok && row < row_count; row++) {
+        int32_t pattern = flow_words_add(
+            &fit.distinct, as_bytes(rows + (int64_t)row * joint->count, joint->count));
+        ok = pattern >= 0;
+        if (ok)
+            flow_crowd_join(&fit.crowds[pattern], entities ? entities[row] : row);
+    }
     ok = ok && keep_patterns(&fit) && grow_tree(&fit);
     for (int i = 0; ok && i < joint->count; i++)
         ok = weigh_pairs(&fit, &joint->nodes[i]);
     flow_words_clear(&fit.distinct);
+    free(fit.crowds);
     return ok ? flow_joint_prepare(joint, error) : flow_no_memory(error);
 }

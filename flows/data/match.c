@@ -54,9 +54,37 @@ static bool match_in_order(const flow_codec *codec, column_test test, const flow
     return next == table->column_count;
 }
 
+static bool has_same_role(const flow_modelled *column, const flow_column *from)
+{
+    if (strcmp(column->name, from->name) != 0 || column->is_label != from->is_label)
+        return false;
+    /* What an option left out must stay out. What a guess left out may be guessed otherwise now. */
+    if (!is_modelled(column))
+        return from->type == FLOW_IGNORED || !strstr(column->why_ignored, "--");
+    return column->is_condition == from->is_condition &&
+           (from->type == column->type || (from->type == FLOW_UNTYPED && flow_is_numeric(column)));
+}
+
+bool flow_codec_suits(const flow_codec *codec, const flow_table *table)
+{
+    bool suits = codec->column_count == table->column_count;
+    for (int i = 0; suits && i < codec->column_count; i++) {
+        const flow_modelled *column = &codec->columns[i];
+        suits = has_same_role(column, &table->columns[i]) &&
+                (!column->is_entity || table->columns[i].is_entity) &&
+                !(column->is_pooled && table->keeps_rare);
+    }
+    return suits;
+}
+
 static bool match_by_position(const flow_codec *codec, const flow_table *table, flow_use use,
                               int *matches, ad_error *error)
 {
+    if (use == FLOW_USE_ROWS && flow_codec_suits(codec, table)) {
+        for (int i = 0; i < codec->column_count; i++)
+            matches[i] = is_modelled(&codec->columns[i]) ? i : -1;
+        return true;
+    }
     const column_test tests[] = {is_generated, is_any, is_modelled,
                                  use == FLOW_USE_GIVEN ? is_condition : is_coordinate};
     int last = table->column_count - 1, offered = 0, modelled = 0;
@@ -73,8 +101,9 @@ static bool match_by_position(const flow_codec *codec, const flow_table *table, 
         offered += is_offered(&table->columns[i]);
     for (int i = 0; i < codec->column_count; i++)
         modelled += is_generated(&codec->columns[i]);
-    return ad_fail(error, "%s has %d columns where the model has %d, and no names to match them by",
-                   table->name, offered, modelled);
+    return ad_fail_as(error, AD_ERROR_DATA,
+                      "%s has %d columns where the model has %d, and no names to match them by",
+                      table->name, offered, modelled);
 }
 
 /* Returns how many were found. */
@@ -103,12 +132,13 @@ bool flow_codec_match(const flow_codec *codec, const flow_table *table, flow_use
 {
     ad_shape wanted = codec->images.point, offered = table->images.point;
     if (use != FLOW_USE_GIVEN && wanted.rank != offered.rank)
-        return ad_fail(error, "%s holds %s, but the model is of %s", table->name,
-                       wanted.rank ? "a table" : "images", wanted.rank ? "images" : "a table");
+        return ad_fail_as(error, AD_ERROR_DATA, "%s holds %s, but the model is of %s", table->name,
+                          wanted.rank ? "a table" : "images", wanted.rank ? "images" : "a table");
     if (use != FLOW_USE_GIVEN && !ad_shape_equal(wanted, offered))
-        return ad_fail(error,
-                       "%s holds images of height, width and channels %s, but the model's are %s",
-                       table->name, ad_shape_format(offered).text, ad_shape_format(wanted).text);
+        return ad_fail_as(
+            error, AD_ERROR_DATA,
+            "%s holds images of height, width and channels %s, but the model's are %s", table->name,
+            ad_shape_format(offered).text, ad_shape_format(wanted).text);
     int found = table->has_names ? match_by_name(codec, table, matches) : 0;
     bool names_label = use == FLOW_USE_GIVEN && flow_table_find(table, "label") >= 0;
     if (table->has_names && (codec->has_names || found || names_label))

@@ -34,6 +34,22 @@ static inline double number_at(flow_numbers numbers, int64_t i)
     return flow_image_value(table, i / size, i % size);
 }
 
+bool flow_crowd_has(flow_numbers numbers, double value, bool equal)
+{
+    const flow_table *table = numbers.table;
+    int64_t size = count_of(numbers) / table->rows;
+    flow_crowd crowd = {0};
+    for (int64_t row = 0; row < table->rows; row++)
+        for (int64_t k = 0; k < size; k++) {
+            double x = numbers.column ? flow_cell(table, numbers.column, row)
+                                      : flow_image_value(table, row, k);
+            if (!isnan(x) && (x == value) == equal &&
+                flow_crowd_join(&crowd, flow_entity(table, row)))
+                return true;
+        }
+    return false;
+}
+
 /* What one pass over all the numbers shows, but for empty cells and those equal to `skipped`. */
 typedef struct {
     int64_t count, empty;
@@ -122,16 +138,22 @@ static double find_frequent(sample numbers)
     return distinct > 10 && 20 * longest >= numbers.count && longest >= 8 * runner_up ? value : NAN;
 }
 
-static void fit_precision(flow_modelled *column, const survey *all, sample numbers, bool single)
+static void fit_precision(flow_modelled *column, flow_numbers data, const survey *all,
+                          sample numbers)
 {
     enum { FEWEST_FOR_MULTIPLES = 20 };
     flow_precision *precision = &column->precision;
+    /* Where only a few entities differ from the rest, the common step is made of their cells. */
+    bool shows_step = flow_crowd_has(data, numbers.sorted[numbers.count / 2], false);
     if (isnan(all->divisor)) {
-        flow_precision_fit(precision, numbers.sorted, numbers.count, single);
+        flow_precision_fit(precision, numbers.sorted, numbers.count,
+                           data.column->element == FLOW_F32);
+        precision->multiple = shows_step ? precision->multiple : 1;
+        precision->phase = shows_step ? precision->phase : 0;
         return;
     }
     precision->multiple = all->divisor;
-    if (all->count < FEWEST_FOR_MULTIPLES) {
+    if (all->count < FEWEST_FOR_MULTIPLES || !shows_step) {
         double unit = column->type == FLOW_DATE ? FLOW_DAY : 1;
         precision->multiple =
             flow_common_divisor(flow_common_divisor(all->divisor, all->least), unit);
@@ -147,7 +169,7 @@ static double outer_edge(const flow_precision *precision, double bound, double e
         return isinf(bound) ? bound : 0;
     double room = flow_precision_cell(precision, bound);
     if (bound == extreme && precision->digits)
-        room = fmax(room, fabs(next - extreme));
+        room = fmax(room, flow_blur_size(fabs(next - extreme)));
     return bound + copysign(fmax(room / 2, fabs(bound) * 1e-15), extreme - next);
 }
 
@@ -176,26 +198,6 @@ static void fit_warp(flow_modelled *column, const survey *all, sample numbers)
     column->warp = flow_warp_fit(sorted, numbers.count, all->count, low, high, column->warp);
 }
 
-static bool fit_bins(flow_modelled *column, sample numbers)
-{
-    enum { ROWS_PER_BIN = 25 };
-    int64_t bins = numbers.count / ROWS_PER_BIN + 1;
-    bins = bins < FLOW_MOST_BINS ? bins : FLOW_MOST_BINS;
-    column->knots = flow_zeros(bins * FLOW_BIN_KNOTS, sizeof *column->knots);
-    for (int64_t start = 0, end, bin = 1; column->knots && start < numbers.count; bin++) {
-        end = numbers.count * bin / bins;
-        if (end <= start)
-            continue;
-        while (end < numbers.count && numbers.sorted[end] == numbers.sorted[end - 1])
-            end++;
-        double *knots = column->knots + column->bin_count++ * FLOW_BIN_KNOTS;
-        for (int k = 0; k < FLOW_BIN_KNOTS; k++)
-            knots[k] = numbers.sorted[start + (end - 1 - start) * k / (FLOW_BIN_KNOTS - 1)];
-        start = end;
-    }
-    return column->knots != NULL;
-}
-
 /* Zero mean and unit variance over the data and the source, which weigh the same. */
 static flow_warp standardise(const survey *data, const survey *source, double step)
 {
@@ -205,14 +207,24 @@ static flow_warp standardise(const survey *data, const survey *source, double st
     return flow_warp_affine(data->mean - apart, deviation > 1e-300 ? deviation : 1);
 }
 
-static void fit_pixels(flow_modelled *pixel, const survey *all, flow_element element,
-                       flow_scale scale)
+/* An extreme pixel, or a round number past it if few images have it. `side` is -1 or 1. */
+static double pixel_limit(const flow_modelled *pixel, flow_numbers data, const survey *all,
+                          double side)
+{
+    double extreme = side > 0 ? all->greatest : all->least, range = all->greatest - all->least;
+    double unit = fmax(exp2(floor(log2(range)) - 3), pixel->type == FLOW_INTEGER);
+    double round = unit > 0 ? side * unit * ceil(side * extreme / unit) + 0.0 : extreme;
+    return round == extreme || flow_crowd_has(data, extreme, true) ? extreme : round;
+}
+
+static void fit_pixels(flow_modelled *pixel, flow_numbers data, const survey *all, flow_scale scale)
 {
     flow_precision *precision = &pixel->precision;
     /* Masks of 0 and 1 are bytes too, and keep their own range. */
-    bool bytes = element == FLOW_U8 && all->greatest > 127;
-    *precision = (flow_precision){pixel->type == FLOW_INTEGER, .lowest = bytes ? 0 : all->least,
-                                  .highest = bytes ? UINT8_MAX : all->greatest};
+    bool bytes = data.table->element == FLOW_U8 && all->greatest > 127;
+    *precision = (flow_precision){pixel->type == FLOW_INTEGER,
+                                  .lowest = bytes ? 0 : pixel_limit(pixel, data, all, -1),
+                                  .highest = bytes ? UINT8_MAX : pixel_limit(pixel, data, all, 1)};
     double half_range = (precision->highest - precision->lowest + precision->multiple) / 2;
     if (scale == FLOW_SCALE_AUTO && half_range > 1e-300)
         pixel->warp = flow_warp_affine((precision->lowest + precision->highest) / 2, half_range);
@@ -227,16 +239,18 @@ static bool fit_varying(flow_modelled *column, flow_numbers data, survey *all, b
     take_sample(&numbers, data, all, NAN);
     if (may_bend && !column->is_condition)
         column->frequent = find_frequent(numbers);
+    if (!isnan(column->frequent) && !flow_crowd_has(data, column->frequent, true))
+        column->frequent = NAN;
     if (!isnan(column->frequent)) {
         double divisor = all->divisor;
         *all = take_survey(data, column->frequent);
         all->divisor = isnan(divisor) ? NAN : all->divisor;
         take_sample(&numbers, data, all, column->frequent);
     }
-    fit_precision(column, all, numbers, data.column->element == FLOW_F32);
+    fit_precision(column, data, all, numbers);
     if (!data.table->is_builtin)
-        flow_fit_bounds(column, numbers.sorted, numbers.count);
-    bool ok = !column->is_condition || fit_bins(column, numbers);
+        flow_fit_bounds(column, data, numbers.sorted, numbers.count);
+    bool ok = !column->is_condition || flow_fit_bins(column, data);
     column->warp = standardise(all, all, flow_precision_step(&column->precision));
     if (may_bend && !is_wide(data))
         fit_warp(column, all, numbers);
@@ -263,10 +277,16 @@ bool flow_fit_numbers(flow_modelled *column, flow_numbers data, flow_numbers sou
         column->warp = standardise(&all, &other, whole);
         all.least = fmin(all.least, other.least);
         all.greatest = fmax(all.greatest, other.greatest);
-        fit_pixels(column, &all, data.table->element, scale);
+        fit_pixels(column, data, &all, scale);
     } else if (all.least < all.greatest) {
         if (!fit_varying(column, data, &all, may_bend))
             return flow_no_memory(error);
+    } else if (!data.table->keeps_rare && !flow_crowd_has(data, all.least, true)) {
+        column->type = FLOW_IGNORED;
+        column->is_condition = false;
+        column->empty_share = 0;
+        column->why_ignored = strdup("it has one value, which fewer than 5 entities share");
+        return column->why_ignored || flow_no_memory(error);
     } else {
         double value = data.column->element == FLOW_F32 ? flow_widen((float)all.least) : all.least;
         column->precision.lowest = column->precision.highest = value;
@@ -274,6 +294,11 @@ bool flow_fit_numbers(flow_modelled *column, flow_numbers data, flow_numbers sou
     }
     if (source.table && data.column)
         column->warp = standardise(&all, &other, flow_precision_step(&column->precision));
+    /* The mean and deviation of a few numbers can be solved for them. */
+    if (data.column && !data.table->keeps_rare && !flow_crowd_has(data, NAN, false)) {
+        column->warp.mean = flow_blur(column->warp.mean, column->warp.deviation);
+        column->warp.deviation = flow_blur_size(column->warp.deviation);
+    }
     if (scale == FLOW_SCALE_NONE)
         column->warp = flow_warp_affine(0, 1);
     return true;

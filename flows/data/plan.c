@@ -1,6 +1,7 @@
 /* The options that name columns: which are used, as what type, and in what role. */
 #include "flows/data/codec.h"
 #include "flows/data/grow.h"
+#include "flows/data/personal.h"
 #include "flows/data/text.h"
 
 static bool no_such_column(const flow_table *table, flow_span name, ad_error *error)
@@ -159,6 +160,36 @@ static bool follow_codec(flow_table *table, const flow_codec *codec, bool *marks
     return true;
 }
 
+/* The entities' column is the one that the caller names, or else the codec's. */
+static bool mark_entity(flow_table *table, const flow_read_options *options, ad_error *error)
+{
+    int found = options->entity ? find_column(table, flow_span_of(options->entity), error) : -1;
+    const flow_modelled *like = options->like ? flow_codec_entity(options->like) : NULL;
+    if (!options->entity && like)
+        found = flow_table_find(table, like->name);
+    if (found < 0)
+        return !options->entity;
+    flow_column *column = &table->columns[found];
+    column->is_entity = true;
+    if (!column->is_demanded && column->type != FLOW_IGNORED)
+        flow_column_ignore(column, "an identifier");
+    return true;
+}
+
+/* Like a filter, what may tell entities apart is read whole, even if it is not to be modelled. */
+static void watch_identifiers(flow_table *table, bool guesses)
+{
+    for (flow_column *column = table->columns; column < table->columns + table->column_count;
+         column++) {
+        bool is_ignored = column->type == FLOW_IGNORED;
+        bool is_likely = guesses && (is_ignored || !column->is_demanded) &&
+                         (flow_is_person_name(column->name) ||
+                          (is_ignored && flow_is_identifier_name(column->name)));
+        column->is_identifier = is_likely || column->is_entity;
+        column->is_filter |= is_likely || (column->is_entity && is_ignored);
+    }
+}
+
 bool flow_table_plan(flow_table *table, const flow_read_options *options, ad_error *error)
 {
     bool *marks = flow_zeros(table->column_count, sizeof *marks);
@@ -168,6 +199,8 @@ bool flow_table_plan(flow_table *table, const flow_read_options *options, ad_err
     for (int i = 0; ok && i < options->types.count; i++)
         ok = apply_type(table, options->types.items[i], marks, error);
     ok = ok && (!options->like || follow_codec(table, options->like, marks, error));
+    ok = ok && mark_entity(table, options, error);
+    watch_identifiers(table, !options->like && !options->entity);
     free(marks);
     return ok;
 }

@@ -41,13 +41,14 @@ static bool read_opened(flow_table *table, flow_input *input, const flow_read_op
 {
     const unsigned char *magic = input->magic;
     if (!input->magic_length)
-        return ad_fail(error, "it is empty");
+        return ad_fail_as(error, AD_ERROR_DATA, "it is empty");
     if (memcmp(magic, "\x93NUMPY", 6) == 0)
         return flow_read_npy(table, input, error) && plan_array(table, options, error);
     if (!options->encoding && !magic[0] && !magic[1] && magic[2] >= 8 && magic[2] <= 14)
         return flow_read_idx(table, input, error) && plan_array(table, options, error);
     if (foreign_format(input))
-        return ad_fail(error, "it is %s; save it as CSV or .npy", foreign_format(input));
+        return ad_fail_as(error, AD_ERROR_DATA, "it is %s; save it as CSV or .npy",
+                          foreign_format(input));
     return flow_read_delimited(table, input, options, error);
 }
 
@@ -81,8 +82,8 @@ static flow_table *outcome(flow_table *table, bool ok, ad_error *error)
 {
     if (ok)
         return table;
-    if (table && error)
-        ad_fail(error, "%s: %s", table->name, error->message);
+    if (table)
+        ad_fail_within(error, "%s", table->name);
     flow_table_free(table);
     return NULL;
 }
@@ -93,7 +94,7 @@ static flow_table *read_labels(const char *path, flow_header header, ad_error *e
     flow_read_options options = {.header = header};
     bool ok = labels && read_named(labels, path, &options, error);
     if (ok && labels->column_count != 1 + labels->columns[0].is_unnamed)
-        ok = ad_fail(error, "labels must be one column");
+        ok = ad_fail_as(error, AD_ERROR_DATA, "labels must be one column");
     return outcome(labels, ok, error);
 }
 
@@ -101,10 +102,12 @@ static bool adopt_labels(flow_table *table, flow_table *labels, ad_error *error)
 {
     flow_column *from = &labels->columns[labels->column_count - 1];
     if (labels->rows != table->rows)
-        return ad_fail(error, "it has %" PRId64 " rows, but %s has %" PRId64 " labels", table->rows,
-                       labels->name, labels->rows);
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "it has %" PRId64 " rows, but %s has %" PRId64 " labels", table->rows,
+                          labels->name, labels->rows);
     if (from->type == FLOW_IGNORED)
-        return ad_fail(error, "%s holds no classes: %s", labels->name, from->why_ignored);
+        return ad_fail_as(error, AD_ERROR_DATA, "%s holds no classes: %s", labels->name,
+                          from->why_ignored);
     double *cells = flow_zeros(table->rows, sizeof *cells);
     flow_column *to = &table->columns[table->column_count++];
     *to = (flow_column){strdup("label"),         FLOW_CATEGORY,
@@ -121,7 +124,8 @@ static bool adopt_labels(flow_table *table, flow_table *labels, ad_error *error)
 static bool join_labels(flow_table *table, const char *path, ad_error *error)
 {
     if (flow_table_find(table, "label") >= 0)
-        return ad_fail(error, "it has a column called label already; use --condition label");
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "it has a column called label already; use --condition label");
     flow_table *labels = read_labels(path, FLOW_HEADER_AUTO, error);
     /* One column of words does not show whether the first is a name, but its length does. */
     if (labels && labels->has_names && labels->rows == table->rows - 1 &&
@@ -156,6 +160,8 @@ static bool copy_array(flow_table *table, flow_array array, const void *values,
 {
     if (!flow_array_check(array, error))
         return false;
+    if (!ad_given(values, "values", error))
+        return false;
     size_t size = (size_t)ad_shape_size(array.shape) * flow_element_size(array.element);
     table->storage = malloc(size);
     if (!table->storage)
@@ -180,8 +186,14 @@ flow_table *flow_table_from_array(ad_dtype dtype, const void *values, ad_shape s
     options = options ? options : &no_options;
     flow_array array = {dtype == AD_F64 ? FLOW_F64 : FLOW_F32, shape};
     flow_table *table = create_table("the array", error);
-    return outcome(table,
-                   table && copy_array(table, array, values, names, error) &&
-                       plan_array(table, options, error) && finish(table, options, error),
-                   error);
+    if (!table)
+        return NULL;
+    table->is_from_memory = true;
+    bool ok = copy_array(table, array, values, names, error) && plan_array(table, options, error) &&
+              finish(table, options, error);
+    for (int i = 0; ok && !options->like && i < table->column_count; i++)
+        if (flow_why_left_out(&table->columns[i]))
+            flow_table_note(table, "column %.60s is left out: %s", table->columns[i].name,
+                            flow_why_left_out(&table->columns[i]));
+    return outcome(table, ok, error);
 }

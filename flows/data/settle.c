@@ -1,8 +1,10 @@
 /* What is decided once all of a table's cells are there. */
+#include "flows/data/entities.h"
 #include "flows/data/grow.h"
 #include "flows/data/maxima.h"
 #include "flows/data/number.h"
-#include "flows/data/table.h"
+#include "flows/data/personal.h"
+#include "flows/data/tally.h"
 #include "flows/data/text.h"
 #include <inttypes.h>
 
@@ -20,8 +22,9 @@ static bool numbers_to_words(const flow_table *table, flow_column *column, ad_er
             isnan(value) ? NAN : (double)flow_words_add(&column->words, flow_span_of(text));
         ok = cells[row] != -1 || flow_no_memory(error);
         if (ok && column->words.count > FLOW_MAX_CATEGORIES)
-            ok = ad_fail(error, "column %s has more categories than the limit of %d", column->name,
-                         FLOW_MAX_CATEGORIES);
+            ok = ad_fail_as(error, AD_ERROR_DATA,
+                            "column %s has more categories than the limit of %d", column->name,
+                            FLOW_MAX_CATEGORIES);
     }
     free(column->own_cells);
     column->own_cells = column->cells = (char *)cells;
@@ -49,21 +52,30 @@ static bool enforce_type(const flow_table *table, flow_column *column, ad_error 
         return true;
     char text[FLOW_NUMBER_SIZE];
     flow_format_number(flow_stored_cell(column, row), text);
-    return ad_fail(error, "row %" PRId64 ", column %s: %s is no integer", row + 1, column->name,
-                   text);
+    return ad_fail_as(error, AD_ERROR_DATA, "row %" PRId64 ", column %s: %s is no integer", row + 1,
+                      column->name, text);
+}
+
+/* A column that was read as text only because its name suggests people may hold numbers. */
+static void restore_numbers(const flow_table *table, flow_column *column)
+{
+    flow_tally tally = {0};
+    for (int32_t i = 0; i < column->words.count && !tally.numbers.other.line; i++)
+        flow_tally_add(&tally, flow_words_at(&column->words, i), (flow_sighting){1, i});
+    if (!tally.numbers.distinct || tally.numbers.other.line || tally.has_codes)
+        return;
+    for (int64_t row = 0; row < table->stored_rows; row++) {
+        double *cell = (double *)(column->cells + row * column->stride);
+        if (!isnan(*cell) &&
+            !flow_parse_number(flow_words_at(&column->words, (int32_t)*cell), '.', cell))
+            *cell = NAN;
+    }
+    flow_words_clear(&column->words);
+    column->holds_words = false;
+    column->type = FLOW_UNTYPED;
 }
 
 /* ---- Columns that say nothing about the distribution ---- */
-
-static bool has_identifier_name(const char *name)
-{
-    static const char *const endings[] = {"id", "uuid", "guid", NULL};
-    size_t length = strlen(name), start = length;
-    while (start && !strchr(" _-.", name[start - 1]))
-        start--;
-    bool camel_case = length > 2 && name[length - 3] >= 'a' && name[length - 2] == 'I';
-    return flow_text_among(flow_span_of(name + (camel_case ? length - 2 : start)), endings);
-}
 
 static bool counts_rows(const flow_table *table, const flow_column *column)
 {
@@ -93,6 +105,8 @@ static bool is_number_with_unit(flow_span text)
            (flow_parse_number(start, '.', &number) || flow_parse_number(start, ',', &number));
 }
 
+static const char mostly_differ[] = "an identifier or free text: most cells differ";
+
 static const char *why_no_category(const flow_words *words)
 {
     int64_t cells = 0, distinct = 0, rare_phrases = 0, with_units = 0;
@@ -106,23 +120,29 @@ static const char *why_no_category(const flow_words *words)
     if (rare_phrases >= 2 && 4 * rare_phrases >= distinct)
         return "free text";
     bool few = distinct <= 1 || (distinct <= 3 && distinct < cells);
-    if (few || 2 * distinct <= cells)
+    if (few || (2 * distinct <= cells && distinct <= FLOW_MAX_CATEGORIES))
         return NULL;
     return with_units == distinct
                ? "its cells are numbers with a unit; remove the unit to model them"
-               : "an identifier or free text: most cells differ";
+               : mostly_differ;
 }
 
-static const char *why_leave_out(const flow_table *table, const flow_column *column)
+static const char *why_leave_out(const flow_table *table, flow_column *column)
 {
     bool may_be_key = column->holds_words || column->type == FLOW_UNTYPED;
-    bool is_index = column->is_unnamed && column == table->columns;
-    if (may_be_key && (is_index || has_identifier_name(column->name)) &&
-        first_fraction(table, column) < 0)
+    bool is_index = column->is_unnamed && column == table->columns && !table->is_from_memory;
+    if (may_be_key && (is_index || flow_is_identifier_name(column->name)) &&
+        first_fraction(table, column) < 0) {
+        column->is_identifier |= !is_index;
         return is_index ? "an unnamed index" : "an identifier, by its name";
-    if (column->holds_words)
-        return why_no_category(&column->words);
-    return may_be_key && table->has_names && table->column_count > 1 && counts_rows(table, column)
+    }
+    if (column->holds_words) {
+        const char *why = why_no_category(&column->words);
+        column->is_identifier |= why == mostly_differ && !column->is_demanded;
+        return why;
+    }
+    return may_be_key && table->has_names && !table->is_from_memory && table->column_count > 1 &&
+                   counts_rows(table, column)
                ? "an identifier: it counts the rows"
                : NULL;
 }
@@ -168,9 +188,9 @@ static bool keep_matching(flow_table *table, const flow_column *column, const ch
     free(matches);
     table->rows = kept;
     if (kept || !column->words.count)
-        return kept || ad_fail(error, "no row has %s=%s", column->name, value);
-    return ad_fail(error, "no row has %s=%s; its cells are like \"%.*s\"", column->name, value,
-                   FLOW_SHOWN(flow_words_at(&column->words, 0)));
+        return kept || ad_fail_as(error, AD_ERROR_DATA, "no row has %s=%s", column->name, value);
+    return ad_fail_as(error, AD_ERROR_DATA, "no row has %s=%s; its cells are like \"%.*s\"",
+                      column->name, value, FLOW_SHOWN(flow_words_at(&column->words, 0)));
 }
 
 static bool apply_filter(flow_table *table, const char *setting, bool keeps_column, ad_error *error)
@@ -203,7 +223,8 @@ static bool drop_incomplete(flow_table *table, ad_error *error)
         flow_table_note(table, "dropped %" PRId64 " of %" PRId64 " rows for their empty cells",
                         table->rows - kept, table->rows);
     table->rows = kept;
-    return kept || ad_fail(error, "every row has an empty cell, so --missing drop leaves none");
+    return kept || ad_fail_as(error, AD_ERROR_DATA,
+                              "every row has an empty cell, so --missing drop leaves none");
 }
 
 bool flow_table_settle(flow_table *table, const flow_read_options *options, ad_error *error)
@@ -217,13 +238,16 @@ bool flow_table_settle(flow_table *table, const flow_read_options *options, ad_e
     for (int i = 0; i < table->column_count; i++) {
         flow_column *column = &table->columns[i];
         if (column->type == FLOW_IGNORED && column->is_condition && !column->is_label)
-            return ad_fail(error, "the condition %s is left out: %s", column->name,
-                           column->why_ignored);
-        const char *why = column->type == FLOW_IGNORED || column->is_demanded
-                              ? NULL
-                              : why_leave_out(table, column);
-        if (why)
+            return ad_fail_as(error, AD_ERROR_DATA, "the condition %s is left out: %s",
+                              column->name, column->why_ignored);
+        if (column->is_filter && column->is_identifier && column->type == FLOW_CATEGORY &&
+            !flow_is_identifier_name(column->name))
+            restore_numbers(table, column);
+        const char *why = column->type == FLOW_IGNORED ? NULL : why_leave_out(table, column);
+        if (why && !column->is_demanded)
             flow_column_ignore(column, why);
     }
-    return !options->drop_missing || drop_incomplete(table, error);
+    table->keeps_rare = options->keep_rare;
+    return (!options->drop_missing || drop_incomplete(table, error)) &&
+           flow_table_find_entities(table, options, error);
 }

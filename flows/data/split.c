@@ -37,11 +37,18 @@ uint64_t flow_dataset_row_hash(const flow_dataset *dataset, int64_t row)
     return flush(&state);
 }
 
+/* The codec decides, so that a run keeps its held-out rows however its table is read later. */
+static const int32_t *entities_of(const flow_dataset *dataset)
+{
+    return flow_codec_entity(dataset->codec) ? dataset->table->entities : NULL;
+}
+
 uint64_t flow_dataset_fingerprint(const flow_dataset *dataset)
 {
     uint64_t hash = 0;
-    for (int64_t row = 0; row < dataset->table->rows; row++) {
-        uint64_t row_hash = flow_dataset_row_hash(dataset, row);
+    const int32_t *entities = dataset ? entities_of(dataset) : NULL;
+    for (int64_t row = 0; dataset && row < dataset->table->rows; row++) {
+        uint64_t row_hash = flow_dataset_row_hash(dataset, row) + (entities ? entities[row] : 0);
         hash = flow_hash(&row_hash, sizeof row_hash, hash);
     }
     return hash;
@@ -66,22 +73,28 @@ static bool repeats_by_nature(const flow_dataset *dataset)
     return possible <= (double)dataset->table->rows;
 }
 
-/* Marks the buckets to hold out, in their random order, by making their counts negative. */
-static int64_t hold_out(int64_t *counts, int64_t bucket_count, int64_t rows, double fraction)
+/* Marks the buckets to hold out, in their random order, by making their counts negative. Entities
+ * may be large, so one is taken if that comes nearer to the wanted number of rows. */
+static int64_t hold_out(int64_t *counts, int64_t bucket_count, int64_t rows, double fraction,
+                        bool by_entity)
 {
     int64_t wanted = (int64_t)fmin(round(fraction * (double)rows), (double)rows - 1), held = 0;
-    for (int bucket = 0; bucket < bucket_count; bucket++)
-        if (held + counts[bucket] <= wanted &&
-            (counts[bucket] <= 1 || 2 * counts[bucket] <= wanted)) {
-            held += counts[bucket];
-            counts[bucket] = -counts[bucket];
+    for (int bucket = 0; bucket < bucket_count; bucket++) {
+        int64_t count = counts[bucket];
+        if (by_entity ? 2 * held + count < 2 * wanted && held + count < rows
+                      : held + count <= wanted && (count <= 1 || 2 * count <= wanted)) {
+            held += count;
+            counts[bucket] = -count;
         }
+    }
     return held;
 }
 
 int64_t flow_dataset_split(const flow_dataset *dataset, double fraction, uint64_t seed,
                            int64_t *order, ad_error *error)
 {
+    if (!ad_given(dataset, "dataset", error))
+        return -1;
     if (!(fraction >= 0 && fraction < 1)) {
         ad_fail(error, "the validation fraction must be at least 0 and less than 1");
         return -1;
@@ -90,14 +103,21 @@ int64_t flow_dataset_split(const flow_dataset *dataset, double fraction, uint64_
     int64_t bucket_count = 16 * rows < MOST_BUCKETS ? 16 * rows : MOST_BUCKETS;
     int64_t *counts = flow_zeros(bucket_count, sizeof *counts);
     int32_t *buckets = flow_zeros(rows, sizeof *buckets);
-    if (counts && buckets) {
+    int64_t entity_count = dataset->table->entity_count;
+    const int32_t *entities = entity_count >= FLOW_FEW_GROUPS ? entities_of(dataset) : NULL;
+    int32_t *sizes = flow_zeros(entities ? entity_count : 0, sizeof *sizes);
+    if (counts && buckets && sizes) {
+        for (int64_t row = 0; entities && row < rows; row++)
+            sizes[entities[row]]++;
         bool by_row = fraction == 0 || repeats_by_nature(dataset);
         for (int64_t row = 0; row < rows; row++) {
-            uint64_t key = by_row ? (uint64_t)row : flow_dataset_row_hash(dataset, row);
+            uint64_t key = entities && sizes[entities[row]] > 1 ? ~(uint64_t)entities[row]
+                           : by_row                             ? (uint64_t)row
+                                    : flow_dataset_row_hash(dataset, row);
             buckets[row] = (int32_t)(flow_hash(&key, sizeof key, seed) % (uint64_t)bucket_count);
             counts[buckets[row]]++;
         }
-        kept = rows - hold_out(counts, bucket_count, rows, fraction);
+        kept = rows - hold_out(counts, bucket_count, rows, fraction, entities);
         int64_t next[] = {0, kept};
         for (int64_t row = 0; row < rows; row++)
             order[next[counts[buckets[row]] < 0]++] = row;
@@ -106,5 +126,6 @@ int64_t flow_dataset_split(const flow_dataset *dataset, double fraction, uint64_
     }
     free(counts);
     free(buckets);
+    free(sizes);
     return kept;
 }

@@ -21,6 +21,7 @@ void flow_table_free(flow_table *table)
     free(table->name);
     free(table->storage);
     free(table->selected);
+    free(table->entities);
     free(table->kept_text);
     free(table->kept_offsets);
     free(table);
@@ -28,12 +29,12 @@ void flow_table_free(flow_table *table)
 
 int64_t flow_table_rows(const flow_table *table)
 {
-    return table->rows;
+    return table ? table->rows : 0;
 }
 
 const char *flow_table_notes(const flow_table *table)
 {
-    return table->notes;
+    return table ? table->notes : "";
 }
 
 void flow_table_note(flow_table *table, const char *format, ...)
@@ -54,7 +55,8 @@ void flow_table_note(flow_table *table, const char *format, ...)
 bool flow_table_add_columns(flow_table *table, int64_t count, ad_error *error)
 {
     if (count > FLOW_MAX_COLUMNS)
-        return ad_fail(error, "it has more columns than the limit of %d", FLOW_MAX_COLUMNS);
+        return ad_fail_as(error, AD_ERROR_DATA, "it has more columns than the limit of %d",
+                          FLOW_MAX_COLUMNS);
     table->columns = flow_zeros(count + 1, sizeof *table->columns);
     if (!table->columns)
         return flow_no_memory(error);
@@ -108,6 +110,22 @@ void flow_column_ignore(flow_column *column, const char *why)
 {
     column->type = FLOW_IGNORED;
     column->why_ignored = why;
+}
+
+const char *flow_why_left_out(const flow_column *column)
+{
+    if (column->type == FLOW_IGNORED)
+        return column->why_ignored;
+    return column->is_demanded ? NULL : column->why_personal;
+}
+
+uint64_t flow_spelling_key(const char *text)
+{
+    uint64_t key = flow_text_likeness(text);
+    for (size_t place = 0; *text; place += *text++ != ' ')
+        if (strchr("_.,()[]", *text))
+            key = flow_hash(text, 1, key + place);
+    return key;
 }
 
 int flow_table_find(const flow_table *table, const char *name)

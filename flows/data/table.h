@@ -3,6 +3,7 @@
 #define FLOWS_DATA_TABLE_H
 
 #include "flows/data/input.h"
+#include "flows/data/services.h"
 #include "flows/data/words.h"
 #include <math.h>
 #include <tapeflow/flows/table.h>
@@ -55,8 +56,11 @@ typedef struct {
     const char *why_ignored;
     char date_order; /* 'd' or 'm', if the caller said which comes first */
     bool is_unnamed, is_condition, is_kept, is_filter, is_label;
-    bool is_demanded;  /* the caller named it, so it is not left out as an identifier */
-    bool has_level_na; /* NA is a category here, and no empty cell */
+    bool is_demanded;         /* the caller named it, so it is not left out as an identifier */
+    bool is_entity;           /* it numbers the table's entities */
+    bool is_identifier;       /* by its name or its cells, which are there to be read */
+    const char *why_personal; /* if not NULL, a new codec leaves it out unless it is demanded */
+    bool has_level_na;        /* NA is a category here, and no empty cell */
     /* A cell is a number, or if `holds_words`, the number of one of `words`. NaN is empty. */
     flow_element element;
     char *cells; /* NULL if the column was not read */
@@ -81,13 +85,15 @@ struct flow_table {
     char *name;
     flow_column *columns;
     int column_count;
-    bool has_names, is_builtin;
+    bool has_names, is_builtin, is_from_memory, keeps_rare;
     flow_images images;
     flow_element element; /* of `storage` */
     char *storage;
     int64_t stored_rows, rows;
     int32_t *selected; /* the stored row of each row, or NULL if all are used */
-    char *kept_text;   /* of a text file: for each row, its `keep` cells, each ending in a NUL */
+    int32_t *entities; /* the entity of each row, or NULL if each row is its own */
+    int64_t entity_count;
+    char *kept_text; /* of a text file: for each row, its `keep` cells, each ending in a NUL */
     int64_t *kept_offsets;
     char notes[2048];
 };
@@ -141,6 +147,12 @@ bool flow_table_add_columns(flow_table *table, int64_t count, ad_error *error);
 bool flow_table_name_columns(flow_table *table, const flow_span *names, int first, ad_error *error);
 
 void flow_column_ignore(flow_column *column, const char *why);
+
+/* Why a new codec leaves the column out, or NULL. */
+const char *flow_why_left_out(const flow_column *column);
+
+/* Equal for texts that differ only in letter case and spaces. */
+uint64_t flow_spelling_key(const char *text);
 
 /* The column called `name`, exactly or else in another spelling, or -1. */
 int flow_table_find(const flow_table *table, const char *name);

@@ -1,4 +1,5 @@
 #include "flows/data/warp.h"
+#include "flows/data/entities.h"
 #include <float.h>
 #include <math.h>
 
@@ -135,12 +136,12 @@ static void consider_tails(const summary *sample, flow_warp warp, double fit, ca
     }
     consider(sample, opened, fit, warp, best);
     for (size_t i = 0; i < sizeof middles / sizeof *middles; i++) {
-        warp.middle = quantile(opened, count, middles[i]);
         /* A narrower width would blow one cluster up at the others' expense. */
         double narrowest = quantile(opened, count, fmin(middles[i] + 0.1, 1)) -
                            quantile(opened, count, fmax(middles[i] - 0.1, 0));
+        warp.middle = flow_blur(quantile(opened, count, middles[i]), narrowest);
         for (int factor = 1; factor <= 9; factor *= 3) {
-            warp.width = factor * narrowest;
+            warp.width = factor * flow_blur_size(narrowest);
             consider(sample, opened, fit - sample->penalty, warp, best);
         }
     }
@@ -153,7 +154,7 @@ static void consider_one_end(const summary *sample, flow_warp warp, double fit, 
         warp.softness = isinf(warp.high)
                             ? quantile(sample->x, sample->count, shares[i]) - warp.low
                             : warp.high - quantile(sample->x, sample->count, 1 - shares[i]);
-        warp.softness *= shares[i] == 1 ? 4 : 1;
+        warp.softness = flow_blur_size(warp.softness) * (shares[i] == 1 ? 4 : 1);
         if (warp.softness > 0)
             consider_tails(sample, warp, fit, best);
     }

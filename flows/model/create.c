@@ -1,12 +1,12 @@
 /* From a task and a recipe to a model that is ready to train. */
+#include "flows/data/services.h"
 #include "flows/model/model.h"
-#include <string.h>
 
 /* What the task itself decides, which the recipe must not contradict. */
 static bool take_task(flow_recipe *recipe, const flow_task *task, ad_error *error)
 {
-    if (!task->data)
-        return ad_fail(error, "the task has no data");
+    if (!ad_given(task, "task", error) || !ad_given(task->data, "data", error))
+        return false;
     flow_recipe implied = flow_recipe_defaults();
     implied.seed = recipe->seed;
     if (task->source)
@@ -95,7 +95,11 @@ flow_model *flow_model_create(const flow_task *task, const flow_recipe *recipe, 
 bool flow_model_resume(flow_model *model, const flow_task *task, const flow_recipe *recipe,
                        ad_error *error)
 {
-    flow_recipe asked = *recipe, longer = model->recipe;
+    if (!ad_given(model, "model", error))
+        return false;
+    flow_recipe asked = recipe ? *recipe : flow_recipe_defaults(), longer = model->recipe;
+    if (!recipe)
+        asked.seed = longer.seed;
     if (!take_task(&asked, task, error))
         return false;
     if (asked.steps >= longer.steps) {
@@ -105,12 +109,8 @@ bool flow_model_resume(flow_model *model, const flow_task *task, const flow_reci
     ad_error why;
     if (!flow_recipe_agrees(&longer, &asked, &why))
         return ad_fail(error, "cannot resume: %s", why.message);
-    flow_codec *codec = make_codec(task, longer.scale, error);
-    if (!codec)
-        return false;
-    bool same = strcmp(flow_codec_describe(codec), flow_codec_describe(model->codec)) == 0;
-    flow_codec_free(codec);
-    if (!same)
+    /* Training compares the rows, by their fingerprint. */
+    if (!task->teacher && !flow_codec_suits(model->codec, task->data))
         return ad_fail(error, "cannot resume: it was trained on other data, or on other columns");
     model->recipe = longer;
     return true;

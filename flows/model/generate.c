@@ -1,3 +1,4 @@
+#include "flows/data/services.h"
 #include "flows/model/batch.h"
 #include <inttypes.h>
 #include <stdlib.h>
@@ -60,15 +61,19 @@ static bool prepare(flow_generator *generator, const flow_model *model, ad_error
     generator->given = flow_given_create(model->codec, options->given, error);
     generator->drawn =
         flow_batch_array(&generator->batch, flow_codec_layout(model->codec)->value_count, error);
+    if (generator->given && options->refuse_nan)
+        flow_given_require_conditions(generator->given);
     return generator->given && generator->drawn;
 }
 
 flow_generator *flow_generator_create(const flow_model *model, const flow_generate_options *options,
                                       ad_error *error)
 {
+    if (!ad_given(model, "model", error))
+        return NULL;
     flow_generator *generator = calloc(1, sizeof *generator);
     if (!generator) {
-        ad_fail(error, "out of memory");
+        ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
         return NULL;
     }
     generator->codec = model->codec;
@@ -92,12 +97,17 @@ void flow_generator_free(flow_generator *generator)
 
 const flow_sampler *flow_generator_sampler(const flow_generator *generator)
 {
-    return generator->batch.sampler;
+    return generator ? generator->batch.sampler : NULL;
+}
+
+const char *flow_generator_notes(const flow_generator *generator)
+{
+    return flow_given_notes(generator ? generator->given : NULL);
 }
 
 int64_t flow_generator_batch(const flow_generator *generator)
 {
-    return generator->batch.capacity;
+    return generator ? generator->batch.capacity : 0;
 }
 
 /* Settles the part of each row that the flow does not move. `values` may be NULL. */
@@ -144,7 +154,8 @@ static bool decode(const flow_generator *generator, const double *points, bool r
 {
     return flow_codec_decode(generator->codec, generator->drawn, AD_F64, points,
                              generator->batch.points.count, rounded, values) ||
-           ad_fail(error, "a sample is not finite: the solver needs more steps");
+           ad_fail_as(error, AD_ERROR_NOT_FINITE,
+                      "a sample is not finite: the solver needs more steps");
 }
 
 /* Frames lie `frame_stride` numbers apart in `trajectory`. */
@@ -170,6 +181,8 @@ static bool finish_rows(flow_generator *generator, double *values, double *traje
 bool flow_generate(flow_generator *generator, int64_t first, int64_t count, double *values,
                    double *trajectory, ad_error *error)
 {
+    if (!ad_given(generator, "generator", error))
+        return false;
     if (trajectory && !generator->options.trajectories)
         return ad_fail(error, "the generator was created without `trajectories`");
     int64_t length = flow_codec_layout(generator->codec)->value_count;
@@ -187,6 +200,8 @@ bool flow_generate(flow_generator *generator, int64_t first, int64_t count, doub
 bool flow_generator_error(flow_generator *generator, int64_t count, double *estimate,
                           ad_error *error)
 {
+    if (!ad_given(generator, "generator", error))
+        return false;
     count = count < ROWS_FOR_ERROR ? count : ROWS_FOR_ERROR;
     count = count < generator->batch.capacity ? count : generator->batch.capacity;
     if (!begin_rows(generator, 0, count, NULL, error))

@@ -1,3 +1,4 @@
+#include "flows/data/services.h"
 #include "flows/model/batch.h"
 #include <math.h>
 #include <stdlib.h>
@@ -10,7 +11,7 @@ typedef struct {
     flow_score_options options;
     flow_batch batch;
     flow_dataset *dataset;
-    int64_t point_size;
+    int64_t point_size, condition_count;
     double *offsets, *densities, *errors; /* each [capacity], in one block */
     double error_squares;
 } scorer;
@@ -20,6 +21,36 @@ static double log_add(double a, double b)
 {
     double larger = fmax(a, b);
     return isinf(larger) ? larger : larger + log(exp(a - larger) + exp(b - larger));
+}
+
+static bool has_remote(const double *values, int64_t count)
+{
+    for (int64_t k = 0; k < count; k++)
+        if (fabs(values[k]) > FLOW_REMOTE)
+            return true;
+    return false;
+}
+
+/* The flow's densities of `count` of the batch's rows from `at` on. If the solver fails on remote
+ * rows, halving finds them, and they get no density. */
+static bool solve_rows(scorer *work, int64_t at, int64_t count, ad_error *error)
+{
+    flow_points points = work->batch.points;
+    int64_t conditions = work->condition_count;
+    points.first += at;
+    points.count = count;
+    points.x += at * work->point_size;
+    points.conditions = points.conditions ? points.conditions + at * conditions : NULL;
+    points.labels = points.labels ? points.labels + at : NULL;
+    if (flow_log_density(work->batch.sampler, &points, work->densities + at, work->errors + at,
+                         error))
+        return true;
+    if (!has_remote(points.x, count * work->point_size) &&
+        !(points.conditions && has_remote(points.conditions, count * conditions)))
+        return false;
+    work->densities[at] = -INFINITY;
+    return count == 1 || (solve_rows(work, at, count / 2, error) &&
+                          solve_rows(work, at + count / 2, count - count / 2, error));
 }
 
 /* Adds each row's density at one more point of its cell to the logarithms in `sums`. */
@@ -35,11 +66,11 @@ static bool add_draw(scorer *work, int64_t first, int64_t count, int draw, doubl
         if (isinf(work->offsets[i])) /* its point means nothing, and must not upset the solver */
             memset(batch->points.x + i * work->point_size, 0, work->point_size * sizeof(double));
     batch->points.first = first;
-    batch->points.count = count;
-    if (!flow_log_density(batch->sampler, &batch->points, work->densities, work->errors, error))
+    if (!solve_rows(work, 0, count, error))
         return false;
     for (int64_t i = 0; i < count; i++) {
         double density = work->densities[i] + work->offsets[i];
+        density = isnan(density) ? -INFINITY : density;
         sums[i] = draw ? log_add(sums[i], density) : density;
         if (isfinite(density))
             work->error_squares += work->errors[i] * work->errors[i];
@@ -51,6 +82,7 @@ static bool score_rows(scorer *work, int64_t rows, double *log_density, flow_sco
                        ad_error *error)
 {
     const flow_score_options *options = &work->options;
+    *report = (flow_score_report){0};
     report->kind = flow_dataset_density_kind(work->dataset, &report->comparable);
     int draws = report->kind == FLOW_DENSITY_EXACT ? 1
                 : options->draws > 0               ? options->draws
@@ -68,6 +100,8 @@ static bool score_rows(scorer *work, int64_t rows, double *log_density, flow_sco
             options->progress(first + count, options->user);
     }
     report->probe_error = sqrt(work->error_squares / (double)rows) / draws;
+    report->pooled_rows = flow_dataset_pooled_rows(work->dataset);
+    flow_dataset_explain(work->dataset, log_density, report->notes, sizeof report->notes);
     return true;
 }
 
@@ -75,7 +109,10 @@ bool flow_model_score(const flow_model *model, const flow_table *table,
                       const flow_score_options *options, double *log_density,
                       flow_score_report *report, ad_error *error)
 {
+    if (!ad_given(model, "model", error))
+        return false;
     scorer work = {options ? *options : (flow_score_options){flow_sample_defaults()},
+                   .condition_count = flow_codec_layout(model->codec)->condition_count,
                    .point_size = ad_shape_size(model->spec.network.sample)};
     bool ok = flow_check(&model->spec, FLOW_FOR_DENSITY, error) &&
               flow_batch_open(&work.batch, model, &work.options.solve, false, error);

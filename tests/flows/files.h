@@ -132,7 +132,9 @@ static inline void write_rows(const char *path, flow_writer_options options, con
 /* The modelled cells of a file as clean CSV, until the next call. */
 static inline const char *as_csv(const char *path, const flow_read_options *options)
 {
-    fitted data = fit_file(path, options);
+    flow_read_options whole = options ? *options : (flow_read_options){0};
+    whole.keep_rare = true;
+    fitted data = fit_file(path, &whole);
     double *values = doubles(data.rows * data.layout.value_count);
     flow_dataset_values(data.dataset, NULL, data.rows, values);
     write_rows("clean.csv", (flow_writer_options){data.rows, data.codec}, values);

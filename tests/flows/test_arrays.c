@@ -103,7 +103,7 @@ TEST(idx_images_take_labels_from_a_file)
                         "x1,x2,label\n97,98,cat\n99,100,dog\n101,102,dog\n");
     expect_refusal("images", OPTIONS(.labels = save("1\n2\n")),
                    "it has 3 rows, but data.csv has 2 labels");
-    fitted data = fit_file("images", OPTIONS(.labels = "labels"));
+    fitted data = fit_file("images", OPTIONS(.labels = "labels", .keep_rare = true));
     int32_t classes[3];
     flow_dataset_encode(data.dataset, NULL, 0, 3, NULL, (flow_encoded){.classes = classes});
     assert_int_equal(data.layout.class_count, 2);

@@ -176,7 +176,8 @@ TEST(densities_integrate_to_one_and_probabilities_sum_to_one)
 
 TEST(dates_and_constants_come_back_as_such)
 {
-    fitted data = fit_file(save("day,k\n2024-01-01,2.5\n2024-03-05,2.5\n2024-02-11,2.5\n"), NULL);
+    fitted data = fit_file(save("day,k\n2024-01-01,2.5\n2024-03-05,2.5\n2024-02-11,2.5\n"),
+                           OPTIONS(.keep_rare = true));
     assert_true(ad_shape_equal(data.layout.point, AD_SHAPE(1)));
     double values[2], point = 0;
     flow_given *given = flow_given_create(data.codec, (flow_strings){0}, NULL);
@@ -191,7 +192,8 @@ TEST(dates_and_constants_come_back_as_such)
 TEST(a_source_shares_one_affine_scale_with_the_data)
 {
     flow_table *source = read_file(save("b,a\n7,-3\n7,-1\n"), NULL);
-    fitted data = fit_table(read_file(save("a,b\n1.5,5\n2.5,5\n"), NULL), source, FLOW_SCALE_AUTO);
+    fitted data = fit_table(read_file(save("a,b\n1.5,5\n2.5,5\n"), OPTIONS(.keep_rare = true)),
+                            source, FLOW_SCALE_AUTO);
     flow_dataset *from = flow_dataset_create(data.codec, source, FLOW_USE_POINTS, NULL);
     double points[8], mean = 0, square = 0;
     flow_dataset_encode(data.dataset, NULL, 0, 2, NULL, (flow_encoded){AD_F64, points});

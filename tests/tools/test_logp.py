@@ -57,3 +57,19 @@ def test_an_impossible_row_gets_minus_infinity(animals):
     assert np.isfinite(scores[0]) and scores[1] == -np.inf
     rows.drop(columns="mass").to_csv("rows.csv", index=False)
     run(f"logp {animals.model} rows.csv", 1, "mass")
+
+
+def test_each_column_at_fault_is_named_and_the_other_rows_are_scored(animals):
+    rows = animals.frame[:30].astype({"fleas": float})
+    rows.to_csv("clean.csv", index=False)
+    faults = {3: ("mass", 1e39), 9: ("kind", "cat."), 17: ("age", 1e60), 20: ("fleas", 2.5)}
+    for row, (column, cell) in faults.items():
+        rows.loc[row, column] = cell
+    rows.to_csv("rows.csv", index=False)
+    said = run(f"logp {animals.model} rows.csv -o scores.npy").stderr
+    scores, clean = np.load("scores.npy"), table(f"logp {animals.model} clean.csv").logp
+    clean[list(faults)] = -np.inf
+    np.testing.assert_allclose(scores, clean, atol=1e-3)
+    for row, (column, _) in faults.items():
+        assert f"row {row + 1}: {column} is never" in said
+    assert '"cat."' in said

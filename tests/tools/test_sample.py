@@ -122,3 +122,13 @@ def test_pictures(gaussian):
     run(f"sample {gaussian.model} -n 50 -o samples.png --plot ways.svg")
     assert Path("samples.png").read_bytes().startswith(b"\x89PNG")
     assert Path("ways.svg").read_text().count("<path") > 150
+
+
+def test_a_given_file_may_not_hold_a_column_that_the_model_generates(animals):
+    animals.frame[:3].to_csv("given.csv", index=False)
+    run(f"sample {animals.model} --given-file given.csv", 1, "column mass cannot be given")
+
+
+def test_a_condition_far_outside_the_data_is_noted(animals):
+    run(f"sample {animals.model} -n 2 --given age=90", says="age=90 is far outside")
+    assert "far outside" not in run(f"sample {animals.model} -n 2 --given age=9.5").stderr

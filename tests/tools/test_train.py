@@ -141,7 +141,7 @@ def test_validation_reads_rows_from_all_over_a_sorted_table(options):
 
 def test_a_run_that_keeps_its_first_weights_says_so(plain):
     train = f"train {plain}/rows.npy -o m --force --quiet {SMALL}"
-    run(f"{train} --steps 25 --lr 0.5 --ema 0 --schedule constant", 0, "learnt nothing")
+    run(f"{train} --steps 25 --lr 2 --ema 0 --schedule constant", 0, "learnt nothing")
     assert info("m")["training"]["kept-step"] == 0
     run(f"{train} --steps 25 --lr 1e-30", 0, "learnt nothing")
     assert run(f"{train} --steps 0").stderr == ""

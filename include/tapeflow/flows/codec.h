@@ -7,7 +7,8 @@
  *   sample: flow_given_draw, flow_codec_conditions, (the flow), flow_codec_decode
  *   score:  flow_dataset_score, plus the flow's log-density of the coordinates
  *
- * Codecs and data sets never change, so any number of threads may use them. */
+ * Codecs and data sets never change, so any number of threads may use them. Given the NULL of a
+ * failed call, a function fails, or else writes nothing and returns nothing: 0, "" or NULL. */
 #ifndef TAPEFLOW_FLOWS_CODEC_H
 #define TAPEFLOW_FLOWS_CODEC_H
 
@@ -38,7 +39,8 @@ void flow_codec_free(flow_codec *codec);
 /* The codec as JSON text, which the caller frees with free(). It reads back exactly. */
 char *flow_codec_to_json(const flow_codec *codec, ad_error *error);
 
-/* Refuses text that flow_codec_to_json could not have written. */
+/* Refuses malformed text, and names a member that this version does not know. A member that is
+ * missing has its neutral value. */
 flow_codec *flow_codec_from_json(const char *json, ad_error *error);
 
 /* One line per column that says how it was understood. It lasts as long as the codec. */
@@ -86,8 +88,9 @@ void flow_codec_conditions(const flow_codec *codec, const double *drawn, int64_t
 
 /* Completes `drawn` with `points` into `values`, [rows, value_count], in the data's units. The two
  * may be one array. An empty cell is NaN and a date is seconds since 1970. A category is its
- * number if all are numbers, or else its place in sorted order. With `rounded`, numbers take the
- * data's precision and bounds. Returns false if a point is not finite. It allocates nothing. */
+ * number if all are numbers, with (other) one past the last, or else its place in sorted order.
+ * With `rounded`, numbers take the data's precision and bounds. Returns false if a point is not
+ * finite. It allocates nothing. */
 bool flow_codec_decode(const flow_codec *codec, const double *drawn, ad_dtype dtype,
                        const void *points, int64_t rows, bool rounded, double *values);
 
@@ -98,7 +101,7 @@ typedef struct flow_dataset flow_dataset;
 typedef enum {
     FLOW_USE_ROWS,   /* to train or score: every column is needed */
     FLOW_USE_POINTS, /* as a source, or to move: only the flow's coordinates are needed */
-    FLOW_USE_GIVEN,  /* as what is given: categories and conditions, and no other numbers */
+    FLOW_USE_GIVEN,  /* as what is given: categories and conditions; other numbers are refused */
 } flow_use;
 
 /* Matches columns by name, or by position if either side has no names. The codec and the table
@@ -116,7 +119,8 @@ void flow_dataset_encode(const flow_dataset *dataset, const int64_t *rows, int64
                          int64_t count, const ad_stream *noise, flow_encoded out);
 
 /* Copies the cells of the `count` listed rows, or of the first `count` if `rows` is NULL, laid out
- * as decoded rows. A column that the table lacks is NaN, and text that is no category is -1. */
+ * as decoded rows. A column that the table lacks is NaN, and text that no level stands for is -1.
+ */
 void flow_dataset_values(const flow_dataset *dataset, const int64_t *rows, int64_t count,
                          double *values);
 
@@ -132,7 +136,8 @@ bool flow_dataset_score(const flow_dataset *dataset, int64_t first, int64_t coun
 flow_density_kind flow_dataset_density_kind(const flow_dataset *dataset, bool *comparable);
 
 /* Fills `order` with every row's index: those to train on, then about `fraction` to validate on.
- * Equal rows stay together. Returns the number to train on, at least 1, or -1 on failure. */
+ * An entity's rows stay together, as do equal rows. Returns the number to train on, at least 1, or
+ * -1 on failure. */
 int64_t flow_dataset_split(const flow_dataset *dataset, double fraction, uint64_t seed,
                            int64_t *order, ad_error *error);
 
@@ -150,6 +155,9 @@ flow_given *flow_given_create(const flow_codec *codec, flow_strings settings, ad
 
 /* NULL is allowed. */
 void flow_given_free(flow_given *given);
+
+/* A line about the first condition so far that lay far outside the training data, or "". */
+const char *flow_given_notes(const flow_given *given);
 
 /* Begins `count` rows in `drawn`, [count, value_count], from the stream's row `first` onwards.
  * They take the settings, then what row `from_row` of `from` has, unless `from` is NULL; the rest

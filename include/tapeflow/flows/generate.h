@@ -27,6 +27,7 @@ typedef struct {
      */
     bool given_in_values;
     bool trajectories; /* flow_generate() may be asked for them */
+    bool refuse_nan;   /* with `given_in_values`: a condition that is NaN fails, and is not drawn */
 } flow_generate_options;
 
 /* flow_sample_defaults(), with nothing given. */
@@ -44,6 +45,10 @@ void flow_generator_free(flow_generator *generator);
 
 /* Its sampler, for flow_sampler_settings() and flow_sampler_evaluations(). */
 const flow_sampler *flow_generator_sampler(const flow_generator *generator);
+
+/* A line about the first condition so far that lay far outside the training data, or "". Such rows
+ * are still generated. */
+const char *flow_generator_notes(const flow_generator *generator);
 
 /* How many rows it works on at once: the best `count` for a job that is streamed. */
 int64_t flow_generator_batch(const flow_generator *generator);
@@ -71,6 +76,10 @@ typedef struct {
     flow_density_kind kind;
     bool comparable;    /* see flow_dataset_density_kind() */
     double probe_error; /* the root-mean-square standard error that probes add to a row */
+    /* Why rows got -infinity, with the row, column and cell: a line for each of the first few
+     * columns at fault. It may be "". */
+    char notes[2048];
+    int64_t pooled_rows; /* that were scored with (other) for one of their texts */
 } flow_score_report;
 
 /* The log-density of each row of a table that was read `like` the model's codec, or -infinity.

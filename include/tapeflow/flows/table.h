@@ -36,6 +36,10 @@ typedef struct {
     const flow_codec *like; /* for a second file: read columns as this codec's, and skip others */
     int64_t builtin_rows;   /* the size of a built-in set; 0 is 100,000 */
     uint64_t builtin_seed;
+    /* The column that says whose row it is. Rows that share it are held out together, and count
+     * once towards what a model may store. NULL takes an identifier that repeats, if any does. */
+    const char *entity;
+    bool keep_rare; /* let a model store categories and constants that few entities have */
 } flow_read_options;
 
 /* Reads delimited text, .npy or IDX, gzipped or not, told apart by content. `name` is a path, "-"
@@ -46,7 +50,8 @@ flow_table *flow_table_read(const char *name, const flow_read_options *options, 
 bool flow_table_is_builtin(const char *name);
 
 /* Copies an array of shape [rows], [rows, columns], [rows, h, w] or [rows, c, h, w]. NaN is an
- * empty cell. `names` has one per column, or is NULL for x1, x2... */
+ * empty cell. `names` has one per column, or is NULL for x1, x2... Only a name such as
+ * patient_id, or card numbers, make a model leave a column out, and the notes then say so. */
 flow_table *flow_table_from_array(ad_dtype dtype, const void *values, ad_shape shape,
                                   const char *const *names, const flow_read_options *options,
                                   ad_error *error);
@@ -54,7 +59,7 @@ flow_table *flow_table_from_array(ad_dtype dtype, const void *values, ad_shape s
 /* NULL is allowed. */
 void flow_table_free(flow_table *table);
 
-/* The number of rows or images, which is at least 1. */
+/* The number of rows or images, which is at least 1; or 0 for NULL. */
 int64_t flow_table_rows(const flow_table *table);
 
 /* What the reader skipped or assumed, as lines that each end in a newline. It may be "". */
