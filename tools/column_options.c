@@ -11,4 +11,8 @@ const option_entry column_options[] = {
      .list = &column_choices.types},
     {"condition", "A,B", "columns that the model is given", .text = &column_choices.condition},
     {"labels", "FILE", "a class for each row or image", .text = &column_choices.labels},
+    {"entity", "COLUMN", "whose row it is (an identifier that repeats)",
+     .text = &column_choices.entity},
+    {"keep-rare", NULL, "store rare texts, instead of pooling them as (other)",
+     .flag = &column_choices.keep_rare},
     {0}};
