@@ -72,7 +72,7 @@ static void check_call(const char *data, bool writes)
     command_only_if(!nn_file_is_direct(path), "checkpoint-every",
                     "needs -o to name a file, since a pipe takes only one model");
     command_only_if(chosen.source, "source-where", "needs --source DATA");
-    command_only_if(!teacher_path, "columns type condition scale coupling",
+    command_only_if(!teacher_path, "columns type condition entity keep-rare scale coupling",
                     "cannot go with --reflow, whose model decides it");
     command_only_if(column_choices.condition || column_choices.labels || teacher_path,
                     "condition-dropout", "needs --condition or --labels");
