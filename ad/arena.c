@@ -1,5 +1,6 @@
 #include "ad/arena.h"
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 /* The header's macros do nothing unless AddressSanitizer is on. */
@@ -11,6 +12,8 @@
 #endif
 
 enum { LINE = 64, HUGE_PAGE = 2 << 20, FIRST_BLOCK = 448 << 10 };
+
+#define MOST_BYTES (UINT64_C(1) << 43)
 
 /* Blocks hold consecutive ranges of positions. The header takes the first line of each. */
 struct ad_block {
@@ -51,20 +54,42 @@ static ad_block *append_block(ad_block *last, size_t bytes)
     return block;
 }
 
+static void *refuse(ad_arena *arena)
+{
+    arena->failed = true;
+    return NULL;
+}
+
 void *ad_arena_take(ad_arena *arena, size_t bytes)
 {
+    if (bytes > MOST_BYTES)
+        return refuse(arena);
     size_t padded = ad_round_up(bytes, LINE);
     while (!arena->block || padded > arena->block->end - arena->position) {
         ad_block *block = arena->block;
         block = block && block->next ? block->next : append_block(block, padded);
         if (!block)
-            return NULL;
-        *arena = (ad_arena){block, block->first};
+            return refuse(arena);
+        arena->block = block;
+        arena->position = block->first;
     }
     char *memory = address(arena->block, arena->position);
     ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
     arena->position += padded;
     return memory;
+}
+
+void *ad_arena_array(ad_arena *arena, int64_t count, size_t size)
+{
+    size_t bytes;
+    void *memory =
+        __builtin_mul_overflow(count, size, &bytes) ? refuse(arena) : ad_arena_take(arena, bytes);
+    return memory ? memset(memory, 0, bytes) : NULL;
+}
+
+bool ad_arena_ok(const ad_arena *arena, ad_error *error)
+{
+    return !arena->failed || ad_fail_as(error, AD_ERROR_MEMORY, "out of memory for working space");
 }
 
 void ad_arena_rewind(ad_arena *arena, size_t position)

@@ -15,6 +15,7 @@ typedef struct {
     ad_check_options options;
 
     ad_tape *base, *shifted; /* the run that is differentiated, and the displaced ones */
+    ad_arena memory;
     ad_tensor *variables, *displaced, *pulled, output, weights;
     double **gradients, total_norm;
     size_t function_end; /* the function's own tensors lie below this */
@@ -42,8 +43,8 @@ static ad_tensor noise(const checker *c, const char *name, int index, ad_shape s
 /* Makes the inputs first and then calls the function, as each displaced run will. */
 static bool differentiate(checker *c)
 {
-    c->variables = ad_tape_alloc(c->base, 3 * sizeof(ad_tensor) * c->count);
-    c->gradients = ad_tape_alloc(c->base, c->count * sizeof(double *));
+    c->variables = ad_arena_array(&c->memory, c->count, 3 * sizeof(ad_tensor));
+    c->gradients = ad_arena_array(&c->memory, c->count, sizeof(double *));
     if (!c->variables || !c->gradients)
         return false;
     c->displaced = c->variables + c->count;
@@ -52,7 +53,9 @@ static bool differentiate(checker *c)
         const ad_check_input *input = &c->inputs[i];
         ad_tensor start = input->values ? ad_from_doubles(c->base, input->shape, input->values)
                                         : noise(c, "values", i, input->shape);
-        c->gradients[i] = ad_tape_alloc(c->base, ad_size(start) * sizeof(double));
+        c->gradients[i] = ad_arena_array(&c->memory, ad_size(start), sizeof(double));
+        if (!c->gradients[i])
+            return false;
         c->variables[i] = ad_parameter(c->base, input->shape, ad_data(start), c->gradients[i]);
     }
     c->output = c->function(c->variables, c->user);
@@ -162,11 +165,15 @@ static double run(checker *c, int *worst, ad_error *error)
         *worst = found > largest ? i : *worst;
         largest = fmax(largest, found);
     }
-    return ad_tape_ok(c->base, error) && ad_tape_ok(c->shifted, error) ? largest : NAN;
+    return ad_arena_ok(&c->memory, error) && ad_tape_ok(c->base, error) &&
+                   ad_tape_ok(c->shifted, error)
+               ? largest
+               : NAN;
 }
 
 static void release(checker *c)
 {
+    ad_arena_free(&c->memory);
     ad_tape_free(c->base);
     ad_tape_free(c->shifted);
 }

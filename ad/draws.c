@@ -1,3 +1,4 @@
+#include "ad/kernels/kernels.h"
 #include "ad/philox.h"
 #include "ad/support.h"
 #include <math.h>
@@ -18,6 +19,12 @@ static uint64_t word_at(ad_stream stream, uint64_t index)
 double ad_draw_uniform(ad_stream stream, uint64_t index)
 {
     return philox_unit(word_at(stream, index / 2), (int)(index % 2));
+}
+
+void ad_draw_uniforms(ad_stream stream, uint64_t first, int64_t count, double *draws)
+{
+    const ad_kernels *kernels = ad_kernels_select(&(ad_tier){AD_TIER_SCALAR}, AD_F64, NULL);
+    kernels->random->fill((ad_law){AD_DRAW_UNIFORM}, stream, first, count, draws);
 }
 
 /* Box and Muller's transform: the two draws of a word share a radius and an angle. */

@@ -9,6 +9,7 @@ library_sources += files(
   'check.c',
   'check_ops.c',
   'cpu_quota.c',
+  'descent.c',
   'draws.c',
   'error.c',
   'forward_sweep.c',

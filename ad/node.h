@@ -2,6 +2,7 @@
 #ifndef AD_NODE_H
 #define AD_NODE_H
 
+#include "ad/kernels/kernels.h"
 #include "ad/support.h"
 #include <tapeflow/ad.h>
 

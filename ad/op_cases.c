@@ -23,6 +23,9 @@ static ad_tensor some_indices(ad_tape *tape, int64_t bound)
 /* One index for each row of x [2, 3, k]. */
 UNARY(row_indices, some_indices(x.tape, ad_dim(x, -1)))
 
+/* Keeps round or equal values off a step, where differences mean nothing. */
+UNARY(nudged, ad_shift(x, 0.137))
+
 /* Two more features keep a normalised row from being constant. */
 UNARY(widened, ad_concat(x, ad_cos(ad_pad(x, -1, 0, 1)), -1))
 UNARY(positive, ad_shift(ad_square(x), 0.5))
@@ -30,7 +33,6 @@ UNARY(logarithm, ad_log(positive(x)))
 UNARY(root, ad_sqrt(positive(x)))
 UNARY(power, ad_add(ad_pow(positive(x), -1.3), ad_pow(x, 3)))
 UNARY(affine, ad_shift(ad_scale(ad_neg(x), 1.5), 2))
-UNARY(rectified, ad_add(ad_relu(x), ad_relu(ad_scale(x, -0.3))))
 UNARY(clamped, ad_add(ad_clamp(x, -0.5, 0.7), x))
 UNARY(sums, ad_mul(ad_sum(x, 1), ad_sum_all(x)))
 UNARY(means, ad_mul(ad_mean(x, -1), ad_mean_all(x)))
@@ -49,7 +51,7 @@ UNARY(sliced, ad_mul(ad_slice(x, -1, ad_dim(x, -1) / 2, 1), ad_slice(x, 1, ad_di
 UNARY(padded, ad_pad(x, 1, 2, 1))
 UNARY(gathered, ad_gather(x, 1, some_indices(x.tape, ad_dim(x, 1))))
 UNARY(stopped, ad_mul(x, ad_stop_gradient(ad_exp(x))))
-UNARY(whole_part, ad_floor(ad_shift(x, 0.137))) /* round values, such as 0, lie on no step */
+UNARY(whole_part, ad_floor(nudged(x)))
 UNARY(fraction, ad_mul(x, ad_sub(x, whole_part(x))))
 UNARY(running_sums, ad_mul(ad_cumsum(x, 1), ad_cumsum(x, -1)))
 UNARY(log_softmax, ad_log_softmax(widened(x)))
@@ -60,10 +62,16 @@ BINARY(all_joined,
        ad_concat_all(7, (ad_tensor[]){a, b, AD_NONE, whole_part(a), ad_sin(b), a, b}, 1))
 BINARY(angle, ad_atan2(positive(a), b))
 BINARY(quotient, ad_div(a, positive(b)))
-BINARY(chosen, ad_where(ad_greater(a, b), ad_sin(a), b))
+BINARY(chosen, ad_where(ad_greater(nudged(a), b), ad_sin(a), b))
 BINARY(joined, ad_concat(a, b, 1))
 BINARY(left_transposed, ad_matmul_transposed(a, true, b, false))
 BINARY(both_transposed, ad_matmul_transposed(a, true, b, true))
+
+/* On both sides of 0, so that the gradient of one that is flat on a side is never all zeros. */
+#define TWO_SIDED(ID, name, smooth)                                                                \
+    UNARY(two_sided_##name, ad_add(ad_##name(x), ad_##name(ad_scale(x, -0.3))))
+AD_ACTIVATIONS(TWO_SIDED)
+#define ACTIVATION_CASE(ID, name, smooth) {#name, {"abc"}, two_sided_##name},
 
 static const ad_op_case cases[] = {
     {"add", {"abc", "b1"}, .binary = ad_add},
@@ -86,14 +94,7 @@ static const ad_op_case cases[] = {
     {"atan2", {"abc", "b1"}, .binary = angle},
     {"floor", {"abc"}, fraction},
     {"abs", {"abc"}, ad_abs},
-    {"tanh", {"abc"}, ad_tanh},
     {"sigmoid", {"abc"}, ad_sigmoid},
-    {"softplus", {"abc"}, ad_softplus},
-    {"silu", {"abc"}, ad_silu},
-    {"gelu", {"abc"}, ad_gelu},
-    {"elu", {"abc"}, ad_elu},
-    {"selu", {"abc"}, ad_selu},
-    {"relu", {"abc"}, rectified},
     {"matmul", {"abk", "kn"}, .binary = ad_matmul},
     {"batched matmul", {"a1mk", "3kn"}, .binary = ad_matmul},
     {"matmul, a transposed", {"km", "kn"}, .binary = left_transposed},
@@ -123,7 +124,7 @@ static const ad_op_case cases[] = {
     {"concat_all", {"abc", "adc"}, .binary = all_joined},
     {"gather", {"abc"}, gathered},
     {"stop_gradient", {"ab"}, stopped},
-};
+    AD_ACTIVATIONS(ACTIVATION_CASE)};
 
 const ad_op_case *ad_op_case_at(int index)
 {

@@ -4,7 +4,7 @@
 
 #include "ad/arena.h"
 #include "ad/error.h"
-#include "ad/kernels/kernels.h"
+#include <tapeflow/ad/random.h>
 
 typedef void (*ad_range_task)(int64_t first, int64_t end, int thread, void *context);
 
@@ -26,6 +26,9 @@ void ad_convert(ad_dtype to_type, void *to, ad_dtype from_type, const void *from
 void ad_draw_indices(ad_stream stream, uint64_t first, int64_t count, int64_t bound,
                      int64_t *indices);
 
+/* ad_draw_uniform() likewise. */
+void ad_draw_uniforms(ad_stream stream, uint64_t first, int64_t count, double *draws);
+
 /* Like ad_uniform(), but each draw is 0 with the probability, which must be in [0, 1) and is
  * rounded to a multiple of 2^-16. The others are equal, and make the expected value 1. */
 ad_tensor ad_dropout_mask(ad_tape *tape, ad_stream stream, int64_t first_row, ad_shape shape,
@@ -33,8 +36,6 @@ ad_tensor ad_dropout_mask(ad_tape *tape, ad_stream stream, int64_t first_row, ad
 
 /* A hint that each parameter will serve several slices, and so is worth packing at once. */
 void ad_expect_reuse(ad_tape *tape, bool expected);
-
-const ad_kernels *ad_tape_kernels(const ad_tape *tape);
 
 /* ad_given() for a call that reports through its tape, which may be NULL. */
 bool ad_tape_given(ad_tape *tape, const void *argument, const char *name);

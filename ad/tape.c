@@ -87,11 +87,6 @@ void ad_expect_reuse(ad_tape *tape, bool expected)
     tape->reuses_parameters = expected;
 }
 
-const ad_kernels *ad_tape_kernels(const ad_tape *tape)
-{
-    return tape->kernels;
-}
-
 int64_t ad_elements_since(const ad_tape *tape, ad_mark mark)
 {
     int64_t elements = 0;
@@ -144,7 +139,7 @@ bool ad_tape_given(ad_tape *tape, const void *argument, const char *name)
 
 static void *take(ad_tape *tape, ad_arena *arena, size_t bytes)
 {
-    void *memory = bytes / sizeof(double) <= MOST_ELEMENTS ? ad_arena_take(arena, bytes) : NULL;
+    void *memory = ad_arena_take(arena, bytes);
     if (!memory)
         ad_tape_fail_as(tape, AD_ERROR_MEMORY, "out of memory: the tape needs %zu bytes more",
                         bytes);

@@ -127,18 +127,19 @@ bool nn_seeded_row_gradients(const nn_params *params, nn_rows function, void *us
     ad_tape *tape = ad_tape_create(&(ad_tape_options){.dtype = params->dtype}, error);
     if (!tape)
         return false;
-    ad_tensor gradient = ad_full(tape, AD_SHAPE(params->size), 0);
-    ad_mark mark = ad_tape_mark(tape);
-    for (int64_t row = 0; row < rows.count; row++) {
-        nn_scope *net = nn_bind(params, tape, (void *)ad_data(gradient));
+    ad_arena memory = {0};
+    void *gradient = ad_arena_array(&memory, params->size, ad_dtype_size(params->dtype));
+    for (int64_t row = 0; gradient && row < rows.count; row++) {
+        ad_tape_reset(tape);
+        nn_scope *net = nn_bind(params, tape, gradient);
         nn_slice one = {rows.step, rows.first + row, 1};
         nn_set_training(net, seed, one);
         if (!net || !ad_backward(nn_call_rows(function, net, one, user)))
             break;
-        ad_to_doubles(gradient, gradients + row * params->size);
-        ad_tape_rewind(tape, mark);
+        ad_convert(AD_F64, gradients + row * params->size, params->dtype, gradient, params->size);
     }
-    bool done = ad_tape_ok(tape, error);
+    bool done = ad_arena_ok(&memory, error) && ad_tape_ok(tape, error);
+    ad_arena_free(&memory);
     ad_tape_free(tape);
     return done;
 }

@@ -108,25 +108,3 @@ ad_tensor nn_fourier_features(nn_scope *net, const char *name, ad_tensor x, int6
                   (nn_init){.normal = scale, .frozen = true});
     return sines_and_cosines(ad_linear(x, frequencies, AD_NONE), features);
 }
-
-static const struct {
-    const char *name;
-    ad_tensor (*apply)(ad_tensor x);
-} activations[NN_ACTIVATION_COUNT] = {
-    [NN_SILU] = {"silu", ad_silu}, [NN_GELU] = {"gelu", ad_gelu},
-    [NN_TANH] = {"tanh", ad_tanh}, [NN_SOFTPLUS] = {"softplus", ad_softplus},
-    [NN_ELU] = {"elu", ad_elu},    [NN_SELU] = {"selu", ad_selu},
-    [NN_RELU] = {"relu", ad_relu},
-};
-
-const char *nn_activation_name(nn_activation activation)
-{
-    return (unsigned)activation < NN_ACTIVATION_COUNT ? activations[activation].name : NULL;
-}
-
-ad_tensor nn_activate(nn_activation activation, ad_tensor x)
-{
-    if (!nn_activation_name(activation))
-        return ad_tape_fail(x.tape, "there is no activation %d", (int)activation);
-    return activations[activation].apply(x);
-}

@@ -1,4 +1,5 @@
 library_sources += files(
+  'activations.c',
   'archive_read.c',
   'archive_write.c',
   'check.c',

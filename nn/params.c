@@ -64,7 +64,10 @@ nn_params *nn_params_create(nn_rows function, void *user, ad_dtype dtype, uint64
     nn_drafts drafts = {seed};
     nn_call_rows(function, &(nn_scope){tape, .drafts = &drafts, .prefix = ""}, (nn_slice){0, 0, 1},
                  user);
-    nn_params *params = ad_tape_ok(tape, error) ? from_drafts(&drafts, dtype, error) : NULL;
+    nn_params *params = ad_tape_ok(tape, error) && ad_arena_ok(&drafts.memory, error)
+                            ? from_drafts(&drafts, dtype, error)
+                            : NULL;
+    ad_arena_free(&drafts.memory);
     ad_tape_free(tape);
     nn_slice probed = {0, 0, 2};
     if (params && !nn_probe_rows(params, function, user, probed, &params->row_elements, error)) {
@@ -113,8 +116,6 @@ void nn_params_randomise(nn_params *params, uint64_t seed)
     enum { RUN = 256 };
     if (!params)
         return;
-    const ad_random_kernels *random =
-        ad_kernels_select(&(ad_tier){AD_TIER_SCALAR}, AD_F64, NULL)->random;
     for (const nn_entry *entry = params->entries; entry < params->entries + params->count;
          entry++) {
         int64_t size = ad_shape_size(entry->shape);
@@ -124,7 +125,7 @@ void nn_params_randomise(nn_params *params, uint64_t seed)
         for (int64_t first = entry->offset, end = first + size; first < end; first += RUN) {
             double draws[RUN];
             int64_t count = end - first < RUN ? end - first : RUN;
-            random->fill((ad_law){AD_DRAW_UNIFORM}, stream, first, count, draws);
+            ad_draw_uniforms(stream, first, count, draws);
             for (int64_t i = 0; i < count; i++)
                 ad_store(params->dtype, params->values, first + i,
                          ad_load(params->dtype, params->values, first + i) +

@@ -96,7 +96,7 @@ static ad_tensor draft_parameter(nn_scope *net, const nn_name name, ad_shape sha
         return (*place)->values;
     ad_stream stream = ad_stream_named(net->drafts->seed, name, 0);
     ad_tensor values = first_values(net->tape, stream, shape, init);
-    nn_draft *draft = ad_tape_alloc(net->tape, sizeof *draft);
+    nn_draft *draft = ad_arena_take(&net->drafts->memory, sizeof *draft);
     if (draft) {
         *draft = (nn_draft){*place, .values = values, .frozen = init.frozen};
         stpcpy(draft->name, name);

@@ -2,6 +2,7 @@
 #ifndef NN_STORE_H
 #define NN_STORE_H
 
+#include "ad/arena.h"
 #include <tapeflow/nn/params.h>
 
 enum { NN_NAME_SIZE = 128 };
@@ -30,6 +31,7 @@ typedef struct {
     uint64_t seed;
     nn_draft *first;
     int count;
+    ad_arena memory;
 } nn_drafts;
 
 struct nn_scope {

@@ -1,5 +1,6 @@
 /* A step has three threaded phases: each lane's gradient over its rows; then, over runs of the
  * parameters, their sum in a fixed order; and the update. */
+#include "ad/descent.h"
 #include "ad/support.h"
 #include "nn/lanes.h"
 #include "nn/store.h"
@@ -13,7 +14,6 @@ struct nn_trainer {
     nn_train_options options;
     nn_train_state state;
     nn_workers *workers;
-    const ad_descent_kernels *kernels;
     nn_slice rows; /* this rank's share of a batch */
     int lanes;
     bool probed;
@@ -94,7 +94,6 @@ nn_trainer *nn_trainer_create(nn_params *params, const nn_train_options *options
         params, *options, .workers = nn_workers_create(params, &options->compute, error),
         .rows = {0, first, options->batch * (team.rank + 1) / team.size - first}};
     if (trainer->workers) {
-        trainer->kernels = ad_tape_kernels(trainer->workers->shared_tape)->descent;
         trainer->lanes = nn_lanes_for(trainer->workers, trainer->rows.count);
         if (allocate_state(trainer, error))
             return trainer;
@@ -150,17 +149,17 @@ typedef struct {
 
 static void pass_over_run(const pass *job, int thread, int64_t first, int64_t end)
 {
-    const ad_descent_kernels *kernels = job->trainer->kernels;
+    const ad_tape *tape = job->trainer->workers->shared_tape;
     nn_lane *lanes = job->trainer->workers->lanes;
     int home = job->scattered ? thread % job->lanes : 0;
     if (job->descent) {
-        kernels->descend(job->descent, lanes[home].gradient, first, end);
+        ad_descend(tape, job->descent, lanes[home].gradient, first, end);
         return;
     }
     void *total = lanes[home].gradient;
-    double squares = job->lanes == 1 ? kernels->gather(total, NULL, first, end) : 0;
+    double squares = job->lanes == 1 ? ad_add_gradient(tape, total, NULL, first, end) : 0;
     for (int i = 1; i < job->lanes; i++)
-        squares = kernels->gather(total, lanes[(home + i) % job->lanes].gradient, first, end);
+        squares = ad_add_gradient(tape, total, lanes[(home + i) % job->lanes].gradient, first, end);
     lanes[thread].total += squares;
 }
 

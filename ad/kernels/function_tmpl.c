@@ -26,35 +26,53 @@ INLINE point exponential_unit(vec x, real above, real below)
     return (point){choose(x > 0, above * x, slope - below), choose(x > 0, splat(above), slope)};
 }
 
-INLINE point activation(ad_function_id id, vec x)
+/* ---- One NAME_at() for each row of AD_ACTIVATIONS. Its slope must be bounded. ---- */
+
+INLINE point silu_at(vec x)
 {
-    vec e, y;
-    switch (id) {
-    case AD_TANH:
-        y = MATH1(tanh, u35, x);
-        return (point){y, 1 - y * y};
-    case AD_SIGMOID:
-        y = vec_logistic(x);
-        return (point){y, y * (1 - y)};
-    case AD_SILU:
-        y = vec_logistic(x);
-        return (point){x * y, y + x * y * (1 - y)};
-    case AD_SOFTPLUS:
-        e = vec_exp(-vec_abs(x));
-        return (point){vec_max(x, splat(0)) + MATH1(log1p, u10, e),
-                       choose(x > 0, splat(1), e) / (1 + e)};
-    case AD_GELU:
-        e = vec_exp((real)-0.5 * x * x);
-        y = normal_cdf(x, e);
-        return (point){x * y, y + x * e * (real)(M_2_SQRTPI * M_SQRT1_2 / 2)};
-    case AD_ELU:
-        return exponential_unit(x, 1, 1);
-    case AD_SELU:
-        return exponential_unit(x, (real)1.0507009873554805, (real)1.7580993408473766);
-    default:
-        return (point){vec_max(x, splat(0)), choose(x > 0, splat(1), splat(0))};
-    }
+    vec y = vec_logistic(x);
+    return (point){x * y, y + x * y * (1 - y)};
 }
+
+INLINE point gelu_at(vec x)
+{
+    vec e = vec_exp((real)-0.5 * x * x), y = normal_cdf(x, e);
+    return (point){x * y, y + x * e * (real)(M_2_SQRTPI * M_SQRT1_2 / 2)};
+}
+
+INLINE point tanh_at(vec x)
+{
+    vec y = MATH1(tanh, u35, x);
+    return (point){y, 1 - y * y};
+}
+
+INLINE point softplus_at(vec x)
+{
+    vec e = vec_exp(-vec_abs(x));
+    return (point){vec_max(x, splat(0)) + MATH1(log1p, u10, e),
+                   choose(x > 0, splat(1), e) / (1 + e)};
+}
+
+INLINE point elu_at(vec x)
+{
+    return exponential_unit(x, 1, 1);
+}
+
+INLINE point selu_at(vec x)
+{
+    return exponential_unit(x, (real)1.0507009873554805, (real)1.7580993408473766);
+}
+
+INLINE point relu_at(vec x)
+{
+    return (point){vec_max(x, splat(0)), choose(x > 0, splat(1), splat(0))};
+}
+
+/* ---- All functions ---- */
+
+#define ACTIVATION_CASE(ID, name, smooth)                                                          \
+    case AD_##ID:                                                                                  \
+        return name##_at(x);
 
 INLINE point function(ad_function_id id, vec x, real exponent, bool with_slope)
 {
@@ -80,17 +98,20 @@ INLINE point function(ad_function_id id, vec x, real exponent, bool with_slope)
         return (point){MATH1(cos, u35, x), with_slope ? -MATH1(sin, u35, x) : x};
     case AD_ABS:
         return (point){vec_abs(x), choose(x > 0, splat(1), choose(x < 0, splat(-1), splat(0)))};
-    case AD_FLOOR:
-        return (point){vec_floor(x), splat(0)};
+    case AD_SIGMOID:
+        y = vec_logistic(x);
+        return (point){y, y * (1 - y)};
+        AD_ACTIVATIONS(ACTIVATION_CASE)
     default:
-        return activation(id, x);
+        return (point){vec_floor(x), splat(0)};
     }
 }
 
 INLINE bool evaluate(ad_function_id id, int64_t count, const real *x, real *y, real *slope,
                      real exponent)
 {
-    bool unbounded = id <= AD_POW;
+    bool unbounded =
+        id == AD_EXP || id == AD_LOG || id == AD_SQRT || id == AD_SQUARE || id == AD_POW;
     mask infinite = {0};
     EACH_VECTOR(i, n, count, {
         point result = function(id, load_upto(x + i, n), exponent, slope != NULL);
@@ -105,17 +126,20 @@ INLINE bool evaluate(ad_function_id id, int64_t count, const real *x, real *y, r
 
 /* clang-format off */
 #define EACH_FUNCTION(X) \
-    X(AD_EXP) X(AD_LOG) X(AD_SQRT) X(AD_SQUARE) X(AD_POW) X(AD_SIN) X(AD_COS) X(AD_ABS) X(AD_FLOOR) \
-    X(AD_TANH) X(AD_SIGMOID) X(AD_SOFTPLUS) X(AD_SILU) X(AD_GELU) X(AD_ELU) X(AD_SELU) X(AD_RELU)
+    X(EXP) X(LOG) X(SQRT) X(SQUARE) X(POW) X(SIN) X(COS) X(ABS) X(FLOOR) X(SIGMOID)
 /* clang-format on */
 
-#define DEFINE(id)                                                                                 \
-    static bool run_##id(int64_t count, const void *x, void *y, void *slope, double exponent)      \
+#define DEFINE(ID)                                                                                 \
+    static bool run_##ID(int64_t count, const void *x, void *y, void *slope, double exponent)      \
     {                                                                                              \
-        return slope ? evaluate(id, count, x, y, slope, (real)exponent)                            \
-                     : evaluate(id, count, x, y, NULL, (real)exponent);                            \
+        return slope ? evaluate(AD_##ID, count, x, y, slope, (real)exponent)                       \
+                     : evaluate(AD_##ID, count, x, y, NULL, (real)exponent);                       \
     }
+#define DEFINE_ACTIVATION(ID, name, smooth) DEFINE(ID)
 EACH_FUNCTION(DEFINE)
+AD_ACTIVATIONS(DEFINE_ACTIVATION)
 
-#define ENTRY(id) [id] = run_##id,
-const ad_function_kernels VARIANT(ad_function_kernels) = {{EACH_FUNCTION(ENTRY)}};
+#define ENTRY(ID) [AD_##ID] = run_##ID,
+#define ACTIVATION_ENTRY(ID, name, smooth) ENTRY(ID)
+const ad_function_kernels VARIANT(ad_function_kernels) = {
+    {EACH_FUNCTION(ENTRY) AD_ACTIVATIONS(ACTIVATION_ENTRY)}};

@@ -4,6 +4,8 @@
 #define AD_KERNELS_KERNELS_H
 
 #include "ad/arena.h"
+#include "ad/descent.h"
+#include <tapeflow/ad/ops.h>
 #include <tapeflow/ad/random.h>
 
 enum { AD_TILE_OPERANDS = 4 };
@@ -39,6 +41,8 @@ typedef struct {
     void (*run[AD_TILE_OP_COUNT])(const ad_tile *tile);
 } ad_tile_kernels;
 
+#define AD_NUMBER_ACTIVATION(ID, name, smooth) AD_##ID,
+
 typedef enum {
     AD_EXP,
     AD_LOG,
@@ -49,15 +53,8 @@ typedef enum {
     AD_COS,
     AD_ABS,
     AD_FLOOR,
-    AD_TANH,
     AD_SIGMOID,
-    AD_SOFTPLUS,
-    AD_SILU,
-    AD_GELU,
-    AD_ELU,
-    AD_SELU,
-    AD_RELU,
-    AD_FUNCTION_COUNT
+    AD_ACTIVATIONS(AD_NUMBER_ACTIVATION) AD_FUNCTION_COUNT
 } ad_function_id;
 
 /* y = f(x), and slope = f'(x) unless that is NULL. Returns false if a slope may be infinite. */
@@ -148,15 +145,8 @@ typedef struct {
     void (*fill)(ad_law law, ad_stream stream, uint64_t first, int64_t count, void *out);
 } ad_random_kernels;
 
-/* One step of descent on a run of values: Adam if there are moments, else plain. */
+/* See ad/descent.h. */
 typedef struct {
-    void *values, *first_moment, *second_moment, *average;
-    double gradient_scale, step_size, shrink, average_decay;
-    double beta1, beta2, epsilon;
-} ad_descent;
-
-typedef struct {
-    /* Adds `part`, unless it is NULL, to `total`, and returns the total's sum of squares. */
     double (*gather)(void *total, const void *part, int64_t first, int64_t end);
     void (*descend)(const ad_descent *descent, const void *gradient, int64_t first, int64_t end);
 } ad_descent_kernels;

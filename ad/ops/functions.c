@@ -58,17 +58,54 @@ static ad_tensor line(double a, double b, ad_tensor x)
     return ad_mul_add(x, ad_scalar(x.tape, b), ad_scalar(x.tape, a));
 }
 
-static ad_tensor silu_curvature(ad_tensor x)
+/* ---- One NAME_curvature() for each row of AD_ACTIVATIONS: f'' from x, f and f' ---- */
+
+typedef struct {
+    ad_tensor x, value, slope;
+} point;
+
+static ad_tensor silu_curvature(point at)
 {
-    ad_tensor s = ad_sigmoid(x);
-    return ad_mul(ad_mul(s, line(1, -1, s)), ad_shift(ad_mul(x, line(1, -2, s)), 2));
+    ad_tensor s = ad_sigmoid(at.x);
+    return ad_mul(ad_mul(s, line(1, -1, s)), ad_shift(ad_mul(at.x, line(1, -2, s)), 2));
 }
 
-static ad_tensor gelu_curvature(ad_tensor x)
+static ad_tensor gelu_curvature(point at)
 {
-    ad_tensor square = ad_square(x), density = ad_exp(line(-0.5 * log(2 * M_PI), -0.5, square));
+    ad_tensor square = ad_square(at.x), density = ad_exp(line(-0.5 * log(2 * M_PI), -0.5, square));
     return ad_mul(density, line(2, -1, square));
 }
+
+static ad_tensor tanh_curvature(point at)
+{
+    return ad_scale(ad_mul(at.value, at.slope), -2);
+}
+
+static ad_tensor softplus_curvature(point at)
+{
+    return ad_mul(at.slope, line(1, -1, at.slope));
+}
+
+static ad_tensor elu_curvature(point at)
+{
+    return ad_mul(at.slope, ad_greater(ad_scalar(at.x.tape, 0), at.x));
+}
+
+static ad_tensor selu_curvature(point at)
+{
+    return elu_curvature(at);
+}
+
+static ad_tensor relu_curvature(point at)
+{
+    return ad_scalar(at.x.tape, 0);
+}
+
+/* ---- All functions ---- */
+
+#define ACTIVATION_CASE(ID, name, smooth)                                                          \
+    case AD_##ID:                                                                                  \
+        return name##_curvature((point){x, y, slope});
 
 /* f'' from x, f and f'. */
 static ad_tensor curvature(const ad_call *call, int input)
@@ -91,19 +128,9 @@ static ad_tensor curvature(const ad_call *call, int input)
     case AD_SIN:
     case AD_COS:
         return ad_neg(y);
-    case AD_TANH:
-        return ad_scale(ad_mul(y, slope), -2);
     case AD_SIGMOID:
         return ad_mul(slope, line(1, -2, y));
-    case AD_SOFTPLUS:
-        return ad_mul(slope, line(1, -1, slope));
-    case AD_SILU:
-        return silu_curvature(x);
-    case AD_GELU:
-        return gelu_curvature(x);
-    case AD_ELU:
-    case AD_SELU:
-        return ad_mul(slope, ad_greater(ad_scalar(call->tape, 0), x));
+        AD_ACTIVATIONS(ACTIVATION_CASE)
     default: /* straight pieces */
         return ad_scalar(call->tape, 0);
     }
@@ -144,14 +171,10 @@ FUNCTION(square, AD_SQUARE)
 FUNCTION(sin, AD_SIN)
 FUNCTION(cos, AD_COS)
 FUNCTION(abs, AD_ABS)
-FUNCTION(tanh, AD_TANH)
 FUNCTION(sigmoid, AD_SIGMOID)
-FUNCTION(softplus, AD_SOFTPLUS)
-FUNCTION(silu, AD_SILU)
-FUNCTION(gelu, AD_GELU)
-FUNCTION(elu, AD_ELU)
-FUNCTION(selu, AD_SELU)
-FUNCTION(relu, AD_RELU)
+
+#define ACTIVATION(ID, name, smooth) FUNCTION(name, AD_##ID)
+AD_ACTIVATIONS(ACTIVATION)
 
 ad_tensor ad_pow(ad_tensor x, double exponent)
 {

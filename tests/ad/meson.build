@@ -1,3 +1,4 @@
+unit_tests += 'ad/arena'
 unit_tests += 'ad/derivatives'
 unit_tests += 'ad/fusion'
 unit_tests += 'ad/joins'

@@ -157,6 +157,24 @@ TEST(dropout_is_independent_across_elements_and_alike_in_every_slice)
     nn_params_free(params);
 }
 
+TEST(each_activation_has_its_name_and_is_as_smooth_as_it_says)
+{
+    assert_string_equal(nn_activation_names[NN_SOFTPLUS], "softplus");
+    assert_null(nn_activation_names[NN_ACTIVATION_COUNT]);
+    ad_tape *tape = new_tape((ad_tape_options){AD_F64});
+    ad_tensor x = ad_from_doubles(tape, AD_SHAPE(2), (double[]){-1e-9, 1e-9});
+    for (int activation = 0; activation < NN_ACTIVATION_COUNT; activation++) {
+        ad_tensor derivative = nn_activate(activation, x);
+        double jumps = 0;
+        for (int order = 1; order <= 3; order++) {
+            derivative = ad_grad(derivative, x);
+            jumps += fabs(ad_value(derivative, 1) - ad_value(derivative, 0));
+        }
+        assert_int_equal(nn_activation_is_smooth(activation), jumps < 1e-6);
+    }
+    ad_tape_free(tape);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -166,6 +184,7 @@ int main(void)
         cmocka_unit_test(a_field_that_mixes_rows_or_has_another_shape_is_refused),
         cmocka_unit_test(dropout_keeps_the_mean_and_acts_only_in_training),
         cmocka_unit_test(dropout_is_independent_across_elements_and_alike_in_every_slice),
+        cmocka_unit_test(each_activation_has_its_name_and_is_as_smooth_as_it_says),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -79,6 +80,7 @@ def test_exactly_the_public_api_is_exported(installed):
     inline = set(re.findall(r"static inline \w+ (\w+)", code))
     declared = set(re.findall(r"^\w[\w ]*[ *](\w+)\([^*]", code, re.MULTILINE)) - inline
     declared |= set(re.findall(r"(\w+_names)\[\]", code))
+    declared |= {"ad_" + name for name in re.findall(r"\bX\(\w+, (\w+),", code)}
     assert exported == declared
 
 
@@ -121,3 +123,21 @@ def test_run_builds_without_the_right_to_install(commands):
     calls, said = build_on_mock_debian({"libsleef-dev": ""}, **commands)
     assert calls == ["meson setup", "meson compile"]
     assert "ask an administrator for: libsleef-dev" in said
+
+
+def test_includes_point_one_way():
+    """No header of the engine includes itself, however indirectly, and only ad sees kernels."""
+    includes = {}
+    for folder, root in [("ad", ROOT), ("nn", ROOT), ("tapeflow", ROOT / "include")]:
+        for path in (root / folder).rglob("*.[ch]"):
+            found = re.findall(r'^#include ["<](.*)[">]', path.read_text(), re.MULTILINE)
+            includes[str(path.relative_to(root))] = found
+    reach = {}
+    for name in TopologicalSorter(includes).static_order():  # which raises at a cycle
+        reach[name] = {name}.union(*(reach[other] for other in includes.get(name, [])))
+    assert "ad/kernels/kernels.h" in reach["ad/tape.c"]
+    for name, reached in reach.items():
+        barred = {"ad": ("nn/", "tapeflow/nn"), "nn": ("ad/kernels/", "ad/node.h")}.get(
+            name[:2], ()
+        )
+        assert not [other for other in reached if other.startswith(barred)], name

@@ -38,14 +38,22 @@ ad_tensor ad_cos(ad_tensor x);                  /* of radians */
 ad_tensor ad_atan2(ad_tensor y, ad_tensor x);   /* the angle of (x, y); NaN slopes at (0, 0) */
 ad_tensor ad_floor(ad_tensor x);                /* rounded down, with slope 0 everywhere */
 ad_tensor ad_abs(ad_tensor x);                  /* |x|, with slope 0 at 0 */
-ad_tensor ad_tanh(ad_tensor x);                 /* hyperbolic tangent */
 ad_tensor ad_sigmoid(ad_tensor x);              /* 1 / (1 + e^-x) */
-ad_tensor ad_softplus(ad_tensor x);             /* log(1 + e^x) */
-ad_tensor ad_silu(ad_tensor x);                 /* x sigmoid(x) */
-ad_tensor ad_gelu(ad_tensor x);                 /* x Phi(x), with the exact normal CDF */
-ad_tensor ad_elu(ad_tensor x);                  /* x if positive, else e^x - 1 */
-ad_tensor ad_selu(ad_tensor x);                 /* the self-normalising scaled ELU */
-ad_tensor ad_relu(ad_tensor x);                 /* max(x, 0), with slope 0 at 0 */
+
+/* The activations that a network can choose by name. Each row declares a function such as
+ * `ad_tensor ad_silu(ad_tensor x)`, and says whether it is smooth. New rows go at the end. */
+#define AD_ACTIVATIONS(X)                                                                          \
+    X(SILU, silu, true)         /* x sigmoid(x) */                                                 \
+    X(GELU, gelu, true)         /* x Phi(x), with the exact normal CDF */                          \
+    X(TANH, tanh, true)         /* hyperbolic tangent */                                           \
+    X(SOFTPLUS, softplus, true) /* log(1 + e^x) */                                                 \
+    X(ELU, elu, false)          /* x if positive, else e^x - 1 */                                  \
+    X(SELU, selu, false)        /* the self-normalising scaled ELU */                              \
+    X(RELU, relu, false)        /* max(x, 0), with slope 0 at 0 */
+
+#define AD_DECLARE_ACTIVATION(ID, name, smooth) ad_tensor ad_##name(ad_tensor x);
+AD_ACTIVATIONS(AD_DECLARE_ACTIVATION)
+#undef AD_DECLARE_ACTIVATION
 
 /* ---- Products ---- */
 

@@ -43,19 +43,19 @@ ad_tensor nn_time_features(ad_tensor t, int64_t features);
 ad_tensor nn_fourier_features(nn_scope *net, const char *name, ad_tensor x, int64_t features,
                               double scale);
 
-typedef enum {
-    NN_SILU,
-    NN_GELU,
-    NN_TANH,
-    NN_SOFTPLUS,
-    NN_ELU,
-    NN_SELU,
-    NN_RELU,
-    NN_ACTIVATION_COUNT
-} nn_activation;
+/* NN_SILU, NN_GELU and so on: one for each row of AD_ACTIVATIONS. */
+#define NN_NUMBER_ACTIVATION(ID, name, smooth) NN_##ID,
+typedef enum { AD_ACTIVATIONS(NN_NUMBER_ACTIVATION) NN_ACTIVATION_COUNT } nn_activation;
+#undef NN_NUMBER_ACTIVATION
+
+/* Their names in that order, and then NULL. */
+extern const char *const nn_activation_names[];
 
 /* "silu", "gelu" and so on; NULL if there is no such activation. */
 const char *nn_activation_name(nn_activation activation);
+
+/* Whether it has derivatives of every order everywhere. */
+bool nn_activation_is_smooth(nn_activation activation);
 
 /* Applies the activation. */
 ad_tensor nn_activate(nn_activation activation, ad_tensor x);
