@@ -15,11 +15,15 @@ unit_test_dependency = declare_dependency(
   link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=strdup',
   dependencies: [cmocka, library_dependencies],
 )
+unit_test_environment = {
+  'OMP_WAIT_POLICY': 'passive',
+  'LSAN_OPTIONS': 'suppressions=' + meson.current_source_dir() / 'support/leaks.txt',
+}
 foreach name : unit_tests
   parts = name.split('/')
   program = executable(name.underscorify(), parts[0] / 'test_' + parts[1] + '.c',
     dependencies: unit_test_dependency)
-  test(parts[1], program, suite: parts[0], timeout: 900, env: {'OMP_WAIT_POLICY': 'passive'})
+  test(parts[1], program, suite: parts[0], timeout: 900, env: unit_test_environment)
 endforeach
 
 subdir('tools')
