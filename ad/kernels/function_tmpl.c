@@ -112,16 +112,16 @@ INLINE bool evaluate(ad_function_id id, int64_t count, const real *x, real *y, r
 {
     bool unbounded =
         id == AD_EXP || id == AD_LOG || id == AD_SQRT || id == AD_SQUARE || id == AD_POW;
-    mask infinite = {0};
+    mask poison = {0}; /* zero times a slope is NaN unless the slope is finite */
     EACH_VECTOR(i, n, count, {
         point result = function(id, load_upto(x + i, n), exponent, slope != NULL);
         store_upto(y + i, result.value, n);
         if (slope)
             store_upto(slope + i, result.slope, n);
         if (slope && unbounded)
-            infinite |= (mask)(vec_abs(keep_upto(result.slope, n, 0)) == splat(INFINITY));
+            poison |= (mask)(0 * keep_upto(result.slope, n, 0));
     });
-    return lane_sum(choose(infinite, splat(1), splat(0))) == 0;
+    return !slope || !unbounded || lane_sum((vec)poison) == 0;
 }
 
 /* clang-format off */
