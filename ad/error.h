@@ -12,6 +12,11 @@ bool ad_fail_with_list(ad_error *error, ad_error_kind kind, const char *format, 
  * so the message and kind repeat the thread's last failure, if there was one. */
 void ad_fail_null(ad_error *error, const char *name);
 
+static inline bool ad_no_memory(ad_error *error)
+{
+    return ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
+}
+
 /* Whether an argument is there; if not, ad_fail_null(): `if (!ad_given(model, "model", error))`. */
 static inline bool ad_given(const void *argument, const char *name, ad_error *error)
 {

@@ -1,5 +1,6 @@
 examples = [
   'custom_op',
+  'hyperbolic',
   'own_loop',
   'potential',
   'ring',

@@ -1,6 +1,7 @@
 /* Given a component of each mixture, x_t and its velocity are jointly normal. The marginal is the
  * posterior mean over such pairs. */
-#include "flows/path.h"
+#include "ad/error.h"
+#include "flows/paths/path.h"
 #include <math.h>
 #include <stdlib.h>
 #include <tapeflow/flows/mixture.h>
@@ -152,22 +153,23 @@ bool flow_mixture_marginal(const flow_path *path, const flow_mixture *source,
     int64_t d = target->dimension;
     flow_mixture normal = {1, target->dimension};
     source = source ? source : &normal;
-    if (!flow_path_is_built_in(path) || !(t >= 0 && t <= 1))
-        return ad_fail(error, "the marginal is known only on built-in paths, for t in [0, 1]");
+    if (!flow_path_is_affine(path) || !(t >= 0 && t <= 1))
+        return ad_fail(
+            error, "the marginal is known only on built-in paths and schedules, for t in [0, 1]");
     if (!check_mixture(source, target->dimension, error) ||
-        !check_mixture(target, target->dimension, error) || !flow_path_check(path, d, error))
+        !check_mixture(target, target->dimension, error) || !flow_path_check(path, error))
         return false;
-    double *memory = calloc(2 * d * d + 3 * d + count, sizeof *memory);
+    flow_coefficients c = flow_path_at(path, fmin(fmax(t, FLOW_NEAR_END), 1 - FLOW_NEAR_END));
+    double *memory = isnan(c.alpha) ? NULL : calloc(2 * d * d + 3 * d + count, sizeof *memory);
     if (!memory)
-        return ad_fail(error, "out of memory for a mixture's marginal");
+        return ad_no_memory(error);
     joint_normal law = {target->dimension,       .mean = memory,
                         .mean_rate = memory + d, .score = memory + 2 * d,
                         .root = memory + 3 * d,  .cross = memory + (3 + d) * d};
     out.log_density = out.log_density ? out.log_density : law.cross + d * d;
     bool ok = true;
     for (int pair = 0; ok && pair < source->components * target->components; pair++) {
-        ok = join(&law, flow_path_near(path, t), source, pair / target->components, target,
-                  pair % target->components);
+        ok = join(&law, c, source, pair / target->components, target, pair % target->components);
         for (int64_t row = 0; ok && row < count; row++)
             absorb(&law, x, row, pair == 0, out);
     }

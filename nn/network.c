@@ -5,19 +5,27 @@
 
 ad_tensor nn_network_apply(const nn_network *network, nn_scope *net, nn_field_input in)
 {
-    if (!ad_tape_given(in.x.tape, net, "net"))
-        return in.x;
-    if (!network->field || network->sample.rank < 1)
+    ad_tensor state = ad_present(in.x) ? in.x : in.tokens;
+    if (!ad_tape_given(state.tape, net, "net"))
+        return state;
+    if (!network->field || (network->sample.rank < 1 && !(network->tokens && network->output_size)))
         return ad_tape_fail(net->tape, "a network needs a field and the shape of a sample");
     in.classes = network->classes;
     in.outputs = network->outputs > 1 ? network->outputs : 1;
     in.settings = &network->settings;
     in.user = network->user;
-    ad_shape expected = ad_shape_of(in.x);
+    in.vocabulary = network->vocabulary;
+    ad_shape expected = ad_shape_of(state);
     if (expected.rank < 2)
         return ad_tape_fail(net->tape, "a field's x needs an axis for rows and one for features");
     expected.dims[expected.rank - 1] *= in.outputs;
+    if (network->output_size)
+        expected = AD_SHAPE(expected.dims[0], network->output_size);
+    in.output_size = ad_shape_size(expected) / expected.dims[0];
     ad_tensor result = network->field(net, &in);
+    if (network->output_size && result.tape == net->tape &&
+        ad_size(result) == ad_shape_size(expected) && ad_dim(result, 0) == expected.dims[0])
+        result = ad_reshape(result, expected);
     if (result.tape != net->tape || !ad_shape_equal(ad_shape_of(result), expected))
         return ad_tape_fail(net->tape, "the field must return shape %s, but returned %s",
                             ad_shape_format(expected).text,
@@ -26,13 +34,25 @@ ad_tensor nn_network_apply(const nn_network *network, nn_scope *net, nn_field_in
     return result;
 }
 
+/* Zeros and ones, which every vocabulary has room for. */
+static ad_tensor random_bits(ad_tape *tape, const char *name, nn_slice rows, int count)
+{
+    ad_tensor uniform =
+        ad_uniform(tape, ad_stream_named(0, name, 0), rows.first, AD_SHAPE(rows.count, count));
+    return ad_floor(ad_scale(uniform, 2));
+}
+
 static nn_field_input random_input(const nn_network *network, ad_tape *tape, nn_slice rows)
 {
     nn_field_input in = {
-        .t = ad_uniform(tape, ad_stream_named(0, "t", 0), rows.first, AD_SHAPE(rows.count, 1)),
-        .x = ad_normal(tape, ad_stream_named(0, "x", 0), rows.first,
-                       ad_shape_batch(rows.count, network->sample)),
-    };
+        .t = ad_uniform(tape, ad_stream_named(0, "t", 0), rows.first, AD_SHAPE(rows.count, 1))};
+    if (network->sample.rank > 0 || !network->tokens)
+        in.x = ad_normal(tape, ad_stream_named(0, "x", 0), rows.first,
+                         ad_shape_batch(rows.count, network->sample));
+    if (network->tokens > 0)
+        in.tokens = random_bits(tape, "tokens", rows, network->tokens);
+    if (network->known > 0)
+        in.known = random_bits(tape, "known", rows, network->known);
     if (network->conditions > 0)
         in.condition = ad_normal(tape, ad_stream_named(0, "condition", 0), rows.first,
                                  AD_SHAPE(rows.count, network->conditions));
@@ -91,6 +111,8 @@ bool nn_network_check(const nn_network *network, const nn_params *params,
     if (!has_field(network, error) ||
         !nn_check(params, on_random_input, (void *)network, options, error))
         return false;
+    if (network->sample.rank < 1)
+        return true; /* tokens have no derivative */
     nn_params *copy = nn_randomised_copy(params, AD_F64, options ? options->seed : 0, error);
     static const double times[NN_CHECKED_ROWS] = {0.13, 0.52, 0.91};
     ad_check_input inputs[] = {{"x", ad_shape_batch(NN_CHECKED_ROWS, network->sample)},

@@ -1,4 +1,5 @@
 #include "flows/model/model.h"
+#include "ad/error.h"
 #include <stdlib.h>
 
 static const nn_field ready_made[] = {
@@ -97,11 +98,15 @@ static bool adopt(flow_model *model, const flow_spec *spec, const nn_params *par
 {
     const nn_network *network = &spec->network;
     const flow_own_path *own = &spec->path.own;
-    model->has_own_path =
-        own->interpolant || own->mean || own->deviation || own->gamma || own->missing;
+    model->has_own_path = own->interpolant || own->mean || own->deviation || own->gamma ||
+                          own->missing || own->schedule;
     if (model->has_own_path && (spec->denoiser || spec->prediction != FLOW_PREDICT_VELOCITY ||
                                 spec->path.gamma == FLOW_GAMMA_CONSTANT))
         return ad_fail(error, "a model cannot hold a path of your own that sampling would need");
+    if (spec->blocks || spec->takes_known)
+        return ad_fail_as(error, AD_ERROR_UNSUPPORTED,
+                          "a model cannot hold a state of blocks, or one with known entries: save "
+                          "its parameters instead");
     if (network->user)
         return ad_fail(error, "a model cannot hold a field's `user` pointer");
     model->recipe = flow_recipe_defaults();
@@ -138,7 +143,10 @@ flow_model *flow_model_alloc(ad_error *error)
 flow_model *flow_model_from_params(const flow_spec *spec, const nn_params *params,
                                    const flow_codec *codec, ad_error *error)
 {
-    flow_model *model = flow_check(spec, FLOW_FOR_TRAINING, error) ? flow_model_alloc(error) : NULL;
+    flow_model *model =
+        ad_given(params, "params", error) && flow_check(spec, FLOW_FOR_TRAINING, error)
+            ? flow_model_alloc(error)
+            : NULL;
     if (model && adopt(model, spec, params, codec, error))
         return model;
     flow_model_free(model);
@@ -166,25 +174,25 @@ void flow_model_free(flow_model *model)
 
 const flow_codec *flow_model_codec(const flow_model *model)
 {
-    return model->codec;
+    return model ? model->codec : NULL;
 }
 
 const flow_spec *flow_model_spec(const flow_model *model)
 {
-    return &model->spec;
+    return model ? &model->spec : NULL;
 }
 
 const nn_params *flow_model_params(const flow_model *model)
 {
-    return model->weights;
+    return model ? model->weights : NULL;
 }
 
 const flow_recipe *flow_model_recipe(const flow_model *model)
 {
-    return &model->recipe;
+    return model ? &model->recipe : NULL;
 }
 
 const flow_history *flow_model_history(const flow_model *model)
 {
-    return &model->history;
+    return model ? &model->history : NULL;
 }

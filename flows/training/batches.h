@@ -2,20 +2,20 @@
 #ifndef FLOWS_TRAINING_BATCHES_H
 #define FLOWS_TRAINING_BATCHES_H
 
-#include "flows/training/pairing.h"
+#include "flows/couplings/pairing.h"
+#include "flows/objectives/objective.h"
 
 /* It points into itself, so it must stay where it is initialised. */
 typedef struct {
     flow_definition flow;
     flow_train_options options;
     flow_ends ends;
-    flow_pairing *pairing; /* NULL unless the coupling is by transport */
+    flow_pairing *pairing; /* NULL unless the coupling matches groups of draws */
     bool held_out;         /* there is one batch, spread evenly over rows and times */
     bool antithetic;       /* rows 2k and 2k + 1 are made from draw k */
     bool source_is_symmetric;
     int64_t draws; /* per batch */
     double earliest, latest;
-    ad_stream times, noise, dropout, end_times;
 } flow_batches;
 
 /* For batches of `train.batch` rows or, unless it is 0, one held-out batch of `held_out_rows`.
@@ -29,9 +29,9 @@ void flow_batches_release(flow_batches *batches);
 /* Does the work that concerns a step's whole batch. Call it before asking for that step's rows. */
 bool flow_batches_prepare(flow_batches *batches, int64_t step, ad_error *error);
 
-/* Some rows of a batch. If the flow has a denoiser, `*noise` becomes its target. */
-flow_examples flow_batches_draw(const flow_batches *batches, ad_tape *tape, nn_slice rows,
-                                ad_tensor *noise);
+/* The draws for some rows of a batch, and what those rows are conditioned on. */
+flow_path_draws flow_batches_draw(const flow_batches *batches, ad_tape *tape, nn_slice rows,
+                                  flow_conditioning *given);
 
 /* The loss of some rows: an nn_rows whose user is a flow_batches. */
 ad_tensor flow_batches_loss(nn_scope *net, nn_slice rows, void *user);

@@ -1,3 +1,4 @@
+#include "ad/error.h"
 #include "flows/training/batches.h"
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,10 +13,11 @@ flow_trainer *flow_trainer_create(const flow_spec *spec, nn_params *params,
 {
     flow_trainer *trainer = calloc(1, sizeof *trainer);
     if (!trainer) {
-        ad_fail(error, "out of memory for a trainer");
+        ad_no_memory(error);
         return NULL;
     }
-    if (flow_batches_init(&trainer->batches, spec, options, 0, error))
+    if (ad_given(params, "params", error) &&
+        flow_batches_init(&trainer->batches, spec, options, 0, error))
         trainer->core = nn_trainer_create(params, &options->train, error);
     if (trainer->core)
         return trainer;
@@ -34,12 +36,13 @@ void flow_trainer_free(flow_trainer *trainer)
 
 nn_train_state *flow_trainer_state(flow_trainer *trainer)
 {
-    return nn_trainer_state(trainer->core);
+    return trainer ? nn_trainer_state(trainer->core) : NULL;
 }
 
 static bool prepare(flow_trainer *trainer, ad_error *error)
 {
-    return flow_batches_prepare(&trainer->batches, flow_trainer_state(trainer)->step, error);
+    return ad_given(trainer, "trainer", error) &&
+           flow_batches_prepare(&trainer->batches, flow_trainer_state(trainer)->step, error);
 }
 
 bool flow_trainer_step(flow_trainer *trainer, nn_step_report *report, ad_error *error)

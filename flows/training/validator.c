@@ -1,3 +1,4 @@
+#include "ad/error.h"
 #include "flows/training/batches.h"
 #include <inttypes.h>
 #include <stdlib.h>
@@ -21,8 +22,9 @@ flow_validator *flow_validator_create(const flow_spec *spec, const nn_params *pa
     if (validator)
         *validator = (flow_validator){.count = draws, .losses = calloc(draws, sizeof(double))};
     if (!validator || !validator->losses)
-        ad_fail(error, "out of memory for %" PRId64 " validation draws", draws);
-    else if (flow_batches_init(&validator->batches, spec, options, draws, error) &&
+        ad_no_memory(error);
+    else if (ad_given(params, "params", error) &&
+             flow_batches_init(&validator->batches, spec, options, draws, error) &&
              flow_batches_prepare(&validator->batches, 0, error))
         validator->workers = nn_workers_create(params, &options->train.compute, error);
     if (validator && validator->workers)
@@ -51,8 +53,9 @@ static void measure(nn_scope *net, nn_slice rows, void *user)
 
 bool flow_validator_loss(flow_validator *validator, double *loss, ad_error *error)
 {
-    nn_slice rows = {0, 0, validator->count};
-    if (!nn_workers_run(validator->workers, rows, measure, validator, error))
+    if (!ad_given(validator, "validator", error) ||
+        !nn_workers_run(validator->workers, (nn_slice){0, 0, validator->count}, measure, validator,
+                        error))
         return false;
     double total = 0;
     for (int64_t i = 0; i < validator->count; i++)

@@ -81,10 +81,11 @@ static void augment(const search *s, int64_t start)
     }
 }
 
-static const int64_t *find_twins(ad_tape *tape, const double *x, int64_t count, int64_t d)
+static const int64_t *find_twins(flow_workspace *work, const double *x, int64_t count, int64_t d)
 {
-    int64_t slots = 4 * count, *next = flow_zeros(tape, count, sizeof *next);
-    int64_t *firsts = flow_zeros(tape, slots, sizeof *firsts); /* a hash table of rows, from 1 */
+    int64_t slots = 4 * count, *next = flow_take_zeros(work, count, sizeof *next);
+    int64_t *firsts =
+        flow_take_zeros(work, slots, sizeof *firsts); /* a hash table of rows, from 1 */
     for (int64_t row = 0; next && firsts && row < count; row++) {
         int64_t slot = (int64_t)(XXH3_64bits(x + row * d, d * sizeof *x) % slots);
         while (firsts[slot] && memcmp(x + (firsts[slot] - 1) * d, x + row * d, d * sizeof *x) != 0)
@@ -96,18 +97,18 @@ static const int64_t *find_twins(ad_tape *tape, const double *x, int64_t count, 
     return firsts ? next : NULL;
 }
 
-bool flow_assign(ad_tape *tape, flow_point_sets sets, int64_t *partner)
+bool flow_assign(flow_workspace *work, flow_point_sets sets, int64_t *partner)
 {
     flow_costs costs;
-    if (!flow_costs_make(&costs, tape, sets, true))
+    if (!flow_costs_make(&costs, work, sets, true))
         return false;
-    search s = {&costs, flow_auction_prices(tape, &costs), .partner = partner};
-    s.distances = flow_zeros(tape, costs.padded, sizeof *s.distances);
-    s.tags = flow_zeros(tape, costs.padded, sizeof *s.tags);
-    s.came_from = flow_zeros(tape, costs.padded, sizeof *s.came_from);
-    s.owners = flow_zeros(tape, costs.count, sizeof *s.owners);
-    s.next_twin = find_twins(tape, sets.x1, sets.count, sets.d);
-    s.visits = flow_zeros(tape, costs.count, sizeof *s.visits);
+    search s = {&costs, flow_auction_prices(work, &costs), .partner = partner};
+    s.distances = flow_take_zeros(work, costs.padded, sizeof *s.distances);
+    s.tags = flow_take_zeros(work, costs.padded, sizeof *s.tags);
+    s.came_from = flow_take_zeros(work, costs.padded, sizeof *s.came_from);
+    s.owners = flow_take_zeros(work, costs.count, sizeof *s.owners);
+    s.next_twin = find_twins(work, sets.x1, sets.count, sets.d);
+    s.visits = flow_take_zeros(work, costs.count, sizeof *s.visits);
     if (!s.prices || !s.distances || !s.tags || !s.came_from || !s.owners || !s.next_twin ||
         !s.visits)
         return false;
@@ -125,9 +126,9 @@ bool flow_assign(ad_tape *tape, flow_point_sets sets, int64_t *partner)
 bool flow_ot_pair(int64_t rows, int64_t d, const double *x0, const double *x1, int64_t *partner,
                   ad_error *error)
 {
-    ad_tape *tape = flow_workspace(0, error);
-    if (!tape)
+    flow_workspace work;
+    if (!flow_workspace_open(&work, 0, error))
         return false;
-    flow_assign(tape, (flow_point_sets){rows, d, x0, x1}, partner);
-    return flow_workspace_close(tape, error);
+    flow_assign(&work, (flow_point_sets){rows, d, x0, x1}, partner);
+    return flow_workspace_close(&work, error);
 }

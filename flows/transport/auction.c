@@ -101,18 +101,18 @@ static void hold_round(const auction *sale, uint32_t raise)
     }
 }
 
-double *flow_auction_prices(ad_tape *tape, const flow_costs *costs)
+double *flow_auction_prices(flow_workspace *work, const flow_costs *costs)
 {
     int64_t count = costs->count, padded = costs->padded;
     auction sale = {count, padded, .unit = FLOW_LANES};
     while (sale.unit < padded)
         sale.unit *= 2;
-    sale.costs = ad_tape_alloc(tape, count * padded * sizeof *sale.costs);
-    sale.prices = flow_zeros(tape, padded, sizeof *sale.prices);
-    sale.owners = flow_zeros(tape, count, sizeof *sale.owners);
-    sale.queue = flow_zeros(tape, count, sizeof *sale.queue);
-    double *prices = flow_zeros(tape, padded, sizeof *prices);
-    if (!ad_tape_ok(tape, NULL) || !prices)
+    sale.costs = flow_take(work, count * padded, sizeof *sale.costs);
+    sale.prices = flow_take_zeros(work, padded, sizeof *sale.prices);
+    sale.owners = flow_take_zeros(work, count, sizeof *sale.owners);
+    sale.queue = flow_take_zeros(work, count, sizeof *sale.queue);
+    double *prices = flow_take_zeros(work, padded, sizeof *prices);
+    if (!ad_tape_ok(work->tape, NULL) || !prices)
         return NULL;
     if (costs->bound == 0)
         return prices;

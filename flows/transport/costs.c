@@ -48,11 +48,33 @@ ad_tensor flow_square_distances(ad_tensor rows, ad_tensor columns)
     return ad_matmul(ad_concat(ad_scale(rows, -2), left, 1), ad_concat(columns, right, 0));
 }
 
-bool flow_costs_make(flow_costs *costs, ad_tape *tape, flow_point_sets sets, bool normalise)
+/* Takes the caller's costs, whose mean is that of two normalised sets if they are to be normalised.
+ */
+static bool adopt_table(flow_costs *costs, flow_workspace *work, const double *given,
+                        bool normalise)
+{
+    int64_t count = costs->count;
+    double *table = flow_take_zeros(work, count * costs->padded, sizeof *table), total = 0;
+    for (int64_t k = 0; k < count * count; k++)
+        total += given[k] >= 0 ? given[k] : NAN;
+    double scale = normalise && total > 0 ? 2 * (double)(count * count) / total : 1;
+    for (int64_t j = 0; table && j < count; j++)
+        for (int64_t i = 0; i < count; i++) {
+            double cost = table[j * costs->padded + i] = scale * given[j * count + i];
+            costs->bound = cost > costs->bound ? cost : costs->bound;
+        }
+    costs->table = table;
+    if (!isfinite(total))
+        ad_tape_fail_as(work->tape, AD_ERROR_NOT_FINITE,
+                        "transport was given a cost that is negative or not finite");
+    return ad_tape_ok(work->tape, NULL);
+}
+
+bool flow_costs_make(flow_costs *costs, flow_workspace *work, flow_point_sets sets, bool normalise)
 {
     int64_t count = sets.count, d = sets.d;
     if (count < 1 || count > FLOW_MAX_TRANSPORT_ROWS || d < 1) {
-        ad_tape_fail(tape,
+        ad_tape_fail(work->tape,
                      "transport takes 1 to %d rows of at least one number, not %" PRId64
                      " rows of %" PRId64,
                      FLOW_MAX_TRANSPORT_ROWS, count, d);
@@ -60,23 +82,25 @@ bool flow_costs_make(flow_costs *costs, ad_tape *tape, flow_point_sets sets, boo
     }
     int64_t padded = (count + FLOW_LANES - 1) / FLOW_LANES * FLOW_LANES;
     *costs = (flow_costs){.count = count, .padded = padded, .d = d};
-    costs->x1 = flow_zeros(tape, count * d, sizeof(double));
-    costs->x0 = flow_zeros(tape, d * padded, sizeof(double));
-    costs->row = flow_zeros(tape, padded, sizeof(double));
-    double *mean = flow_zeros(tape, d, sizeof(double));
+    if (sets.costs)
+        return adopt_table(costs, work, sets.costs, normalise);
+    costs->x1 = flow_take_zeros(work, count * d, sizeof(double));
+    costs->x0 = flow_take_zeros(work, d * padded, sizeof(double));
+    costs->row = flow_take_zeros(work, padded, sizeof(double));
+    double *mean = flow_take_zeros(work, d, sizeof(double));
     if (!costs->x1 || !costs->x0 || !costs->row || !mean)
         return false;
     double reach = centre(sets.x1, count, d, normalise, mean, (strided){costs->x1, d, 1}) +
                    centre(sets.x0, count, d, normalise, mean, (strided){costs->x0, 1, padded});
     costs->bound = reach * reach;
     if (!isfinite(costs->bound))
-        ad_tape_fail(tape,
-                     "transport was given a point that is not finite, or too large to square");
+        ad_tape_fail_as(work->tape, AD_ERROR_NOT_FINITE,
+                        "transport was given a point that is not finite, or too large to square");
     else if (d > MOST_DIMENSIONS_WITHOUT_TABLE)
         costs->table = ad_data(
-            flow_square_distances(ad_parameter(tape, AD_SHAPE(count, d), costs->x1, NULL),
-                                  ad_parameter(tape, AD_SHAPE(d, padded), costs->x0, NULL)));
-    return ad_tape_ok(tape, NULL);
+            flow_square_distances(ad_parameter(work->tape, AD_SHAPE(count, d), costs->x1, NULL),
+                                  ad_parameter(work->tape, AD_SHAPE(d, padded), costs->x0, NULL)));
+    return ad_tape_ok(work->tape, NULL);
 }
 
 FLOW_VECTORISED static void compute_row(const flow_costs *costs, const double *point)

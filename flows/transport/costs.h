@@ -1,8 +1,8 @@
-/* The table of squared distances between two sets of points. A tape lends the memory. */
+/* The table of squared distances between two sets of points. */
 #ifndef FLOWS_TRANSPORT_COSTS_H
 #define FLOWS_TRANSPORT_COSTS_H
 
-#include "flows/scratch.h"
+#include "flows/workspace.h"
 
 /* Marks a static function whose loops are also compiled for AVX2, and chosen at load time. */
 #ifdef __x86_64__
@@ -18,6 +18,7 @@ enum { FLOW_LANES = 16 };
 typedef struct {
     int64_t count, d;
     const double *x0, *x1;
+    const double *costs; /* [count][count], in place of the squared Euclidean distances; or NULL */
 } flow_point_sets;
 
 typedef struct {
@@ -29,8 +30,8 @@ typedef struct {
 } flow_costs;
 
 /* The costs after both sets are centred. With `normalise` each is also scaled to a mean square norm
- * of 1. Neither changes which pairing is best. The tape is a float64 one, and fails on false. */
-bool flow_costs_make(flow_costs *costs, ad_tape *tape, flow_point_sets sets, bool normalise);
+ * of 1. Neither changes which pairing is best. On false the workspace has failed. */
+bool flow_costs_make(flow_costs *costs, flow_workspace *work, flow_point_sets sets, bool normalise);
 
 /* Row j, [padded] and all finite. It lasts until the next call. */
 const double *flow_costs_row(const flow_costs *costs, int64_t j);

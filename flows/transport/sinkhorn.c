@@ -72,16 +72,16 @@ static bool converge(const balance *b, double epsilon, double tolerance)
     return miss <= tolerance;
 }
 
-bool flow_sinkhorn(ad_tape *tape, flow_point_sets sets, double epsilon, double *plan)
+bool flow_sinkhorn(flow_workspace *work, flow_point_sets sets, double epsilon, double *plan)
 {
     balance b = {.kernel = plan};
     if (!(epsilon > 0 && isfinite(epsilon)))
-        ad_tape_fail(tape, "Sinkhorn's epsilon must be positive and finite, not %g", epsilon);
-    if (!flow_costs_make(&b.costs, tape, sets, false))
+        ad_tape_fail(work->tape, "Sinkhorn's epsilon must be positive and finite, not %g", epsilon);
+    if (!flow_costs_make(&b.costs, work, sets, false))
         return false;
-    b.potentials = flow_zeros(tape, sets.count, sizeof(double));
-    b.scales = flow_zeros(tape, sets.count, sizeof(double));
-    b.column_sums = flow_zeros(tape, sets.count, sizeof(double));
+    b.potentials = flow_take_zeros(work, sets.count, sizeof(double));
+    b.scales = flow_take_zeros(work, sets.count, sizeof(double));
+    b.column_sums = flow_take_zeros(work, sets.count, sizeof(double));
     if (!b.potentials || !b.scales || !b.column_sums)
         return false;
     /* Each larger epsilon leaves potentials at which the next one's kernel has no empty column. */
@@ -92,7 +92,7 @@ bool flow_sinkhorn(ad_tape *tape, flow_point_sets sets, double epsilon, double *
         larger /= EPSILON_RATIO;
     }
     if (!ok || !converge(&b, epsilon, 0.001)) {
-        ad_tape_fail(tape,
+        ad_tape_fail(work->tape,
                      "Sinkhorn's iteration did not converge at epsilon %g: raise it, or use exact "
                      "transport",
                      epsilon);
@@ -109,9 +109,9 @@ bool flow_sinkhorn(ad_tape *tape, flow_point_sets sets, double epsilon, double *
 bool flow_sinkhorn_plan(int64_t rows, int64_t d, const double *x0, const double *x1, double epsilon,
                         double *plan, ad_error *error)
 {
-    ad_tape *tape = flow_workspace(0, error);
-    if (!tape)
+    flow_workspace work;
+    if (!flow_workspace_open(&work, 0, error))
         return false;
-    flow_sinkhorn(tape, (flow_point_sets){rows, d, x0, x1}, epsilon, plan);
-    return flow_workspace_close(tape, error);
+    flow_sinkhorn(&work, (flow_point_sets){rows, d, x0, x1}, epsilon, plan);
+    return flow_workspace_close(&work, error);
 }

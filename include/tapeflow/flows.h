@@ -11,6 +11,7 @@
 #include <tapeflow/flows/path.h>
 #include <tapeflow/flows/recipe.h>
 #include <tapeflow/flows/sampler.h>
+#include <tapeflow/flows/space.h>
 #include <tapeflow/flows/spec.h>
 #include <tapeflow/flows/table.h>
 #include <tapeflow/flows/trainer.h>

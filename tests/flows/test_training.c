@@ -337,7 +337,7 @@ TEST(bad_options_and_data_are_refused)
         {"needs a feed", {.source = FLOW_SOURCE_DATA}, {two_rows}},
         {"1 rows and the target 2", {.coupling = FLOW_PAIRED}, {two_rows, {1, x}}},
         {"takes conditions", {.network.conditions = 1}, {two_rows}},
-        {"row 1 of the target has the label 9", {.network.classes = 2}, {two_rows}},
+        {"target's feed, row 1 has the label 9", {.network.classes = 2}, {two_rows}},
         {"noise to mirror", {.coupling = FLOW_OT}, {two_rows, .antithetic = true}},
         {"batch of their own", .options = {two_rows, .ot_batch = 8}},
         {"1 to 16384 rows", {.coupling = FLOW_OT}, {two_rows, .ot_batch = 1 << 20}},

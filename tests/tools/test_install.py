@@ -80,6 +80,7 @@ def test_exactly_the_public_api_is_exported(installed):
     inline = set(re.findall(r"static inline \w+ (\w+)", code))
     declared = set(re.findall(r"^\w[\w ]*[ *](\w+)\([^*]", code, re.MULTILINE)) - inline
     declared |= set(re.findall(r"(\w+_names)\[\]", code))
+    declared |= set(re.findall(r"^extern const flow_space (\w+);", code, re.MULTILINE))
     declared |= {"ad_" + name for name in re.findall(r"\bX\(\w+, (\w+),", code)}
     assert exported == declared
 

@@ -251,3 +251,10 @@ def test_pictures_of_long_images(shape):
     np.save("long.npy", np.random.default_rng(0).integers(0, 255, (3, 1, *shape), dtype=np.uint8))
     run("train long.npy -o m --arch mlp --width 2 --depth 1 --batch 2 --steps 0 --plot long.png")
     assert Path("long.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_reflowed_model_can_be_reflowed():
+    run(f"train moons -o first --steps 20 {SMALL}")
+    for teacher, pupil in [("first", "second"), ("second", "third")]:
+        run(f"train moons -o {pupil} --reflow {teacher} --steps 20 --batch 32")
+    assert info("third")["training"]["steps"] == 20

@@ -17,6 +17,7 @@ typedef struct {
     double *x;          /* [count][d] */
     double *conditions; /* [count][conditions], or NULL if none are wanted */
     int *labels;        /* [count], each below `classes`, or NULL if none are wanted */
+    bool *known; /* [count][d], all false, in which to mark entries; NULL unless `takes_known` */
 } flow_request;
 
 /* Either `x` or `fill` is set. Rows are drawn uniformly, with replacement. Conditions and labels
@@ -29,6 +30,7 @@ typedef struct {
      * For a run to be repeatable, each row must depend only on the request. */
     void (*fill)(const flow_request *request, void *user);
     void *user;
+    const bool *known; /* beside `x`: NULL, or which entries each row gives to the network */
 } flow_feed;
 
 TAPEFLOW_END_API

@@ -41,13 +41,18 @@ typedef struct {
     /* Set in the spec of a model that was trained with such parts, since a model cannot hold code.
      * The flow can be solved. To train it, put the parts back and clear this. */
     bool missing;
+    /* In place of I: any alpha [rows, 1] that rises from 0 to 1, with beta = 1 - alpha. It serves
+     * every space, as the share of the way, or of the tokens, that has arrived. */
+    ad_tensor (*schedule)(ad_tensor t, void *user);
 } flow_own_path;
+
+enum { FLOW_MOST_POWER = 16 };
 
 /* All zeros is the straight line. */
 typedef struct {
     flow_path_kind kind;
     double sigma_min; /* only for FLOW_LINEAR, or an own deviation */
-    double power;     /* only for FLOW_POLYNOMIAL; at least 1, and 0 means 2 */
+    double power;     /* only for FLOW_POLYNOMIAL; from 1 to FLOW_MOST_POWER, and 0 means 2 */
     flow_gamma_kind gamma;
     double noise; /* gamma's amplitude: positive if there is a gamma, else 0 */
     flow_own_path own;
@@ -60,7 +65,7 @@ typedef struct {
 } flow_coefficients;
 
 /* The coefficients at t in [0, 1]. At 0 and 1 they declare the laws at the path's ends, and only
- * there do they describe a path with parts of its own. */
+ * there do they describe an interpolant of your own. They are NaN if they cannot be computed. */
 flow_coefficients flow_path_at(const flow_path *path, double t);
 
 TAPEFLOW_END_API

@@ -7,9 +7,6 @@
 
 TAPEFLOW_BEGIN_API
 
-/* In any member of a recipe: choose it from the data and from the other members. */
-enum { FLOW_AUTO = -1 };
-
 typedef enum { FLOW_MLP, FLOW_RESMLP, FLOW_UNET, FLOW_DIT, FLOW_OWN_FIELD } flow_arch;
 typedef enum { FLOW_F32, FLOW_BF16, FLOW_F64 } flow_precision;
 

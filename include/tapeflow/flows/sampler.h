@@ -9,7 +9,9 @@
 TAPEFLOW_BEGIN_API
 
 typedef enum {
-    /* Heun for an SDE; jumps where they are valid; else midpoint if `steps` is set, or dopri5. */
+    /* Heun for an SDE. Otherwise the first that is valid of: revealing, unless `steps` is set;
+     * MeanFlow's jump; dopri5, unless `steps` is set; and midpoint, or Euler for tokens alone. With
+     * equal steps, each token also jumps between them, at the rate that its posterior gives. */
     FLOW_SOLVER_AUTO,
     FLOW_EULER,
     FLOW_MIDPOINT,
@@ -17,13 +19,14 @@ typedef enum {
     FLOW_RK4,
     FLOW_DOPRI5, /* each row has its own step size */
     FLOW_JUMP,   /* by MeanFlow's average velocity: forwards, unguided, and with no density */
+    FLOW_REVEAL, /* for masked tokens alone: one at a time in a random order, which is exact */
 } flow_solver;
 extern const char *const flow_solver_names[];
 
 typedef struct {
     flow_solver solver;
-    /* Equal steps; for dopri5 only the intervals of a trajectory. 0 is 1 jump, or else 100, and
-     * more for a strong diffusion. */
+    /* Equal steps; for dopri5 only the intervals of a trajectory. 0 is 1 jump, 256 with tokens,
+     * or else 100, and more for a strong diffusion or corrector. */
     int steps;
     double rtol, atol; /* of dopri5 */
     int max_steps;     /* that dopri5 may try for one row */
@@ -32,13 +35,19 @@ typedef struct {
     /* Above 0, solves dX = (v + e s) dt + sqrt(2 e) dW, where e(t) is this times the denominator of
      * the score s. Every strength gives the same laws. It needs fixed steps. */
     double diffusion;
-    int probes;        /* for a density: 0 is the exact divergence, else Hutchinson's estimate */
+    /* For a density: 0 is the exact divergence, and more are those of Hutchinson's estimate.
+     * FLOW_AUTO is exact up to 64 coordinates, and takes 8 beyond. For a bound on tokens it is the
+     * number of times that are drawn, with 256 for 0 or FLOW_AUTO. */
+    int probes;
     uint64_t seed;     /* of the starting points, the diffusion and the probes */
     int64_t warm_rows; /* see flow_sampler_create() */
     nn_compute compute;
+    /* Above 0, each token is also drawn afresh from its path this many times on average, which lets
+     * later steps mend early mistakes. Every strength gives the same laws. */
+    double corrector;
 } flow_sample_options;
 
-/* From 0 to 1, with guidance 1, tolerances of 1e-4 and max_steps 10000. */
+/* From 0 to 1, with guidance 1, tolerances of 1e-4, max_steps 10000, and probes FLOW_AUTO. */
 flow_sample_options flow_sample_defaults(void);
 
 typedef struct flow_sampler flow_sampler;
@@ -52,7 +61,7 @@ flow_sampler *flow_sampler_create(const flow_spec *spec, const nn_params *params
 /* NULL is allowed. */
 void flow_sampler_free(flow_sampler *sampler);
 
-/* The options in force, with `solver` and `steps` resolved. */
+/* The options in force, with `solver`, `steps` and `probes` resolved. */
 flow_sample_options flow_sampler_settings(const flow_sampler *sampler);
 
 /* How many times, in all, the network has been evaluated on a row, apart from error estimates. */
@@ -67,6 +76,8 @@ typedef struct {
     const double *conditions; /* [count][conditions] */
     const int *labels;        /* [count] */
     double *trajectory;       /* NULL, or receives [steps + 1][count][d], at equal intervals */
+    const bool
+        *known; /* NULL, or [count][d]: the entries of x that are given, and stay as they are */
 } flow_points;
 
 /* Fills x with samples: draws from the law at t = 0, moved to the time `to`. */
@@ -79,7 +90,7 @@ bool flow_move(flow_sampler *sampler, const flow_points *points, ad_error *error
  * that some paths have at t = 0. */
 bool flow_sample_from(flow_sampler *sampler, const flow_points *points, ad_error *error);
 
-/* The velocity at time t, guided: velocity[count][d]. */
+/* The velocity at time t, guided: velocity[count][d]. That of a token is 0. */
 bool flow_velocity(flow_sampler *sampler, double t, const flow_points *points, double *velocity,
                    ad_error *error);
 
@@ -89,6 +100,8 @@ bool flow_solver_error(flow_sampler *sampler, const flow_points *points, double 
                        ad_error *error);
 
 /* The unguided log-density of each row of x at t = 1, or -infinity, whatever `from` and `to` are.
+ * It is that of the unknown entries, given the known ones. They must be all tokens, or none: for
+ * tokens it is an unbiased estimate of a lower bound on their log-probability.
  * Probes are keyed by a row's values, not its number. `standard_error` [count] may be NULL; it is 0
  * for the exact divergence, and NaN for one probe. x is left as it is. */
 bool flow_log_density(flow_sampler *sampler, const flow_points *points, double *log_density,

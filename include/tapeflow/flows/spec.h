@@ -1,14 +1,18 @@
 /* What a flow is, apart from its weights, and what it can validly be used for. Points are rows of
- * doubles in the model's coordinates, each as long as the network's `sample`. */
+ * d doubles in the model's coordinates: as many as the network's `sample` or the blocks have. */
 #ifndef TAPEFLOW_FLOWS_SPEC_H
 #define TAPEFLOW_FLOWS_SPEC_H
 
 #include <tapeflow/flows/path.h>
+#include <tapeflow/flows/space.h>
 #include <tapeflow/nn.h>
 
 TAPEFLOW_BEGIN_API
 
-/* The law of x0. */
+/* In any member of a recipe, and where an option says so: choose it from the data and the rest. */
+enum { FLOW_AUTO = -1 };
+
+/* The law of x0. With blocks, the first is each space's own. */
 typedef enum {
     FLOW_SOURCE_NORMAL,  /* standard */
     FLOW_SOURCE_UNIFORM, /* on [-sqrt 3, sqrt 3] in each coordinate, so that its variance is 1 */
@@ -30,9 +34,13 @@ extern const char *const flow_coupling_names[];
 typedef enum { FLOW_PREDICT_VELOCITY, FLOW_PREDICT_DATA, FLOW_PREDICT_NOISE } flow_prediction;
 extern const char *const flow_prediction_names[];
 
+/* The loss on a token's logits. Both are least at the posterior of x1. The second weights the times
+ * so that it also bounds the negative log-probability. */
+typedef enum { FLOW_CROSS_ENTROPY, FLOW_GENERALISED_KL } flow_token_loss;
+
 /* With only `network` set, this is plain flow matching from a normal source. */
 typedef struct {
-    nn_network network; /* its `outputs` and `has_end_time` follow from the rest; leave them 0 */
+    nn_network network; /* members that follow from the rest, as `outputs` does, stay 0 */
     flow_path path;
     flow_source_kind source;
     flow_coupling coupling;
@@ -42,6 +50,18 @@ typedef struct {
     /* The share of training rows that lose their label and conditions, as guidance needs. */
     double condition_dropout;
     int kept_conditions; /* the last so many are never dropped, so guidance leaves them alone */
+
+    /* The blocks of a row, in order; without any, it is flat and of the network's `sample`. With
+     * them, leave `sample` empty. The field's x is then the features of the blocks that are not
+     * tokens, and it returns for each block in turn a velocity, or each token's logits. A state
+     * that is not one flat block learns velocities, on a path that has no noise. */
+    const flow_block *blocks;
+    int block_count;
+    flow_token_loss token_loss;
+    /* Rows can say which of their entries are known. Those reach the network as they are, beside
+     * its input `known`; count for nothing in the loss or a density; and do not move. A state of
+     * masked tokens alone can be given known entries without this. */
+    bool takes_known;
 } flow_spec;
 
 typedef enum {

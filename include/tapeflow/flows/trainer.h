@@ -25,7 +25,8 @@ typedef struct {
     ad_tensor condition, label; /* as in nn_field_input */
 } flow_examples;
 
-/* A researcher's own parts. Each may be NULL, and is called from several threads at once. */
+/* A researcher's own parts. Each may be NULL, and is called from several threads at once. The first
+ * two are for a flat state without known entries. */
 typedef struct {
     /* Makes the examples of any conditional path at all, in place of the feeds, the path and
      * condition dropout. */
@@ -57,10 +58,13 @@ typedef struct {
     double sinkhorn_epsilon;
     double meanflow_share; /* of rows with an end time later than t; the rest learn the velocity */
     flow_hooks hooks;
+    /* If the spec `takes_known`: the share of rows in which random entries are known, beside those
+     * that the feed marks. Each such row draws its own chance for an entry, from 0 to 1. */
+    double known_share;
 } flow_train_options;
 
-/* nn_train_defaults(), uniform times, time_power 0.6, a standard logit, condition_weight 100 and
- * meanflow_share 0.5. The caller sets `target`. */
+/* nn_train_defaults(), uniform times, time_power 0.6, a standard logit, condition_weight 100, and
+ * meanflow_share and known_share 0.5. The caller sets `target`. */
 flow_train_options flow_train_defaults(void);
 
 /* Takes `train.steps` steps, and leaves in `params` the moving average if there is one, else the
@@ -100,8 +104,8 @@ bool flow_check_gradient(const flow_spec *spec, const nn_params *params,
 
 typedef struct flow_validator flow_validator;
 
-/* Fixes `draws` examples from the options' feeds, which hold the held-out rows. They visit the
- * target's rows in turn, with evenly spread times. `params` must outlive the validator. */
+/* Fixes `draws` examples from the options' feeds, which hold the held-out rows. They are spread
+ * evenly over the target's rows and over the times. `params` must outlive the validator. */
 flow_validator *flow_validator_create(const flow_spec *spec, const nn_params *params,
                                       const flow_train_options *options, int64_t draws,
                                       ad_error *error);
