@@ -137,6 +137,9 @@ static graph random_graph(int number)
         for (int input = 0; input < s->count; input++)
             g.used[s->sources[input]] = true;
     }
+    /* Some graphs are constant, as a norm of equal values is. An input among the outputs gives
+     * their rounding errors a scale to be judged by. */
+    g.used[INPUTS - 1] = false;
     expect_tape_ok(tape);
     ad_tape_free(tape);
     return g;
