@@ -47,5 +47,7 @@ library_sources += files(
   'workspace.c',
 )
 library_dependencies += dependency('libxxhash')
-subdir('data')
+subdir('table')
+subdir('io')
+subdir('columns')
 subdir('model')

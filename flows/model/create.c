@@ -1,5 +1,5 @@
 /* From a task and a recipe to a model that is ready to train. */
-#include "flows/data/services.h"
+#include "flows/columns/services.h"
 #include "flows/model/model.h"
 
 /* What the task itself decides, which the recipe must not contradict. */

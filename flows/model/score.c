@@ -1,4 +1,4 @@
-#include "flows/data/services.h"
+#include "flows/columns/services.h"
 #include "flows/model/batch.h"
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* Scratch files and short ways through the data calls, for the tests of flows/data. */
+/* Scratch files and short ways through the data calls, for the tests of tables. */
 #ifndef TESTS_FLOWS_FILES_H
 #define TESTS_FLOWS_FILES_H
 

@@ -1,6 +1,6 @@
 /* Numbers and dates as text, against the C library. */
-#include "flows/data/date.h"
-#include "flows/data/number.h"
+#include "flows/table/date.h"
+#include "flows/table/number.h"
 #include "tests/support/expect.h"
 #include <math.h>
 #include <stdlib.h>

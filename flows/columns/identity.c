@@ -1,0 +1,79 @@
+/* The codec that changes nothing. */
+#include "flows/columns/codec.h"
+#include "flows/table/grow.h"
+#include "flows/table/maxima.h"
+
+static bool name_column(flow_modelled *column, const char *stem, int number)
+{
+    char name[24];
+    snprintf(name, sizeof name, "%s%.0d", stem, number);
+    column->name = strdup(name);
+    return column->name != NULL;
+}
+
+static bool declare_number(flow_modelled *column, bool is_condition, int number)
+{
+    column->type = FLOW_REAL;
+    column->is_unrounded = true;
+    column->is_condition = column->is_required = is_condition;
+    column->bin_count = is_condition;
+    column->knots = is_condition ? flow_zeros(FLOW_BIN_KNOTS, sizeof *column->knots) : NULL;
+    return (column->knots || !is_condition) &&
+           name_column(column, is_condition ? "c" : "x", number);
+}
+
+static bool declare_label(flow_modelled *column, int classes)
+{
+    column->type = FLOW_CATEGORY;
+    column->is_condition = column->is_label = true;
+    bool ok = name_column(column, "label", 0);
+    for (int i = 0; ok && i < classes; i++) {
+        char level[16];
+        snprintf(level, sizeof level, "%d", i);
+        ok = flow_words_add(&column->levels, flow_span_of(level)) >= 0;
+    }
+    return ok;
+}
+
+static bool make_classes_equally_likely(flow_joint *joint, int classes, ad_error *error)
+{
+    int32_t *rows = flow_zeros(classes, sizeof *rows);
+    for (int i = 0; rows && i < classes; i++)
+        rows[i] = i;
+    bool ok = rows ? flow_joint_fit(joint, rows, NULL, classes ? classes : 1, error)
+                   : flow_no_memory(error);
+    free(rows);
+    return ok;
+}
+
+flow_codec *flow_codec_identity(ad_shape point, int conditions, int classes, ad_error *error)
+{
+    int64_t width = point.rank == 1 ? point.dims[0] : 0;
+    if ((point.rank != 1 && point.rank != 3) || conditions < 0 ||
+        width + conditions > FLOW_MAX_COLUMNS || classes < 0 || classes > FLOW_MAX_CATEGORIES) {
+        ad_fail(error,
+                "a model's points are [d] or [h, w, c], with at most %d columns and %d classes",
+                FLOW_MAX_COLUMNS, FLOW_MAX_CATEGORIES);
+        return NULL;
+    }
+    flow_array array = {FLOW_F64, ad_shape_batch(1, point)};
+    flow_codec *codec = flow_array_check(array, error)
+                            ? flow_codec_create(width + conditions + (classes > 0), error)
+                            : NULL;
+    if (!codec)
+        return NULL;
+    codec->scale = FLOW_SCALE_NONE;
+    if (point.rank == 3) {
+        codec->images = flow_images_of(array.shape, false, (const int64_t[4]){0});
+        codec->pixel.type = FLOW_REAL;
+    }
+    bool ok = !classes || declare_label(&codec->columns[width + conditions], classes);
+    for (int i = 0; ok && i < width + conditions; i++)
+        ok = declare_number(&codec->columns[i], i >= width, 1 + (i >= width ? i - (int)width : i));
+    if ((ok || flow_no_memory(error)) && flow_codec_lay_out(codec, error) &&
+        make_classes_equally_likely(&codec->joint, classes, error) &&
+        flow_codec_write_description(codec, error))
+        return codec;
+    flow_codec_free(codec);
+    return NULL;
+}

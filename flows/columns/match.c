@@ -1,0 +1,147 @@
+/* Finding a codec's columns in a table. */
+#include "flows/columns/codec.h"
+
+static bool is_any(const flow_modelled *column)
+{
+    return !column->is_label;
+}
+
+static bool is_modelled(const flow_modelled *column)
+{
+    return column->type != FLOW_IGNORED;
+}
+
+static bool is_generated(const flow_modelled *column)
+{
+    return is_modelled(column) && !column->is_label;
+}
+
+/* While a codec is being fitted, its numbers are still untyped. */
+static bool is_coordinate(const flow_modelled *column)
+{
+    return flow_is_moved(column) || (column->type == FLOW_UNTYPED && !column->is_condition);
+}
+
+static bool is_condition(const flow_modelled *column)
+{
+    return column->is_condition;
+}
+
+static bool is_offered(const flow_column *column)
+{
+    return column->type != FLOW_IGNORED && !column->is_label &&
+           !(column->is_unnamed && !column->is_demanded);
+}
+
+typedef bool (*column_test)(const flow_modelled *column);
+
+/* Pairs the codec's columns that pass `test` with the table's in order, if they are as many. */
+static bool match_in_order(const flow_codec *codec, column_test test, const flow_table *table,
+                           int *matches)
+{
+    int next = 0;
+    for (int i = 0; i <= codec->column_count; i++) {
+        while (next < table->column_count && !is_offered(&table->columns[next]))
+            next++;
+        if (i == codec->column_count)
+            break;
+        const flow_modelled *column = &codec->columns[i];
+        if (test(column) && next == table->column_count)
+            return false;
+        matches[i] = test(column) && is_modelled(column) ? next : -1;
+        next += test(column);
+    }
+    return next == table->column_count;
+}
+
+static bool has_same_role(const flow_modelled *column, const flow_column *from)
+{
+    if (strcmp(column->name, from->name) != 0 || column->is_label != from->is_label)
+        return false;
+    /* What an option left out must stay out. What a guess left out may be guessed otherwise now. */
+    if (!is_modelled(column))
+        return from->type == FLOW_IGNORED || !strstr(column->why_ignored, "--");
+    return column->is_condition == from->is_condition &&
+           (from->type == column->type || (from->type == FLOW_UNTYPED && flow_is_numeric(column)));
+}
+
+bool flow_codec_suits(const flow_codec *codec, const flow_table *table)
+{
+    bool suits = codec->column_count == table->column_count;
+    for (int i = 0; suits && i < codec->column_count; i++) {
+        const flow_modelled *column = &codec->columns[i];
+        suits = has_same_role(column, &table->columns[i]) &&
+                (!column->is_entity || table->columns[i].is_entity) &&
+                !(column->is_pooled && table->keeps_rare);
+    }
+    return suits;
+}
+
+static bool match_by_position(const flow_codec *codec, const flow_table *table, flow_use use,
+                              int *matches, ad_error *error)
+{
+    if (use == FLOW_USE_ROWS && flow_codec_suits(codec, table)) {
+        for (int i = 0; i < codec->column_count; i++)
+            matches[i] = is_modelled(&codec->columns[i]) ? i : -1;
+        return true;
+    }
+    const column_test tests[] = {is_generated, is_any, is_modelled,
+                                 use == FLOW_USE_GIVEN ? is_condition : is_coordinate};
+    int last = table->column_count - 1, offered = 0, modelled = 0;
+    for (size_t t = 0; t < sizeof tests / sizeof *tests - (use == FLOW_USE_ROWS); t++) {
+        /* What is given is most likely the conditions alone. */
+        if (!match_in_order(codec, tests[use == FLOW_USE_GIVEN ? 3 - t : t], table, matches))
+            continue;
+        for (int i = 0; i < codec->column_count; i++)
+            if (codec->columns[i].is_label && last >= 0 && table->columns[last].is_label)
+                matches[i] = is_modelled(&codec->columns[i]) ? last : -1;
+        return true;
+    }
+    for (int i = 0; i <= last; i++)
+        offered += is_offered(&table->columns[i]);
+    for (int i = 0; i < codec->column_count; i++)
+        modelled += is_generated(&codec->columns[i]);
+    return ad_fail_as(error, AD_ERROR_DATA,
+                      "%s has %d columns where the model has %d, and no names to match them by",
+                      table->name, offered, modelled);
+}
+
+/* Returns how many were found. */
+static int match_by_name(const flow_codec *codec, const flow_table *table, int *matches)
+{
+    int found = 0;
+    for (int i = 0; i < codec->column_count; i++) {
+        const char *name = codec->columns[i].name;
+        bool in_place = i < table->column_count && strcmp(table->columns[i].name, name) == 0;
+        matches[i] = !is_modelled(&codec->columns[i]) ? -1
+                     : in_place                       ? i
+                                                      : flow_table_find(table, name);
+        /* A loose match must not take the column that another one names exactly. */
+        for (int j = 0; matches[i] >= 0 && strcmp(table->columns[matches[i]].name, name) != 0 &&
+                        j < codec->column_count;
+             j++)
+            if (strcmp(table->columns[matches[i]].name, codec->columns[j].name) == 0)
+                matches[i] = -1;
+        found += matches[i] >= 0 && !codec->columns[i].is_label;
+    }
+    return found;
+}
+
+bool flow_codec_match(const flow_codec *codec, const flow_table *table, flow_use use, int *matches,
+                      ad_error *error)
+{
+    ad_shape wanted = codec->images.point, offered = table->images.point;
+    if (use != FLOW_USE_GIVEN && wanted.rank != offered.rank)
+        return ad_fail_as(error, AD_ERROR_DATA, "%s holds %s, but the model is of %s", table->name,
+                          wanted.rank ? "a table" : "images", wanted.rank ? "images" : "a table");
+    if (use != FLOW_USE_GIVEN && !ad_shape_equal(wanted, offered))
+        return ad_fail_as(
+            error, AD_ERROR_DATA,
+            "%s holds images of height, width and channels %s, but the model's are %s", table->name,
+            ad_shape_format(offered).text, ad_shape_format(wanted).text);
+    int found = table->has_names ? match_by_name(codec, table, matches) : 0;
+    bool names_label = use == FLOW_USE_GIVEN && flow_table_find(table, "label") >= 0;
+    if (table->has_names && (codec->has_names || found || names_label))
+        return true;
+    return match_by_position(codec, table, use, matches, error);
+}

@@ -1,0 +1,305 @@
+/* How one column of numbers, or the pixels, is modelled. */
+#include "flows/columns/codec.h"
+#include "flows/table/date.h"
+#include "flows/table/grow.h"
+#include "flows/table/number.h"
+
+enum {
+    SAMPLE_SIZE = 20000,
+    WIDE_TABLE = 256, /* with more columns, the sample is smaller and only bounds bend the scale */
+};
+
+int64_t flow_sampled_row(int64_t i, int64_t count, int64_t rows)
+{
+    if (count >= rows)
+        return i;
+    double jitter = (double)(flow_hash(&i, sizeof i, 0) >> 40) * 0x1p-24;
+    return (int64_t)(((double)i + jitter) * (double)rows / (double)count);
+}
+
+static int64_t count_of(flow_numbers numbers)
+{
+    return numbers.table->rows * (numbers.column ? 1 : ad_shape_size(numbers.table->images.point));
+}
+
+static inline double number_at(flow_numbers numbers, int64_t i)
+{
+    const flow_table *table = numbers.table;
+    if (numbers.column)
+        return flow_cell(table, numbers.column, i);
+    if (!table->selected) /* any order will do */
+        return flow_load_element(table->element,
+                                 table->storage + i * flow_element_size(table->element));
+    int64_t size = ad_shape_size(table->images.point);
+    return flow_image_value(table, i / size, i % size);
+}
+
+bool flow_crowd_has(flow_numbers numbers, double value, bool equal)
+{
+    const flow_table *table = numbers.table;
+    int64_t size = count_of(numbers) / table->rows;
+    flow_crowd crowd = {0};
+    for (int64_t row = 0; row < table->rows; row++)
+        for (int64_t k = 0; k < size; k++) {
+            double x = numbers.column ? flow_cell(table, numbers.column, row)
+                                      : flow_image_value(table, row, k);
+            if (!isnan(x) && (x == value) == equal &&
+                flow_crowd_join(&crowd, flow_entity(table, row)))
+                return true;
+        }
+    return false;
+}
+
+/* What one pass over all the numbers shows, but for empty cells and those equal to `skipped`. */
+typedef struct {
+    int64_t count, empty;
+    double least, greatest, mean, deviation;
+    double divisor; /* of their differences, if all are whole; else NaN */
+} survey;
+
+static survey take_survey(flow_numbers numbers, double skipped)
+{
+    survey all = {.least = INFINITY, .greatest = -INFINITY};
+    double first = 0;
+    long double sum = 0, squares = 0; /* their range holds the squares of tiny numbers */
+    for (int64_t i = 0, count = count_of(numbers); i < count; i++) {
+        double x = number_at(numbers, i);
+        all.empty += isnan(x);
+        if (isnan(x) || x == skipped)
+            continue;
+        first = all.count++ ? first : x;
+        sum += x - first;
+        squares += (long double)(x - first) * (x - first);
+        all.least = x < all.least ? x : all.least;
+        all.greatest = x > all.greatest ? x : all.greatest;
+        if (isnan(all.divisor))
+            continue;
+        if (fabs(x) >= 0x1p63 || x != (double)(int64_t)x)
+            all.divisor = NAN;
+        else if (all.divisor != 1)
+            all.divisor = flow_common_divisor(x - first, all.divisor);
+    }
+    long double shift = all.count ? sum / all.count : 0;
+    all.mean = first + (double)shift;
+    all.deviation = all.count ? (double)sqrtl(fmaxl(squares / all.count - shift * shift, 0)) : 0;
+    return all;
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+typedef struct {
+    double *sorted;
+    int64_t count;
+} sample;
+
+static bool is_wide(flow_numbers numbers)
+{
+    return numbers.table->column_count > WIDE_TABLE;
+}
+
+/* Takes the sample, with the true extremes at its ends. */
+static void take_sample(sample *into, flow_numbers numbers, const survey *all, double skipped)
+{
+    int64_t total = count_of(numbers), wanted = is_wide(numbers) ? SAMPLE_SIZE / 20 : SAMPLE_SIZE;
+    /* A column that is mostly empty needs a longer look. */
+    int64_t looks =
+        (int64_t)fmin((double)total, (double)wanted * (double)total / (double)all->count);
+    into->count = 0;
+    for (int64_t i = 0; i < looks && into->count < 2 * SAMPLE_SIZE; i++) {
+        double x = number_at(numbers, flow_sampled_row(i, looks, total));
+        if (!isnan(x) && x != skipped)
+            into->sorted[into->count++] = x;
+    }
+    qsort(into->sorted, (size_t)into->count, sizeof(double), compare_numbers);
+    into->count = into->count < 2 ? 2 : into->count;
+    into->sorted[0] = all->least;
+    into->sorted[into->count - 1] = all->greatest;
+}
+
+/* A value far commoner than any other among many, such as 0 for rainfall, or NaN. */
+static double find_frequent(sample numbers)
+{
+    int64_t longest = 0, runner_up = 0, distinct = 0;
+    double value = NAN;
+    for (int64_t start = 0, end = 0; start < numbers.count; start = end, distinct++) {
+        while (end < numbers.count && numbers.sorted[end] == numbers.sorted[start])
+            end++;
+        int64_t shorter = end - start < longest ? end - start : longest;
+        runner_up = shorter > runner_up ? shorter : runner_up;
+        if (end - start > longest) {
+            longest = end - start;
+            value = numbers.sorted[start];
+        }
+    }
+    return distinct > 10 && 20 * longest >= numbers.count && longest >= 8 * runner_up ? value : NAN;
+}
+
+static void fit_precision(flow_modelled *column, flow_numbers data, const survey *all,
+                          sample numbers)
+{
+    enum { FEWEST_FOR_MULTIPLES = 20 };
+    flow_precision *precision = &column->precision;
+    /* Where only a few entities differ from the rest, the common step is made of their cells. */
+    bool shows_step = flow_crowd_has(data, numbers.sorted[numbers.count / 2], false);
+    if (isnan(all->divisor)) {
+        flow_precision_fit(precision, numbers.sorted, numbers.count,
+                           data.column->element == FLOW_F32);
+        precision->multiple = shows_step ? precision->multiple : 1;
+        precision->phase = shows_step ? precision->phase : 0;
+        return;
+    }
+    precision->multiple = all->divisor;
+    if (all->count < FEWEST_FOR_MULTIPLES || !shows_step) {
+        double unit = column->type == FLOW_DATE ? FLOW_DAY : 1;
+        precision->multiple =
+            flow_common_divisor(flow_common_divisor(all->divisor, all->least), unit);
+    }
+    precision->phase = fmod(all->least, precision->multiple);
+    column->is_unrounded = column->type == FLOW_REAL;
+}
+
+/* The end of the interval that rounds to a bound. If rows sit on the bound, they get some room. */
+static double outer_edge(const flow_precision *precision, double bound, double extreme, double next)
+{
+    if (isinf(bound) || (precision->digits && fabs(bound) < fabs(extreme) && fabs(bound) < 1e-300))
+        return isinf(bound) ? bound : 0;
+    double room = flow_precision_cell(precision, bound);
+    if (bound == extreme && precision->digits)
+        room = fmax(room, flow_blur_size(fabs(next - extreme)));
+    return bound + copysign(fmax(room / 2, fabs(bound) * 1e-15), extreme - next);
+}
+
+/* Fits the warp to the sample as training will see it: with equal numbers spread over their cell.
+ */
+static void fit_warp(flow_modelled *column, const survey *all, sample numbers)
+{
+    const flow_precision *precision = &column->precision;
+    double *sorted = numbers.sorted, above_least = all->greatest, below_greatest = all->least;
+    for (int64_t start = 0, end = 0; start < numbers.count; start = end) {
+        double x = sorted[start], cell = flow_precision_cell(precision, x);
+        above_least = x > all->least ? fmin(above_least, x) : above_least;
+        below_greatest = x < all->greatest ? x : below_greatest;
+        while (end < numbers.count && sorted[end] == x)
+            end++;
+        for (int64_t i = start; i < end; i++)
+            sorted[i] += cell * (((double)(i - start) + 0.5) / (double)(end - start) - 0.5);
+    }
+    qsort(sorted, (size_t)numbers.count, sizeof *sorted, compare_numbers);
+    double low = outer_edge(precision, precision->lowest, all->least, above_least);
+    double high = outer_edge(precision, precision->highest, all->greatest, below_greatest);
+    if (column->is_condition) { /* any value may be given */
+        low = -INFINITY;
+        high = INFINITY;
+    }
+    column->warp = flow_warp_fit(sorted, numbers.count, all->count, low, high, column->warp);
+}
+
+/* Zero mean and unit variance over the data and the source, which weigh the same. */
+static flow_warp standardise(const survey *data, const survey *source, double step)
+{
+    double apart = (data->mean - source->mean) / 2;
+    double deviation = hypot(hypot(data->deviation, source->deviation) / sqrt(2), apart);
+    deviation = hypot(deviation, step / sqrt(12));
+    return flow_warp_affine(data->mean - apart, deviation > 1e-300 ? deviation : 1);
+}
+
+/* An extreme pixel, or a round number past it if few images have it. `side` is -1 or 1. */
+static double pixel_limit(const flow_modelled *pixel, flow_numbers data, const survey *all,
+                          double side)
+{
+    double extreme = side > 0 ? all->greatest : all->least, range = all->greatest - all->least;
+    double unit = fmax(exp2(floor(log2(range)) - 3), pixel->type == FLOW_INTEGER);
+    double round = unit > 0 ? side * unit * ceil(side * extreme / unit) + 0.0 : extreme;
+    return round == extreme || flow_crowd_has(data, extreme, true) ? extreme : round;
+}
+
+static void fit_pixels(flow_modelled *pixel, flow_numbers data, const survey *all, flow_scale scale)
+{
+    flow_precision *precision = &pixel->precision;
+    /* Masks of 0 and 1 are bytes too, and keep their own range. */
+    bool bytes = data.table->element == FLOW_U8 && all->greatest > 127;
+    *precision = (flow_precision){pixel->type == FLOW_INTEGER,
+                                  .lowest = bytes ? 0 : pixel_limit(pixel, data, all, -1),
+                                  .highest = bytes ? UINT8_MAX : pixel_limit(pixel, data, all, 1)};
+    double half_range = (precision->highest - precision->lowest + precision->multiple) / 2;
+    if (scale == FLOW_SCALE_AUTO && half_range > 1e-300)
+        pixel->warp = flow_warp_affine((precision->lowest + precision->highest) / 2, half_range);
+}
+
+static bool fit_varying(flow_modelled *column, flow_numbers data, survey *all, bool may_bend)
+{
+    sample numbers = {
+        flow_zeros(all->count < 2 * SAMPLE_SIZE ? all->count : 2 * SAMPLE_SIZE, sizeof(double))};
+    if (!numbers.sorted)
+        return false;
+    take_sample(&numbers, data, all, NAN);
+    if (may_bend && !column->is_condition)
+        column->frequent = find_frequent(numbers);
+    if (!isnan(column->frequent) && !flow_crowd_has(data, column->frequent, true))
+        column->frequent = NAN;
+    if (!isnan(column->frequent)) {
+        double divisor = all->divisor;
+        *all = take_survey(data, column->frequent);
+        all->divisor = isnan(divisor) ? NAN : all->divisor;
+        take_sample(&numbers, data, all, column->frequent);
+    }
+    fit_precision(column, data, all, numbers);
+    if (!data.table->is_builtin)
+        flow_fit_bounds(column, data, numbers.sorted, numbers.count);
+    bool ok = !column->is_condition || flow_fit_bins(column, data);
+    column->warp = standardise(all, all, flow_precision_step(&column->precision));
+    if (may_bend && !is_wide(data))
+        fit_warp(column, all, numbers);
+    free(numbers.sorted);
+    return ok;
+}
+
+bool flow_fit_numbers(flow_modelled *column, flow_numbers data, flow_numbers source,
+                      flow_scale scale, ad_error *error)
+{
+    survey all = take_survey(data, NAN);
+    survey other = source.table ? take_survey(source, NAN) : all;
+    other = other.count ? other : all;
+    column->empty_share = (double)all.empty / (double)count_of(data);
+    bool whole = !isnan(all.divisor), was_typed = column->type != FLOW_UNTYPED;
+    if (!was_typed)
+        column->type = whole ? FLOW_INTEGER : FLOW_REAL;
+    if (!all.count) { /* then every cell is empty, and the one state says so */
+        column->constant = 0;
+        return true;
+    }
+    bool may_bend = scale == FLOW_SCALE_AUTO && !source.table && !data.table->is_builtin;
+    if (!data.column) {
+        column->warp = standardise(&all, &other, whole);
+        all.least = fmin(all.least, other.least);
+        all.greatest = fmax(all.greatest, other.greatest);
+        fit_pixels(column, data, &all, scale);
+    } else if (all.least < all.greatest) {
+        if (!fit_varying(column, data, &all, may_bend))
+            return flow_no_memory(error);
+    } else if (!data.table->keeps_rare && !flow_crowd_has(data, all.least, true)) {
+        column->type = FLOW_IGNORED;
+        column->is_condition = false;
+        column->empty_share = 0;
+        column->why_ignored = strdup("it has one value, which fewer than 5 entities share");
+        return column->why_ignored || flow_no_memory(error);
+    } else {
+        double value = data.column->element == FLOW_F32 ? flow_widen((float)all.least) : all.least;
+        column->precision.lowest = column->precision.highest = value;
+        column->constant = other.least == all.least && other.greatest == all.least ? value : NAN;
+    }
+    if (source.table && data.column)
+        column->warp = standardise(&all, &other, flow_precision_step(&column->precision));
+    /* The mean and deviation of a few numbers can be solved for them. */
+    if (data.column && !data.table->keeps_rare && !flow_crowd_has(data, NAN, false)) {
+        column->warp.mean = flow_blur(column->warp.mean, column->warp.deviation);
+        column->warp.deviation = flow_blur_size(column->warp.deviation);
+    }
+    if (scale == FLOW_SCALE_NONE)
+        column->warp = flow_warp_affine(0, 1);
+    return true;
+}

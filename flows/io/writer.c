@@ -1,0 +1,335 @@
+#include "ad/error.h"
+#include "flows/columns/codec.h"
+#include "flows/io/npy.h"
+#include "flows/table/date.h"
+#include "flows/table/grow.h"
+#include "flows/table/number.h"
+#include "flows/table/text.h"
+#include <errno.h>
+#include <inttypes.h>
+#include <tapeflow/flows/writer.h>
+#include <tapeflow/nn/file.h>
+#include <zlib.h>
+
+enum { BUFFER_SIZE = 1 << 16 };
+
+struct flow_writer {
+    flow_writer_options options;
+    char *path;
+    nn_file *file;
+    z_stream gzip;
+    bool is_gzip, is_npy;
+    int failure;           /* the errno of the first write that failed */
+    int64_t length;        /* of a row that is passed in */
+    int64_t stored_length; /* of a row in a .npy */
+    flow_element element;
+    int64_t written;
+    size_t used;
+    _Alignas(double) char buffer[BUFFER_SIZE];
+};
+
+/* ---- Bytes ---- */
+
+static void put_bytes(flow_writer *writer, const void *bytes, size_t count)
+{
+    if (fwrite(bytes, 1, count, nn_file_stream(writer->file)) != count && !writer->failure)
+        writer->failure = errno ? errno : EIO;
+}
+
+static void flush(flow_writer *writer, bool is_last)
+{
+    z_stream *gzip = &writer->gzip;
+    gzip->next_in = (Bytef *)writer->buffer;
+    gzip->avail_in = (uInt)writer->used;
+    for (gzip->avail_out = 0; writer->is_gzip && !gzip->avail_out;) {
+        Bytef packed[1 << 14];
+        gzip->next_out = packed;
+        gzip->avail_out = sizeof packed;
+        deflate(gzip, is_last ? Z_FINISH : Z_NO_FLUSH);
+        put_bytes(writer, packed, sizeof packed - gzip->avail_out);
+    }
+    if (!writer->is_gzip)
+        put_bytes(writer, writer->buffer, writer->used);
+    writer->used = 0;
+}
+
+/* Where the next `size` bytes go. The caller adds those it uses to `used`. */
+static char *room_for(flow_writer *writer, size_t size)
+{
+    if (writer->used + size > BUFFER_SIZE)
+        flush(writer, false);
+    return writer->buffer + writer->used;
+}
+
+static void put_char(flow_writer *writer, char c)
+{
+    *room_for(writer, 1) = c;
+    writer->used++;
+}
+
+static bool report(const flow_writer *writer, ad_error *error)
+{
+    return !writer->failure || ad_fail_as(error, AD_ERROR_FILE, "cannot write %s: %s", writer->path,
+                                          strerror(writer->failure));
+}
+
+/* ---- CSV. Every field ends with a comma, and the row's last becomes a newline. ---- */
+
+static void put_text(flow_writer *writer, const char *text)
+{
+    bool quoted = *text == '#' || *text == '`' || text[strcspn(text, ",\"\r\n\t;|")];
+    if (quoted)
+        put_char(writer, '"');
+    if (flow_text_is_formula(flow_span_of(text)))
+        put_char(writer, '\'');
+    for (; *text; text++) {
+        if (*text == '"')
+            put_char(writer, '"');
+        put_char(writer, *text);
+    }
+    if (quoted)
+        put_char(writer, '"');
+    put_char(writer, ',');
+}
+
+static void put_number(flow_writer *writer, double value)
+{
+    char *text = room_for(writer, FLOW_NUMBER_SIZE + 1);
+    size_t length = isnan(value) ? 0 : flow_format_number(value, text);
+    text[length] = ',';
+    writer->used += length + 1;
+}
+
+static void put_value(flow_writer *writer, int place, double value)
+{
+    const flow_codec *codec = writer->options.codec;
+    const flow_modelled *column = codec && !isnan(value) ? flow_codec_column(codec, place) : NULL;
+    if (column && column->type == FLOW_CATEGORY) {
+        const char *level = flow_codec_category(codec, place, value);
+        put_text(writer, level ? level : "");
+    } else if (column && column->type == FLOW_DATE) {
+        char text[FLOW_NUMBER_SIZE];
+        flow_format_date(value, fmod(flow_precision_step(&column->precision), FLOW_DAY) != 0, text);
+        put_text(writer, text);
+    } else {
+        put_number(writer, value);
+    }
+}
+
+static void end_row(flow_writer *writer)
+{
+    writer->buffer[writer->used - 1] = '\n';
+}
+
+static void put_kept(flow_writer *writer, const flow_table *table, int64_t row)
+{
+    const char *text = table->kept_text
+                           ? table->kept_text + table->kept_offsets[flow_stored_row(table, row)]
+                           : NULL;
+    for (const flow_column *column = table->columns; column < table->columns + table->column_count;
+         column++) {
+        if (!column->is_kept)
+            continue;
+        if (text) {
+            put_text(writer, text);
+            text += strlen(text) + 1;
+            continue;
+        }
+        double cell = flow_cell(table, column, row);
+        if (column->holds_words && !isnan(cell))
+            put_text(writer, flow_words_at(&column->words, (int32_t)cell).at);
+        else
+            put_number(writer, column->element == FLOW_F32 ? flow_widen((float)cell) : cell);
+    }
+}
+
+static void put_header(flow_writer *writer)
+{
+    const flow_writer_options *options = &writer->options;
+    if (options->rows_per_given)
+        put_text(writer, "given_row");
+    for (int i = 0; options->kept && i < options->kept->column_count; i++)
+        if (options->kept->columns[i].is_kept)
+            put_text(writer, options->kept->columns[i].name);
+    for (int i = 0; i < writer->length; i++) {
+        char pixel[16];
+        snprintf(pixel, sizeof pixel, "x%d", i + 1);
+        const char *name =
+            options->codec ? flow_codec_name(options->codec, i) : options->names.items[i];
+        put_text(writer, name ? name : pixel);
+    }
+    end_row(writer);
+}
+
+static void put_row(flow_writer *writer, const double *values, int64_t row)
+{
+    const flow_writer_options *options = &writer->options;
+    if (options->rows_per_given) {
+        int64_t given_row = row / options->rows_per_given + 1;
+        put_number(writer, (double)given_row);
+    }
+    if (options->kept)
+        put_kept(writer, options->kept, row);
+    int filled = 0;
+    while (filled < writer->length && isnan(values[filled]))
+        filled++;
+    for (int i = 0; i < writer->length; i++)
+        if (i == 0 && filled == writer->length) /* readers skip a row with nothing in it */
+            put_text(writer, "NA");
+        else
+            put_value(writer, i, values[i]);
+    end_row(writer);
+}
+
+/* ---- .npy ---- */
+
+static flow_element choose_element(const flow_writer_options *options)
+{
+    const flow_codec *codec = options->codec;
+    if (!codec)
+        return FLOW_F64;
+    bool has_images = codec->images.item.rank;
+    if (has_images && codec->element == FLOW_U8 && !options->unrounded)
+        return FLOW_U8;
+    bool fits_float = codec->element == FLOW_F32 || codec->element == FLOW_F16 ||
+                      (has_images && flow_element_size(codec->element) <= 2);
+    return fits_float ? FLOW_F32 : FLOW_F64;
+}
+
+static void start_npy(flow_writer *writer)
+{
+    const flow_writer_options *options = &writer->options;
+    ad_shape item = options->codec ? options->codec->layout.item : AD_SHAPE(writer->length);
+    writer->stored_length = ad_shape_size(item);
+    item.rank -= !options->codec && writer->length == 1;
+    ad_shape shape = ad_shape_batch(options->rows, item);
+    writer->element = choose_element(options);
+    flow_npy_header(writer->element,
+                    options->frames ? ad_shape_batch(options->frames, shape) : shape,
+                    writer->buffer);
+    writer->used = FLOW_NPY_HEADER_SIZE;
+}
+
+static void put_elements(flow_writer *writer, const double *values, int64_t count)
+{
+    size_t size = flow_element_size(writer->element);
+    for (int64_t row = 0; row < count; row++)
+        for (int64_t i = 0; i < writer->stored_length; i++, writer->used += size) {
+            double value = values[row * writer->length + i];
+            char *at = room_for(writer, size);
+            if (writer->element == FLOW_U8)
+                *(uint8_t *)at = (uint8_t)fmin(fmax(value, 0), UINT8_MAX);
+            else
+                ad_store(writer->element == FLOW_F64 ? AD_F64 : AD_F32, at, 0, value);
+        }
+}
+
+static void put_frames(flow_writer *writer, const double *values, int64_t count)
+{
+    int64_t row_size = writer->stored_length * (int64_t)flow_element_size(writer->element);
+    for (int64_t frame = 0; frame < writer->options.frames; frame++) {
+        flush(writer, false);
+        off_t place =
+            FLOW_NPY_HEADER_SIZE + (frame * writer->options.rows + writer->written) * row_size;
+        if (count < writer->options.rows &&
+            fseeko(nn_file_stream(writer->file), place, SEEK_SET) != 0)
+            writer->failure = errno;
+        put_elements(writer, values + frame * count * writer->length, count);
+    }
+}
+
+/* ---- Writers ---- */
+
+static bool ends_with(const char *path, const char *ending)
+{
+    size_t length = strlen(path), size = strlen(ending);
+    return length >= size &&
+           flow_text_among(flow_span_of(path + length - size), (const char *const[]){ending, NULL});
+}
+
+static bool start(flow_writer *writer, const char *path, ad_error *error)
+{
+    const flow_writer_options *options = &writer->options;
+    const char *name = !path ? "" : strrchr(path, '/') ? strrchr(path, '/') : path;
+    writer->is_gzip = ends_with(name, ".csv.gz");
+    writer->is_npy = ends_with(name, ".npy");
+    writer->length = options->codec ? options->codec->layout.value_count : options->names.count;
+    if (writer->length < 1 || options->rows < 0 ||
+        (options->kept && options->kept->rows != options->rows))
+        return ad_fail(error,
+                       "a writer needs columns, and as many rows as the table it copies from");
+    if (!writer->is_npy && options->frames)
+        return ad_fail(error, "%s: a trajectory needs a file that ends in .npy", writer->path);
+    if (!writer->is_npy && !writer->is_gzip && !ends_with(name, ".csv") && strchr(name, '.'))
+        return ad_fail(error, "%s: a table needs a file that ends in .csv, .csv.gz or .npy",
+                       writer->path);
+    if (writer->is_npy && options->kept)
+        return ad_fail(error, "%s: --keep needs CSV, as a .npy holds only numbers", writer->path);
+    writer->file = nn_file_open(path, error);
+    if (!writer->file)
+        return false;
+    if (writer->is_gzip && deflateInit2(&writer->gzip, Z_BEST_SPEED, Z_DEFLATED, 16 + MAX_WBITS, 8,
+                                        Z_DEFAULT_STRATEGY) != Z_OK)
+        return flow_no_memory(error);
+    (writer->is_npy ? start_npy : put_header)(writer);
+    return true;
+}
+
+flow_writer *flow_writer_open(const char *path, const flow_writer_options *options, ad_error *error)
+{
+    flow_writer *writer = calloc(1, sizeof *writer);
+    if (writer) {
+        writer->options = options ? *options : (flow_writer_options){0};
+        writer->path = strdup(path && strcmp(path, "-") != 0 ? path : "standard output");
+    }
+    if (!writer || !writer->path)
+        flow_no_memory(error);
+    else if (start(writer, path, error))
+        return writer;
+    flow_writer_discard(writer);
+    return NULL;
+}
+
+bool flow_writer_write(flow_writer *writer, const double *values, int64_t count, ad_error *error)
+{
+    if (!ad_given(writer, "writer", error) || (count && !ad_given(values, "values", error)))
+        return false;
+    if (count > writer->options.rows - writer->written)
+        return ad_fail(error, "%s: more than its %" PRId64 " rows were written", writer->path,
+                       writer->options.rows);
+    if (writer->options.frames)
+        put_frames(writer, values, count);
+    else if (writer->is_npy)
+        put_elements(writer, values, count);
+    for (int64_t row = 0; !writer->is_npy && row < count; row++)
+        put_row(writer, values + row * writer->length, writer->written + row);
+    writer->written += count;
+    return report(writer, error);
+}
+
+bool flow_writer_commit(flow_writer *writer, ad_error *error)
+{
+    if (!ad_given(writer, "writer", error))
+        return false;
+    flush(writer, true);
+    bool ok = report(writer, error) &&
+              (writer->written == writer->options.rows ||
+               ad_fail(error, "%s: only %" PRId64 " of its %" PRId64 " rows were written",
+                       writer->path, writer->written, writer->options.rows));
+    if (ok) {
+        ok = nn_file_commit(writer->file, error);
+        writer->file = NULL;
+    }
+    flow_writer_discard(writer);
+    return ok;
+}
+
+void flow_writer_discard(flow_writer *writer)
+{
+    if (!writer)
+        return;
+    deflateEnd(&writer->gzip);
+    nn_file_discard(writer->file);
+    free(writer->path);
+    free(writer);
+}

@@ -1,0 +1,164 @@
+/* Arrays of numbers, from any format, as columns or images. */
+#include "flows/table/grow.h"
+#include "flows/table/maxima.h"
+#include "flows/table/table.h"
+#include <inttypes.h>
+
+const char *const flow_element_codes[] = {"f8", "f4", "f2", "u1", "u2", "u4",
+                                          "u8", "i1", "i2", "i4", "i8", NULL};
+
+size_t flow_element_size(flow_element element)
+{
+    return (size_t)(flow_element_codes[element][1] - '0');
+}
+
+static double load_half(uint16_t bits)
+{
+    int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    double size = exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
+    if (exponent == 31)
+        size = fraction ? NAN : INFINITY;
+    return bits >> 15 ? -size : size;
+}
+
+double flow_load_rare_element(flow_element element, const char *at)
+{
+    switch (element) {
+    case FLOW_F16:
+        return load_half(*(const uint16_t *)at);
+    case FLOW_U16:
+        return *(const uint16_t *)at;
+    case FLOW_U32:
+        return *(const uint32_t *)at;
+    case FLOW_U64:
+        return (double)*(const uint64_t *)at;
+    case FLOW_I8:
+        return *(const int8_t *)at;
+    case FLOW_I16:
+        return *(const int16_t *)at;
+    case FLOW_I32:
+        return *(const int32_t *)at;
+    default:
+        return (double)*(const int64_t *)at;
+    }
+}
+
+bool flow_array_check(flow_array array, ad_error *error)
+{
+    ad_shape shape = array.shape;
+    if (shape.rank < 1 || shape.rank > 4)
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "the array has %d axes, but a table has 1 or 2, and images have 3 or 4",
+                          shape.rank);
+    double size = 1;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (shape.dims[axis] < 1)
+            return ad_fail_as(error, AD_ERROR_DATA, "the array of shape %s is empty",
+                              ad_shape_format(shape).text);
+        size *= (double)shape.dims[axis];
+    }
+    int widest = shape.rank > 2 ? FLOW_MAX_IMAGE_VALUES : FLOW_MAX_COLUMNS;
+    if (shape.dims[0] > FLOW_MAX_ROWS || size > (double)shape.dims[0] * widest ||
+        size > (double)FLOW_MAX_CELLS)
+        return ad_fail_as(
+            error, AD_ERROR_DATA,
+            "the shape %s is past the limit of %d rows, %d values in each and %" PRId64 " in all",
+            ad_shape_format(shape).text, FLOW_MAX_ROWS, widest, FLOW_MAX_CELLS);
+    return true;
+}
+
+static void reverse_bytes(char *bytes, int64_t total, int64_t size)
+{
+    for (char *element = bytes; element < bytes + total; element += size)
+        for (int64_t i = 0; i < size / 2; i++) {
+            char byte = element[i];
+            element[i] = element[size - 1 - i];
+            element[size - 1 - i] = byte;
+        }
+}
+
+bool flow_array_read(flow_table *table, flow_input *input, flow_array array, ad_error *error)
+{
+    if (!flow_array_check(array, error))
+        return false;
+    int64_t size = (int64_t)flow_element_size(array.element);
+    int64_t total = ad_shape_size(array.shape) * size;
+    /* Memory follows the bytes that arrive, not those that the header promises. */
+    for (int64_t done = 0, next; done < total; done = next) {
+        next = done + done / 2 + (1 << 20) < total ? done + done / 2 + (1 << 20) : total;
+        char *storage = realloc(table->storage, (size_t)next);
+        if (!storage)
+            return flow_no_memory(error);
+        table->storage = storage;
+        if (!flow_input_need(input, storage + done, next - done, "the array", error))
+            return false;
+    }
+    char extra;
+    int64_t extra_count = flow_input_read(input, &extra, 1, error);
+    if (extra_count > 0)
+        ad_fail_as(error, AD_ERROR_DATA, "more bytes follow the array of shape %s",
+                   ad_shape_format(array.shape).text);
+    if (array.big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__))
+        reverse_bytes(table->storage, total, size);
+    return extra_count == 0 && flow_array_adopt(table, array, error);
+}
+
+static bool check_values(const flow_table *table, flow_array array, ad_error *error)
+{
+    if (array.element > FLOW_F16)
+        return true;
+    int64_t count = ad_shape_size(array.shape), rows = array.shape.dims[0], width = count / rows;
+    int64_t size = (int64_t)flow_element_size(array.element);
+    for (int64_t i = 0; i < count; i++) {
+        double value = flow_load_element(array.element, table->storage + i * size);
+        if (fabs(value) <= FLOW_MAX_MAGNITUDE || (isnan(value) && array.shape.rank <= 2))
+            continue;
+        int64_t row = array.column_major ? i % rows : i / width;
+        if (array.shape.rank > 2)
+            return ad_fail_as(error, AD_ERROR_DATA, "image %" PRId64 " has a pixel that is %g",
+                              row + 1, value);
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "row %" PRId64 ", column %" PRId64
+                          ": %g is past the limit of 1e100; write "
+                          "NaN for an empty cell",
+                          row + 1, (array.column_major ? i / rows : i % width) + 1, value);
+    }
+    return true;
+}
+
+flow_images flow_images_of(ad_shape shape, bool channels_first, const int64_t *strides)
+{
+    const int64_t *dims = shape.dims;
+    bool first = shape.rank == 4 && channels_first;
+    int y = 1 + first, c = first ? 1 : 3;
+    return (flow_images){{shape.rank - 1, {dims[1], dims[2], shape.rank == 4 ? dims[3] : 0}},
+                         AD_SHAPE(dims[y], dims[y + 1], shape.rank == 4 ? dims[c] : 1),
+                         first,
+                         {strides[0], strides[y], strides[y + 1], strides[c]}};
+}
+
+bool flow_array_adopt(flow_table *table, flow_array array, ad_error *error)
+{
+    ad_shape shape = array.shape;
+    int64_t strides[4] = {0}, stride = (int64_t)flow_element_size(array.element);
+    for (int i = 0; i < shape.rank; i++) {
+        int axis = array.column_major ? i : shape.rank - 1 - i;
+        strides[axis] = stride;
+        stride *= shape.dims[axis];
+    }
+    table->element = array.element;
+    table->rows = table->stored_rows = shape.dims[0];
+    /* Nobody's images are 4 pixels wide and have more channels than that. */
+    bool channels_last = shape.dims[3] <= 4 && shape.dims[1] > 4 && shape.dims[2] > 4;
+    if (shape.rank > 2)
+        table->images = flow_images_of(shape, !channels_last, strides);
+    int64_t width = shape.rank == 2 ? shape.dims[1] : shape.rank == 1;
+    if (!check_values(table, array, error) || !flow_table_add_columns(table, width, error))
+        return false;
+    for (int i = 0; i < table->column_count; i++) {
+        table->columns[i].element = array.element;
+        table->columns[i].cells = table->storage + i * strides[1];
+        table->columns[i].stride = strides[0];
+    }
+    return true;
+}

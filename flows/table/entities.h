@@ -1,0 +1,45 @@
+/* Rows that are about one person or thing are one entity. What a model file may hold depends on
+ * how many entities share it. */
+#ifndef FLOWS_TABLE_ENTITIES_H
+#define FLOWS_TABLE_ENTITIES_H
+
+#include "flows/table/table.h"
+
+enum {
+    FLOW_CROWD = 5,       /* the entities that must share a number for it to be stored */
+    FLOW_FEW_GROUPS = 10, /* fewer large groups than this cannot be held out whole */
+};
+
+/* Counts different entities, as far as FLOW_CROWD. All zeros is none. */
+typedef struct {
+    int32_t members[FLOW_CROWD];
+    int count;
+} flow_crowd;
+
+/* Returns whether the crowd is now complete. */
+static inline bool flow_crowd_join(flow_crowd *crowd, int32_t entity)
+{
+    bool is_new = crowd->count < FLOW_CROWD;
+    for (int i = 0; is_new && i < crowd->count; i++)
+        is_new = crowd->members[i] != entity;
+    if (is_new)
+        crowd->members[crowd->count++] = entity;
+    return crowd->count == FLOW_CROWD;
+}
+
+static inline int32_t flow_entity(const flow_table *table, int64_t row)
+{
+    return table->entities ? table->entities[row] : (int32_t)row;
+}
+
+/* A stand-in for `x` that is within a thirtieth of `spread` of it. It lies on a grid of irrational
+ * step, so it is no cell, and no cell can be worked out from it. */
+double flow_blur(double x, double spread);
+
+/* The same for a positive size, to within a tenth of itself. */
+double flow_blur_size(double size);
+
+/* Once the rows are selected: marks the personal columns, and numbers the entities. */
+bool flow_table_find_entities(flow_table *table, const flow_read_options *options, ad_error *error);
+
+#endif

@@ -1,0 +1,32 @@
+/* Numbers to and from decimal text, whatever the locale. */
+#ifndef FLOWS_TABLE_NUMBER_H
+#define FLOWS_TABLE_NUMBER_H
+
+#include "flows/table/words.h"
+
+/* Reads all of `text`, correctly rounded. `mark` is the decimal mark, '.' or ','. The other, a
+ * space or an apostrophe may group thousands, and a currency or percent sign is passed over. */
+bool flow_parse_number(flow_span text, char mark, double *value);
+
+/* digits * 10^exponent, where `digits` has `length` digits and does not end in 0. */
+typedef struct {
+    uint64_t digits;
+    int exponent, length;
+} flow_decimal;
+
+/* The magnitude of a finite `value` other than 0, to at most 15 significant digits. */
+flow_decimal flow_decimal_of(double value, int significant);
+
+/* value * 10^exponent, correctly rounded if the exponent is within 22 of 0. */
+double flow_shift_decimal(double value, int exponent);
+
+/* The double nearest to the shortest decimal that reads back as `value`. */
+double flow_widen(float value);
+
+enum { FLOW_NUMBER_SIZE = 40 };
+
+/* Writes whole numbers below 2^63 exactly and others to 15 digits, with a NUL, into
+ * FLOW_NUMBER_SIZE bytes. Returns the length. */
+size_t flow_format_number(double value, char *text);
+
+#endif

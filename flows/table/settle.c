@@ -1,0 +1,253 @@
+/* What is decided once all of a table's cells are there. */
+#include "flows/table/entities.h"
+#include "flows/table/grow.h"
+#include "flows/table/maxima.h"
+#include "flows/table/number.h"
+#include "flows/table/personal.h"
+#include "flows/table/tally.h"
+#include "flows/table/text.h"
+#include <inttypes.h>
+
+/* ---- Types that the caller asked for ---- */
+
+static bool numbers_to_words(const flow_table *table, flow_column *column, ad_error *error)
+{
+    double *cells = flow_zeros(table->stored_rows, sizeof *cells);
+    bool ok = cells || flow_no_memory(error);
+    for (int64_t row = 0; ok && row < table->stored_rows; row++) {
+        double value = flow_stored_cell(column, row);
+        char text[FLOW_NUMBER_SIZE];
+        flow_format_number(column->element == FLOW_F32 ? flow_widen((float)value) : value, text);
+        cells[row] =
+            isnan(value) ? NAN : (double)flow_words_add(&column->words, flow_span_of(text));
+        ok = cells[row] != -1 || flow_no_memory(error);
+        if (ok && column->words.count > FLOW_MAX_CATEGORIES)
+            ok = ad_fail_as(error, AD_ERROR_DATA,
+                            "column %s has more categories than the limit of %d", column->name,
+                            FLOW_MAX_CATEGORIES);
+    }
+    free(column->own_cells);
+    column->own_cells = column->cells = (char *)cells;
+    column->element = FLOW_F64;
+    column->stride = sizeof *cells;
+    column->holds_words = true;
+    return ok;
+}
+
+/* The first stored row that holds a fraction, or -1. */
+static int64_t first_fraction(const flow_table *table, const flow_column *column)
+{
+    for (int64_t row = 0; row < table->stored_rows; row++)
+        if (flow_stored_cell(column, row) > floor(flow_stored_cell(column, row)))
+            return row;
+    return -1;
+}
+
+static bool enforce_type(const flow_table *table, flow_column *column, ad_error *error)
+{
+    if (column->type == FLOW_CATEGORY && !column->holds_words)
+        return numbers_to_words(table, column, error);
+    int64_t row = column->type == FLOW_INTEGER ? first_fraction(table, column) : -1;
+    if (row < 0)
+        return true;
+    char text[FLOW_NUMBER_SIZE];
+    flow_format_number(flow_stored_cell(column, row), text);
+    return ad_fail_as(error, AD_ERROR_DATA, "row %" PRId64 ", column %s: %s is no integer", row + 1,
+                      column->name, text);
+}
+
+/* A column that was read as text only because its name suggests people may hold numbers. */
+static void restore_numbers(const flow_table *table, flow_column *column)
+{
+    flow_tally tally = {0};
+    for (int32_t i = 0; i < column->words.count && !tally.numbers.other.line; i++)
+        flow_tally_add(&tally, flow_words_at(&column->words, i), (flow_sighting){1, i});
+    if (!tally.numbers.distinct || tally.numbers.other.line || tally.has_codes)
+        return;
+    for (int64_t row = 0; row < table->stored_rows; row++) {
+        double *cell = (double *)(column->cells + row * column->stride);
+        if (!isnan(*cell) &&
+            !flow_parse_number(flow_words_at(&column->words, (int32_t)*cell), '.', cell))
+            *cell = NAN;
+    }
+    flow_words_clear(&column->words);
+    column->holds_words = false;
+    column->type = FLOW_UNTYPED;
+}
+
+/* ---- Columns that say nothing about the distribution ---- */
+
+static bool counts_rows(const flow_table *table, const flow_column *column)
+{
+    enum { FEWEST_ROWS = 10 };
+    double first = flow_stored_cell(column, 0);
+    bool counts = table->stored_rows >= FEWEST_ROWS && (first == 0 || first == 1);
+    for (int64_t row = 1; counts && row < table->stored_rows; row++)
+        counts = flow_stored_cell(column, row) == first + (double)row;
+    return counts;
+}
+
+static int count_spaces(flow_span text)
+{
+    int count = 0;
+    for (size_t i = 0; i < text.length; i++)
+        count += text.at[i] == ' ';
+    return count;
+}
+
+static bool is_number_with_unit(flow_span text)
+{
+    double number;
+    size_t length = strspn(text.at, "+-0123456789.,");
+    flow_span start = {text.at, length};
+    return length < text.length && text.length - length <= 6 &&
+           !strpbrk(text.at + length, "0123456789") &&
+           (flow_parse_number(start, '.', &number) || flow_parse_number(start, ',', &number));
+}
+
+static const char mostly_differ[] = "an identifier or free text: most cells differ";
+
+static const char *why_no_category(const flow_words *words)
+{
+    int64_t cells = 0, distinct = 0, rare_phrases = 0, with_units = 0;
+    for (int32_t i = 0; i < words->count; i++) {
+        int64_t count = words->words[i].count;
+        cells += count;
+        distinct += count > 0;
+        with_units += is_number_with_unit(flow_words_at(words, i));
+        rare_phrases += count > 0 && count <= 2 && count_spaces(flow_words_at(words, i)) >= 3;
+    }
+    if (rare_phrases >= 2 && 4 * rare_phrases >= distinct)
+        return "free text";
+    bool few = distinct <= 1 || (distinct <= 3 && distinct < cells);
+    if (few || (2 * distinct <= cells && distinct <= FLOW_MAX_CATEGORIES))
+        return NULL;
+    return with_units == distinct
+               ? "its cells are numbers with a unit; remove the unit to model them"
+               : mostly_differ;
+}
+
+static const char *why_leave_out(const flow_table *table, flow_column *column)
+{
+    bool may_be_key = column->holds_words || column->type == FLOW_UNTYPED;
+    bool is_index = column->is_unnamed && column == table->columns && !table->is_from_memory;
+    if (may_be_key && (is_index || flow_is_identifier_name(column->name)) &&
+        first_fraction(table, column) < 0) {
+        column->is_identifier |= !is_index;
+        return is_index ? "an unnamed index" : "an identifier, by its name";
+    }
+    if (column->holds_words) {
+        const char *why = why_no_category(&column->words);
+        column->is_identifier |= why == mostly_differ && !column->is_demanded;
+        return why;
+    }
+    return may_be_key && table->has_names && !table->is_from_memory && table->column_count > 1 &&
+                   counts_rows(table, column)
+               ? "an identifier: it counts the rows"
+               : NULL;
+}
+
+/* ---- Rows ---- */
+
+static bool start_selecting(flow_table *table, ad_error *error)
+{
+    if (table->selected)
+        return true;
+    table->selected = flow_zeros(table->rows, sizeof *table->selected);
+    for (int32_t row = 0; table->selected && row < table->rows; row++)
+        table->selected[row] = row;
+    return table->selected || flow_no_memory(error);
+}
+
+static bool word_matches(flow_span word, const char *value, double number)
+{
+    double other;
+    return flow_span_equal(word, flow_span_of(value)) || (flow_text_is_missing(word) && !*value) ||
+           ((flow_parse_number(word, '.', &other) || flow_parse_number(word, ',', &other)) &&
+            other == number);
+}
+
+static bool keep_matching(flow_table *table, const flow_column *column, const char *value,
+                          ad_error *error)
+{
+    double number = NAN;
+    flow_parse_number(flow_span_of(value), '.', &number);
+    bool *matches = flow_zeros(column->words.count, sizeof *matches);
+    if (!matches)
+        return flow_no_memory(error);
+    for (int32_t i = 0; i < column->words.count; i++)
+        matches[i] = word_matches(flow_words_at(&column->words, i), value, number);
+    number = column->element == FLOW_F32 ? (float)number : number;
+    int64_t kept = 0;
+    for (int64_t row = 0; row < table->rows; row++) {
+        double cell = flow_cell(table, column, row);
+        if (isnan(cell) ? flow_text_is_missing(flow_span_of(value))
+                        : (column->holds_words ? matches[(int32_t)cell] : cell == number))
+            table->selected[kept++] = table->selected[row];
+    }
+    free(matches);
+    table->rows = kept;
+    if (kept || !column->words.count)
+        return kept || ad_fail_as(error, AD_ERROR_DATA, "no row has %s=%s", column->name, value);
+    return ad_fail_as(error, AD_ERROR_DATA, "no row has %s=%s; its cells are like \"%.*s\"",
+                      column->name, value, FLOW_SHOWN(flow_words_at(&column->words, 0)));
+}
+
+static bool apply_filter(flow_table *table, const char *setting, bool keeps_column, ad_error *error)
+{
+    const char *text;
+    int found = flow_table_find_setting(table, setting, &text, error);
+    char *value = found < 0 ? NULL : flow_text_clean(flow_span_of(text), error);
+    bool ok = value && start_selecting(table, error) &&
+              keep_matching(table, &table->columns[found], value, error);
+    free(value);
+    if (ok && !(keeps_column && table->columns[found].type == FLOW_CATEGORY))
+        flow_column_ignore(&table->columns[found], "--where chose the rows by it");
+    return ok;
+}
+
+static bool drop_incomplete(flow_table *table, ad_error *error)
+{
+    if (!start_selecting(table, error))
+        return false;
+    int64_t kept = 0;
+    for (int64_t row = 0; row < table->rows; row++) {
+        bool complete = true;
+        for (int i = 0; complete && i < table->column_count; i++)
+            complete = table->columns[i].type == FLOW_IGNORED ||
+                       !isnan(flow_cell(table, &table->columns[i], row));
+        if (complete)
+            table->selected[kept++] = table->selected[row];
+    }
+    if (kept < table->rows)
+        flow_table_note(table, "dropped %" PRId64 " of %" PRId64 " rows for their empty cells",
+                        table->rows - kept, table->rows);
+    table->rows = kept;
+    return kept || ad_fail_as(error, AD_ERROR_DATA,
+                              "every row has an empty cell, so --missing drop leaves none");
+}
+
+bool flow_table_settle(flow_table *table, const flow_read_options *options, ad_error *error)
+{
+    for (int i = 0; i < table->column_count; i++)
+        if (!enforce_type(table, &table->columns[i], error))
+            return false;
+    for (int i = 0; i < options->where.count; i++)
+        if (!apply_filter(table, options->where.items[i], options->like, error))
+            return false;
+    for (int i = 0; i < table->column_count; i++) {
+        flow_column *column = &table->columns[i];
+        if (column->type == FLOW_IGNORED && column->is_condition && !column->is_label)
+            return ad_fail_as(error, AD_ERROR_DATA, "the condition %s is left out: %s",
+                              column->name, column->why_ignored);
+        if (column->is_filter && column->is_identifier && column->type == FLOW_CATEGORY &&
+            !flow_is_identifier_name(column->name))
+            restore_numbers(table, column);
+        const char *why = column->type == FLOW_IGNORED ? NULL : why_leave_out(table, column);
+        if (why && !column->is_demanded)
+            flow_column_ignore(column, why);
+    }
+    table->keeps_rare = options->keep_rare;
+    return (!options->drop_missing || drop_incomplete(table, error)) &&
+           flow_table_find_entities(table, options, error);
+}

@@ -1,0 +1,99 @@
+#include "flows/table/text.h"
+#include "flows/table/grow.h"
+#include "flows/table/number.h"
+#include <utf8proc.h>
+
+static bool equal_in_any_case(flow_span text, const char *lower)
+{
+    for (size_t i = 0; i < text.length; i++) {
+        char c = text.at[i];
+        if (!lower[i] || lower[i] != (c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c))
+            return false;
+    }
+    return !lower[text.length];
+}
+
+bool flow_text_among(flow_span text, const char *const *list)
+{
+    while (*list && !equal_in_any_case(text, *list))
+        list++;
+    return *list != NULL;
+}
+
+bool flow_text_skip(flow_span *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    if (text->length < length || memcmp(text->at, prefix, length) != 0)
+        return false;
+    *text = (flow_span){text->at + length, text->length - length};
+    return true;
+}
+
+bool flow_text_is_missing(flow_span text)
+{
+    static const char *const spellings[] = {"",     "n/a", "nan",  "null", "#n/a",
+                                            "<na>", "\\n", "-nan", NULL};
+    /* In other letter cases these are sodium and a name. */
+    return flow_span_equal(text, flow_span_of("NA")) ||
+           flow_span_equal(text, flow_span_of("NaT")) || flow_text_among(text, spellings);
+}
+
+bool flow_text_is_no_number(flow_span text)
+{
+    static const char *const spellings[] = {"na",     "n.a.",   "none",   "nil",     "missing",
+                                            "?",      ".",      "..",     "-",       "--",
+                                            "\u2013", "\u2014", "#na",    "#div/0!", "#value!",
+                                            "#ref!",  "#num!",  "#name?", "#null!",  NULL};
+    return flow_text_is_missing(text) || flow_text_among(text, spellings);
+}
+
+bool flow_text_is_formula(flow_span text)
+{
+    double number;
+    if (!text.length || !strchr("=+-@\t\r\n", *text.at))
+        return false;
+    bool is_sign = *text.at == '+' || *text.at == '-';
+    return !is_sign || (text.length > 1 && !flow_parse_number(text, '.', &number));
+}
+
+static utf8proc_int32_t plain_space(utf8proc_int32_t point, void *unused)
+{
+    (void)unused;
+    return utf8proc_category(point) == UTF8PROC_CATEGORY_ZS ? ' ' : point;
+}
+
+char *flow_text_clean(flow_span text, ad_error *error)
+{
+    utf8proc_uint8_t *clean = NULL;
+    utf8proc_ssize_t length =
+        utf8proc_map_custom((const utf8proc_uint8_t *)text.at, (utf8proc_ssize_t)text.length,
+                            &clean, UTF8PROC_STABLE | UTF8PROC_COMPOSE, plain_space, NULL);
+    if (length < 0) {
+        if (length == UTF8PROC_ERROR_NOMEM)
+            flow_no_memory(error);
+        else
+            ad_fail(error, "the text is not UTF-8; name its encoding, as in --encoding CP1252");
+        return NULL;
+    }
+    flow_span kept = flow_text_trim((flow_span){(char *)clean, (size_t)length});
+    flow_span unguarded = kept;
+    if (flow_text_skip(&unguarded, "'") && flow_text_is_formula(unguarded))
+        kept = unguarded;
+    memmove(clean, kept.at, kept.length);
+    clean[kept.length] = '\0';
+    return (char *)clean;
+}
+
+uint64_t flow_text_likeness(const char *text)
+{
+    enum { LONGEST = 256 };
+    utf8proc_int32_t points[LONGEST];
+    utf8proc_ssize_t count = utf8proc_decompose((const utf8proc_uint8_t *)text, 0, points, LONGEST,
+                                                UTF8PROC_NULLTERM | UTF8PROC_DECOMPOSE |
+                                                    UTF8PROC_COMPAT | UTF8PROC_CASEFOLD);
+    size_t kept = 0;
+    for (utf8proc_ssize_t i = 0; count <= LONGEST && i < count; i++)
+        if (points[i] > 127 || !strchr(" _.,()[]", points[i]))
+            points[kept++] = points[i];
+    return kept ? flow_hash(points, kept * sizeof *points, 0) : flow_hash(text, strlen(text), 1);
+}
