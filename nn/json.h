@@ -2,8 +2,10 @@
 #ifndef NN_JSON_H
 #define NN_JSON_H
 
+#include "ad/error.h"
 #include <errno.h>
 #include <jansson.h>
+#include <math.h>
 #include <stdlib.h>
 
 /* json_dumps(). The text has `spare` more bytes after its end. */
@@ -15,6 +17,22 @@ static inline char *nn_json_text(const json_t *json, size_t flags, size_t spare)
         return text;
     free(text);
     return NULL;
+}
+
+/* Takes `json`, which is NULL if memory ran out, and gives its text for a person to read. */
+static inline char *nn_json_print(json_t *json, ad_error *error)
+{
+    char *text = nn_json_text(json, JSON_INDENT(2) | JSON_REAL_PRECISION(12), 0);
+    json_decref(json);
+    if (!text)
+        ad_no_memory(error);
+    return text;
+}
+
+/* JSON has no number that is not finite, so that is null. */
+static inline json_t *nn_json_number(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
 }
 
 /* json_loadb(). After a failure, errno is ENOMEM if that was why. */

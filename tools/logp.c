@@ -6,12 +6,13 @@
 #include <stdlib.h>
 
 enum { EXACT, HUTCHINSON };
-enum { MOST_EXACT_COORDINATES = 64, DEFAULT_PROBES = 8, BUILTIN_ROWS = 10000 };
+enum { DEFAULT_PROBES = 8, BUILTIN_ROWS = 10000 };
 
 static flow_score_options scoring;
 static flow_read_options reading = {.builtin_rows = BUILTIN_ROWS, .builtin_seed = 2};
+static flow_score_report report;
 static const char *output;
-static int divergence, probes = DEFAULT_PROBES;
+static int divergence;
 
 static const option_entry options[] = {
     {.help = "Rows"},
@@ -25,7 +26,8 @@ static const option_entry options[] = {
     {.help = "Method"},
     {"divergence", "exact|hutchinson", "exact up to 64 coordinates, and estimated beyond",
      .choice = &divergence},
-    {"probes", "N", "of Hutchinson's estimate (8)", .integer = &probes, .low = 1, .high = 1e4},
+    {"probes", "N", "of Hutchinson's estimate (8)", .integer = &scoring.solve.probes, .low = 1,
+     .high = 1e4},
     {"draws", "N", "points in each integer's interval; more tighten the bound (4)",
      .integer = &scoring.draws, .low = 1, .high = 1e4},
     {"seed", "N", "of the probes and draws (0)", .seed = &scoring.solve.seed},
@@ -46,13 +48,16 @@ static const command tool = {
     2,
     options};
 
+/* The report knows the kind of the figures from the first rows on. */
 static void show_progress(int64_t rows_done, void *bar)
 {
+    command_only_if(report.kind == FLOW_DENSITY_BOUND, "draws",
+                    "has no effect, since no cell stands for an interval");
     if (progress_due(bar))
         progress_show(bar, rows_done, "");
 }
 
-static void summarise(const double *scores, int64_t rows, const flow_score_report *report)
+static void summarise(const double *scores, int64_t rows)
 {
     int64_t finite = 0, first_impossible = -1;
     double mean = 0, squares = 0;
@@ -73,41 +78,31 @@ static void summarise(const double *scores, int64_t rows, const flow_score_repor
         command_note("The model cannot produce %" PRId64 " of the rows, first row %" PRId64
                      ". They get -inf, and the mean leaves them out.",
                      rows - finite, first_impossible + 1);
-    command_note_lines(report->notes);
-    if (report->pooled_rows)
+    command_note_lines(report.notes);
+    if (report.pooled_rows)
         command_note("%" PRId64
                      " of the rows have a rare or unknown text, which is scored as (other).",
-                     report->pooled_rows);
-    if (scoring.solve.probes == 1)
+                     report.pooled_rows);
+    if (report.probes == 1)
         command_note("Each figure is an estimate, from one probe.");
-    else if (scoring.solve.probes)
+    else if (report.probes)
         command_note("Each figure is an estimate, with a standard error of about %.2g.",
-                     report->probe_error);
-    if (report->kind == FLOW_DENSITY_BOUND)
+                     report.probe_error);
+    if (report.kind == FLOW_DENSITY_BOUND)
         command_note("Some cells stand for intervals, so on average each figure is a lower bound.");
-    if (!report->comparable)
+    if (!report.comparable)
         command_note("Rows with different empty cells, or with and without a column's one frequent "
                      "value, have densities in different units, and cannot be compared.");
 }
 
-static void choose_divergence(const flow_model *model)
+/* Without --divergence or --probes, the library chooses. */
+static void take_divergence(void)
 {
-    int64_t size = ad_shape_size(flow_model_spec(model)->network.sample);
     if (!command_given("divergence"))
-        divergence = command_given("probes") || size > MOST_EXACT_COORDINATES ? HUTCHINSON : EXACT;
+        return;
     command_only_if(divergence == HUTCHINSON, "probes", "needs --divergence hutchinson");
-    scoring.solve.probes = divergence == HUTCHINSON ? probes : 0;
-}
-
-static void check_draws_are_used(const flow_codec *codec, const flow_table *table)
-{
-    ad_error error;
-    flow_dataset *dataset = flow_dataset_create(codec, table, FLOW_USE_ROWS, &error);
-    command_check(dataset, &error);
-    bool comparable;
-    command_only_if(flow_dataset_density_kind(dataset, &comparable) == FLOW_DENSITY_BOUND, "draws",
-                    "has no effect, since no cell stands for an interval");
-    flow_dataset_free(dataset);
+    if (!command_given("probes"))
+        scoring.solve.probes = divergence == HUTCHINSON ? DEFAULT_PROBES : 0;
 }
 
 int main(int argc, char **argv)
@@ -115,14 +110,12 @@ int main(int argc, char **argv)
     scoring.solve = flow_sample_defaults();
     char **operands = command_parse(&tool, argc, argv).operands;
     solver_options_finish(&scoring.solve, false);
+    take_divergence();
     const char *inputs[] = {operands[0], operands[1], reading.labels, input_plugin_path()};
     command_check_outputs(&output, 1, inputs, COUNT(inputs));
     flow_model *model = input_model(operands[0]);
-    choose_divergence(model);
     reading.like = flow_model_codec(model);
     flow_table *table = input_table(operands[1], reading);
-    if (scoring.draws)
-        check_draws_are_used(reading.like, table);
 
     int64_t rows = flow_table_rows(table);
     const char *name = "logp";
@@ -135,13 +128,12 @@ int main(int argc, char **argv)
     progress bar = progress_start("rows", 0, rows);
     scoring.progress = show_progress;
     scoring.user = &bar;
-    flow_score_report report;
     bool ok = flow_model_score(model, table, &scoring, scores, &report, &error);
     progress_end(&bar);
     command_check(ok && flow_writer_write(writer, scores, rows, &error) &&
                       flow_writer_commit(writer, &error),
                   &error);
-    summarise(scores, rows, &report);
+    summarise(scores, rows);
     free(scores);
     flow_table_free(table);
     flow_model_free(model);

@@ -28,7 +28,7 @@ tool_support = static_library('tool_support', shared_sources,
 
 # tapeflow-NAME is built from NAME.c, with these dependencies of its own.
 tool_dependencies = {
-  'eval': declare_dependency(sources: 'comparison.c', dependencies: dependency('jansson')),
+  'eval': dependency('jansson'),
   'gradcheck': [],
   'info': dependency('jansson'),
   'logp': [],

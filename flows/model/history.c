@@ -32,11 +32,6 @@ bool flow_model_learnt_nothing(const flow_model *model)
            kept->validation_loss == model->history.points[0].validation_loss;
 }
 
-static json_t *number_or_null(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
 static double number_or_nan(const json_t *json)
 {
     return json_is_number(json) ? json_number_value(json) : NAN;
@@ -48,8 +43,8 @@ json_t *flow_history_to_json(const flow_history *history, const flow_run_state *
     for (int i = 0; i < history->point_count; i++) {
         const flow_fit_point *point = &history->points[i];
         curve = nn_json_append(curve, json_pack("[Ioof]", (json_int_t)point->step,
-                                                number_or_null(point->training_loss),
-                                                number_or_null(point->validation_loss),
+                                                nn_json_number(point->training_loss),
+                                                nn_json_number(point->validation_loss),
                                                 point->learning_rate));
     }
     return json_pack(
@@ -59,7 +54,7 @@ json_t *flow_history_to_json(const flow_history *history, const flow_run_state *
         "validation-rows", (json_int_t)history->validation_rows, "curve", curve, "run",
         "fingerprint", flow_u64_to_json(run->fingerprint), "validation-draws",
         (json_int_t)run->validation_draws, "reflow-pairs", (json_int_t)run->reflow_pairs,
-        "loss-sum", number_or_null(run->loss_sum), "lowest-loss", number_or_null(run->lowest_loss));
+        "loss-sum", nn_json_number(run->loss_sum), "lowest-loss", nn_json_number(run->lowest_loss));
 }
 
 static bool read_count(int64_t *count, const json_t *json, double most)

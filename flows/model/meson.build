@@ -3,6 +3,7 @@ library_sources += files(
   'create.c',
   'defaults.c',
   'describe.c',
+  'evaluate.c',
   'file.c',
   'fit.c',
   'generate.c',

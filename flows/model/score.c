@@ -82,12 +82,12 @@ static bool score_rows(scorer *work, int64_t rows, double *log_density, flow_sco
                        ad_error *error)
 {
     const flow_score_options *options = &work->options;
-    *report = (flow_score_report){0};
+    *report = (flow_score_report){.probes = flow_sampler_settings(work->batch.sampler).probes};
     report->kind = flow_dataset_density_kind(work->dataset, &report->comparable);
-    int draws = report->kind == FLOW_DENSITY_EXACT                  ? 1
-                : options->draws > 0                                ? options->draws
-                : flow_sampler_settings(work->batch.sampler).probes ? 1
-                                                                    : DEFAULT_DRAWS;
+    int draws = report->kind == FLOW_DENSITY_EXACT ? 1
+                : options->draws > 0               ? options->draws
+                : report->probes                   ? 1
+                                                   : DEFAULT_DRAWS;
     int64_t capacity = work->batch.capacity;
     for (int64_t first = 0; first < rows; first += capacity) {
         int64_t count = rows - first < capacity ? rows - first : capacity;

@@ -3,6 +3,7 @@
 #define TAPEFLOW_FLOWS_H
 
 #include <tapeflow/flows/codec.h>
+#include <tapeflow/flows/evaluate.h>
 #include <tapeflow/flows/feed.h>
 #include <tapeflow/flows/fit.h>
 #include <tapeflow/flows/generate.h>

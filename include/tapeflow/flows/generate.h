@@ -80,10 +80,12 @@ typedef struct {
      * columns at fault. It may be "". */
     char notes[2048];
     int64_t pooled_rows; /* that were scored with (other) for one of their texts */
+    int probes;          /* of Hutchinson's estimate; 0 if the divergence was exact */
 } flow_score_report;
 
 /* The log-density of each row of a table that was read `like` the model's codec, or -infinity.
- * NULL options are flow_sample_defaults(); `report` may be NULL. */
+ * NULL options are flow_sample_defaults(); `report` may be NULL. Its `kind` is set before
+ * `progress` is first called. */
 bool flow_model_score(const flow_model *model, const flow_table *table,
                       const flow_score_options *options, double *log_density,
                       flow_score_report *report, ad_error *error);
