@@ -78,7 +78,7 @@ static bool check_settings(const flow_spec *spec, ad_error *error)
                        spec->condition_dropout);
     if (spec->condition_dropout && !flow_network(spec).classes)
         return ad_fail(error, "condition dropout needs labels or conditions to drop");
-    const flow_coupling_class *coupling = &flow_couplings[spec->coupling];
+    const flow_coupling_class *coupling = flow_couplings[spec->coupling];
     if (spec->takes_known && !coupling->is_independent &&
         !(coupling->shares_rows && spec->source == FLOW_SOURCE_DATA))
         return ad_fail(error,
@@ -120,8 +120,9 @@ static bool examine(flow_definition *flow, ad_tape *tape, ad_error *error)
         (!flow->path.joins_ends || flow_path_has_gamma(path) || !flow_path_is_affine(path)))
         return ad_fail(error, "only a flat state can have noise on its path, or an interpolant in "
                               "place of its spaces': choose a schedule from 0 to 1");
-    if (!flow->is_plain) /* a space may refuse its block */
-        flow_draw_source(flow, tape, ad_stream_named(0, "x0", 0), (nn_slice){.count = 1});
+    FLOW_EACH_BLOCK (term, flow)
+        if (!flow_is_flat(&term->block))
+            flow_examine_space(&term->block, tape);
     return flow_choose_objectives(flow, tape, error) && ad_tape_ok(tape, error);
 }
 

@@ -21,6 +21,9 @@ static ad_tensor time_context(const nn_field_input *in)
 static ad_tensor token_features(nn_scope *net, const nn_field_input *in)
 {
     int64_t length = ad_dim(in->tokens, 1), each = in->vocabulary + 1;
+    if (length * each > 1 << 24) /* float32 would round the places */
+        return ad_tape_fail(nn_tape(net),
+                            "the tokens' positions and vocabulary make over 2^24 embeddings");
     ad_tensor ends = ad_cumsum(ad_full(nn_tape(net), AD_SHAPE(length), (double)each), 0);
     ad_tensor places = ad_add(in->tokens, ad_shift(ends, (double)-each));
     return ad_flatten(nn_embedding(net, "tokens", places, length * each, EMBEDDING_FEATURES));

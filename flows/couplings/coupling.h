@@ -25,11 +25,11 @@ typedef struct {
 } flow_coupling_class;
 
 /* By flow_coupling. */
-extern const flow_coupling_class flow_couplings[];
+extern const flow_coupling_class *const flow_couplings[];
 
 static inline const flow_coupling_class *flow_coupling_of(const flow_definition *flow)
 {
-    return &flow_couplings[flow->spec.coupling];
+    return flow_couplings[flow->spec.coupling];
 }
 
 #endif

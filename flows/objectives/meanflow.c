@@ -18,7 +18,12 @@ static ad_tensor draw_end_times(const flow_training_call *call)
     ad_tensor t = call->in.t;
     double share = call->options->meanflow_share;
     ad_stream stream = ad_stream_named(call->options->train.seed, "end times", call->rows.step);
-    ad_tensor uniform = ad_uniform(t.tape, stream, call->rows.first, ad_shape_of(t));
+    int64_t copies = 1 + call->antithetic, first = call->rows.first / copies,
+            count = call->rows.count;
+    ad_tensor uniform = ad_uniform(t.tape, stream, first, AD_SHAPE(count, 1));
+    uniform =
+        ad_reshape(ad_broadcast(uniform, AD_SHAPE(count, copies)), AD_SHAPE(count * copies, 1));
+    uniform = ad_slice(uniform, 0, call->rows.first % copies, count);
     ad_tensor reach = ad_scale(ad_shift(uniform, share - 1), END_TIME_OVERSHOOT / share);
     return ad_mul_add(ad_clamp(reach, 0, 1), ad_shift(ad_neg(t), 1), t);
 }

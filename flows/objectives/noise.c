@@ -54,4 +54,5 @@ static flow_conversion conversion(const flow_definition *flow, ad_tensor t)
         ad_sub(ad_mul(now.sigma_rate, ad_mul(fade, spread)), ad_mul(growing, sigma))};
 }
 
-const flow_objective flow_predict_noise = {flow_path_noise, flow_square_error, prepare, conversion};
+const flow_objective flow_predict_noise = {flow_path_noise, flow_square_error, prepare, conversion,
+                                           .has_path_poles = true};

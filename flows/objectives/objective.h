@@ -27,6 +27,7 @@ typedef struct {
     nn_slice rows;
     nn_field_input in;
     const flow_train_options *options;
+    bool antithetic; /* rows 2k and 2k + 1 must differ only in the sign of their noise */
 } flow_training_call;
 
 struct flow_objective {
@@ -44,7 +45,7 @@ struct flow_objective {
     /* In place of one plain call of the network. It may correct the example's target. */
     ad_tensor (*predict)(const flow_training_call *call, flow_example *example);
 
-    bool has_path_poles;  /* the target is infinite wherever the path's velocity is */
+    bool has_path_poles;  /* the loss is infinite wherever the path's velocity is */
     bool has_pole_at_end; /* the loss is infinite at t = 1 */
 };
 

@@ -91,6 +91,7 @@ flow_example *flow_make_examples(const flow_definition *flow, const flow_path_dr
         }
         e->target = term->objective->target(e);
     }
-    *x = flow_join_end(&state);
+    /* A field that differentiates in t means to hold x fixed. */
+    *x = ad_stop_gradient(flow_join_end(&state));
     return ad_tape_ok(tape, NULL) ? examples : NULL;
 }

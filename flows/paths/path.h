@@ -64,6 +64,7 @@ typedef struct {
     flow_blurred_source start; /* a trace of the data at t = 0 counts as noise */
     bool joins_ends;           /* it is exactly x0 and x1 there */
     bool poles[2];             /* its velocity is infinite there */
+    bool is_straight;          /* each point keeps one velocity all the way */
     double corner;
 } flow_path_facts;
 

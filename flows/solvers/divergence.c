@@ -1,5 +1,6 @@
 /* The divergence of a drift in the entries that move, by forward mode. */
 #include "flows/solvers/field.h"
+#include <string.h>
 
 static ad_tensor change_along(const flow_call *call, ad_tensor direction)
 {
@@ -23,6 +24,18 @@ static void write_estimates(const flow_field *field, flow_picks rows, double *co
     }
 }
 
+static ad_tensor unit_vectors(ad_tape *tape, ad_dtype dtype, int64_t count, int64_t d,
+                              int64_t along)
+{
+    void *values;
+    ad_tensor units = ad_empty(tape, AD_SHAPE(count, d), &values);
+    if (values)
+        memset(values, 0, count * d * ad_dtype_size(dtype));
+    for (int64_t i = 0; values && i < count; i++)
+        ad_store(dtype, values, i * d + along, 1);
+    return units;
+}
+
 /* The exact trace takes a sweep for each entry. It is summed outside the tape, which is rewound. */
 static void write_trace(const flow_field *field, int64_t count, double *column)
 {
@@ -35,8 +48,8 @@ static void write_trace(const flow_field *field, int64_t count, double *column)
     FLOW_EACH_BLOCK (term, field->flow)
         for (int64_t k = term->first; !term->block.vocabulary && k < term->first + term->block.size;
              k++) {
-            ad_tensor unit = ad_one_hot(ad_full(tape, AD_SHAPE(count), (double)k), d);
-            const void *change = ad_data(change_along(&field->last, unit));
+            const void *change =
+                ad_data(change_along(&field->last, unit_vectors(tape, dtype, count, d, k)));
             for (int64_t i = 0; change && i < count; i++)
                 column[i * width] += ad_load(dtype, change, i * d + k);
             ad_tape_rewind(tape, mark);

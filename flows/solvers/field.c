@@ -146,8 +146,9 @@ bool flow_field_rate(flow_field *field, flow_states states, double *rate)
     }
     ad_tape_rewind(field->work->tape, mark);
     field->evaluations += states.rows.count * (1 + calls_twice(field));
-    if (flow_scatter(last->drift, rate, flow_field_width(field)) && field->divergences &&
-        !states.points_only)
+    if (!field->divergences)
+        return ad_to_doubles(last->drift, rate);
+    if (flow_scatter(last->drift, rate, flow_field_width(field)) && !states.points_only)
         flow_write_divergences(field, states.rows, rate);
     return ad_tape_ok(nn_tape(field->net), NULL);
 }

@@ -80,30 +80,3 @@ static const flow_tableau rk4 = {
 
 const flow_solver_class flow_euler = {solve, &euler}, flow_midpoint = {solve, &midpoint},
                         flow_heun = {solve, &heun}, flow_rk4 = {solve, &rk4};
-
-/* ---- MeanFlow's jump is Euler's step with the velocity averaged over that step. ---- */
-
-static bool solve_by_averages(flow_field *field, double *states, flow_frames frames)
-{
-    field->leap = (field->options->to - field->options->from) / field->options->steps;
-    return solve(field, states, frames);
-}
-
-static const char *why_no_averages(const flow_definition *flow, const flow_sample_options *options)
-{
-    if (!flow->network.has_end_time)
-        return "the flow was not trained as a MeanFlow";
-    if (options->to < options->from)
-        return "it learned to average only forwards in time";
-    if (options->guidance != 0 && options->guidance != 1)
-        return "a guided flow's average is not the guided average";
-    return options->diffusion ? "the SDE has no average velocity" : NULL;
-}
-
-static int one_step(const flow_definition *flow)
-{
-    (void)flow;
-    return 1;
-}
-
-const flow_solver_class flow_meanflow_jump = {solve_by_averages, &euler, why_no_averages, one_step};

@@ -53,6 +53,13 @@ static inline bool flow_moves_tokens(const flow_definition *flow,
     return flow->tokens && options->to > options->from;
 }
 
+/* For a term of tokens, each [rows, size]: a uniform draw, whether x is the mask, and a draw of x1
+ * from the posterior of the latest call. */
+ad_tensor flow_token_uniforms(const flow_field *field, const flow_term *term, const char *name,
+                              int step);
+ad_tensor flow_is_mask(const flow_term *term, ad_tensor x);
+ad_tensor flow_guess_x1(const flow_field *field, const flow_term *term, int step);
+
 /* The change [rows, d] that jumps make over one of the equal steps, going by the latest call. */
 ad_tensor flow_token_jumps(const flow_field *field, int step, double start, double end);
 

@@ -3,7 +3,6 @@
  */
 #include "flows/solvers/solver.h"
 #include <math.h>
-#include <string.h>
 
 static ad_stream stream_of(const flow_field *field, const flow_term *term, const char *name,
                            int step)
@@ -11,31 +10,30 @@ static ad_stream stream_of(const flow_field *field, const flow_term *term, const
     return flow_block_stream(term, ad_stream_named(field->options->seed, name, step));
 }
 
-/* One for each of the term's entries. */
-static ad_tensor uniforms(const flow_field *field, const flow_term *term, const char *name,
-                          int step)
+ad_tensor flow_token_uniforms(const flow_field *field, const flow_term *term, const char *name,
+                              int step)
 {
     return ad_uniform(nn_tape(field->net), stream_of(field, term, name, step), field->points.first,
                       AD_SHAPE(field->points.count, term->block.size));
 }
 
-static ad_tensor is_mask(const flow_term *term, ad_tensor x)
+ad_tensor flow_is_mask(const flow_term *term, ad_tensor x)
 {
     return ad_greater(x, ad_scalar(x.tape, term->block.vocabulary - 0.5));
 }
 
-static ad_tensor guess_x1(const flow_field *field, const flow_term *term, int step)
+ad_tensor flow_guess_x1(const flow_field *field, const flow_term *term, int step)
 {
     ad_tensor x = flow_entries(term, field->last.x);
     ad_tensor logits = flow_prediction_of(term, field->last.outputs, x);
     ad_tensor below = ad_cumsum(ad_exp(ad_sub(logits, ad_max(logits, -1))), -1);
     ad_tensor total = ad_slice(below, -1, term->block.vocabulary - 1, 1);
-    ad_tensor level =
-        ad_mul(total, ad_reshape(uniforms(field, term, "guess", step), ad_shape_of(total)));
+    ad_tensor level = ad_mul(
+        total, ad_reshape(flow_token_uniforms(field, term, "guess", step), ad_shape_of(total)));
     /* Adding 0 times the total lets a posterior that is not finite show in the result. */
     ad_tensor guess = ad_add(ad_sum(ad_greater(level, below), -1), ad_scale(total, 0));
     guess = ad_reshape(guess, ad_shape_of(x));
-    return term->block.space->masks ? ad_where(is_mask(term, x), guess, x) : guess;
+    return term->block.space->masks ? ad_where(flow_is_mask(term, x), guess, x) : guess;
 }
 
 static ad_tensor with_chance(double chance, ad_tensor uniform, ad_tensor changed, ad_tensor x)
@@ -59,16 +57,17 @@ static ad_tensor jump(const flow_field *field, const flow_term *term, int step, 
                       double after)
 {
     const flow_block *block = &term->block;
-    ad_tensor x = flow_entries(term, field->last.x), x1 = guess_x1(field, term, step);
+    ad_tensor x = flow_entries(term, field->last.x), x1 = flow_guess_x1(field, term, step);
     double chance = after < 1 ? (after - before) / (1 - before) : 1;
-    ad_tensor moved = with_chance(chance, uniforms(field, term, "jump", step), x1, x);
+    ad_tensor moved = with_chance(chance, flow_token_uniforms(field, term, "jump", step), x1, x);
     if (field->options->corrector == 0)
         return moved;
     ad_tensor x0 = block->space->draw(block, x.tape, stream_of(field, term, "fresh source", step),
                                       field->points.first, ad_shape_of(x));
-    ad_tensor fresh = with_chance(after, uniforms(field, term, "fresh path", step), x1, x0);
+    ad_tensor fresh =
+        with_chance(after, flow_token_uniforms(field, term, "fresh path", step), x1, x0);
     return with_chance(-expm1(field->options->corrector * (before - after)),
-                       uniforms(field, term, "corrector", step), fresh, moved);
+                       flow_token_uniforms(field, term, "corrector", step), fresh, moved);
 }
 
 ad_tensor flow_token_jumps(const flow_field *field, int step, double start, double end)
@@ -80,51 +79,3 @@ ad_tensor flow_token_jumps(const flow_field *field, int step, double start, doub
                                                      : flow_entries(term, field->last.x));
     return flow_unknown_part(field->last.known, ad_sub(flow_join_end(&moved), field->last.x));
 }
-
-/* ---- Revealing: the chain rule of probability, in an order that each row draws. ---- */
-
-static ad_tensor reveal_one(const flow_field *field, int step)
-{
-    ad_tensor x = field->last.x;
-    flow_join guesses = flow_join_begin(field->flow, x.tape),
-              turns = flow_join_begin(field->flow, x.tape);
-    FLOW_EACH_BLOCK (term, field->flow) {
-        flow_join_add(&guesses, guess_x1(field, term, step));
-        flow_join_add(&turns, ad_mul(is_mask(term, flow_entries(term, x)),
-                                     uniforms(field, term, "order", step)));
-    }
-    ad_tensor turn = flow_join_end(&turns);
-    return ad_where(ad_greater(ad_max(turn, 1), turn), x, flow_join_end(&guesses));
-}
-
-static bool reveal(flow_field *field, double *states, flow_frames frames)
-{
-    int64_t count = field->points.count, size = count * field->flow->d;
-    double *times = flow_take_zeros(field->work, count, sizeof *times);
-    double *unused_rates = flow_take(field->work, size, sizeof *unused_rates);
-    bool ok = times && unused_rates;
-    for (int step = 0; ok && step < field->options->steps; step++) {
-        ok = flow_field_rate(field, (flow_states){{count}, times, states}, unused_rates) &&
-             ad_to_doubles(reveal_one(field, step), states);
-        if (frames.first)
-            memcpy(frames.first + (step + 1) * frames.stride, states, size * sizeof *states);
-    }
-    return ok;
-}
-
-static int step_for_each_token(const flow_definition *flow)
-{
-    return (int)flow->tokens;
-}
-
-static const char *why_no_revealing(const flow_definition *flow, const flow_sample_options *options)
-{
-    if (!flow->is_timeless)
-        return "the state is not masked tokens alone";
-    if (options->to != 1 || options->from == 1 ||
-        (options->steps && options->steps != flow->tokens))
-        return "it takes one step for each token, and ends at t = 1";
-    return options->corrector ? "it has no corrector" : NULL;
-}
-
-const flow_solver_class flow_reveal = {reveal, NULL, why_no_revealing, step_for_each_token};

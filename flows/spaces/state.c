@@ -86,6 +86,24 @@ ad_tensor flow_square_distance(const flow_definition *flow, ad_tensor a, ad_tens
     return total;
 }
 
+void flow_examine_space(const flow_block *block, ad_tape *tape)
+{
+    ad_shape shape = AD_SHAPE(2, block->size);
+    ad_tensor ends[2];
+    for (int end = 0; end < 2; end++)
+        ends[end] = block->space->draw(block, tape, ad_stream_named(0, "ends", end), 0, shape);
+    for (int end = 0; end < 2; end++) {
+        ad_tensor t = ad_full(tape, AD_SHAPE(2, 1), end);
+        ad_tensor x = block->space->interpolate(block, ends[0], ends[1],
+                                                &(flow_moment){t, t, ad_shift(ad_neg(t), 1)});
+        if (!ad_shape_equal(ad_shape_of(x), shape) ||
+            !(ad_value(ad_mean_all(ad_abs(ad_sub(x, ends[end]))), 0) < 1e-6))
+            ad_tape_fail(tape,
+                         "where alpha is %d, the path in the %s must be x%d, of shape [rows, %d]",
+                         end, block->space->name, end, block->size);
+    }
+}
+
 bool flow_check_row(const flow_definition *flow, const double *x, const bool *known,
                     flow_row_role role, int64_t number, ad_error *error)
 {

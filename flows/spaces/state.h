@@ -52,6 +52,9 @@ ad_tensor flow_project(const flow_definition *flow, ad_tensor x);
 /* [..., 1], between rows whose leading axes broadcast. Entries past the state's count as flat. */
 ad_tensor flow_square_distance(const flow_definition *flow, ad_tensor a, ad_tensor b);
 
+/* Fails the tape if the space refuses the block, or its path does not join the two ends. */
+void flow_examine_space(const flow_block *block, ad_tape *tape);
+
 /* 1 where two tokens differ, else 0. */
 ad_tensor flow_tokens_differ(ad_tensor a, ad_tensor b);
 

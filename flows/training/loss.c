@@ -53,7 +53,7 @@ ad_tensor flow_batches_loss(nn_scope *net, nn_slice rows, void *user)
         return ad_tape_fail(tape, "no examples");
 
     flow_training_call call = {net, rows, flow_input(flow, examples->at.t, x, given),
-                               &batches->options};
+                               &batches->options, batches->antithetic};
     const flow_objective *first = flow->terms->objective;
     ad_tensor outputs = first->predict ? first->predict(&call, examples)
                                        : nn_network_apply(&flow->network, net, call.in);

@@ -342,8 +342,15 @@ TEST(a_mixture_across_the_seam_of_the_torus_is_learnt)
                     wrapped_normals, **grid, 4 * M_PI * M_PI);
 }
 
+static ad_tensor from_x1(const flow_block *block, ad_tensor x0, ad_tensor x1, const flow_moment *at)
+{
+    return flow_sphere.interpolate(block, x1, x0,
+                                   at); // NOLINT(readability-suspicious-call-argument)
+}
+
 TEST(what_needs_flat_space_is_refused)
 {
+    const flow_space backwards = {"sphere", flow_sphere.draw, .interpolate = from_x1};
     const flow_block sphere = {&flow_sphere, 3};
     const struct {
         const char *words;
@@ -357,6 +364,7 @@ TEST(what_needs_flat_space_is_refused)
         {"own laws", .spec.source = FLOW_SOURCE_UNIFORM},
         {"either a list of blocks", .spec.network.sample = {1, {3}}},
         {"at least 2 entries", .spec.blocks = &(flow_block){&flow_sphere, 1}},
+        {"must be x0", .spec.blocks = &(flow_block){&backwards, 3}},
         {"needs a space", .spec.blocks = &(flow_block){NULL, 3}},
         {"not flat", FLOW_FOR_SDE},
     };

@@ -357,6 +357,82 @@ TEST(bad_options_and_data_are_refused)
     }
 }
 
+/* d/dt of x, which is 0 since the two are separate inputs. */
+static ad_tensor slope_in_time(nn_scope *net, const nn_field_input *in)
+{
+    ad_tensor tick = ad_full(nn_tape(net), ad_shape_of(in->t), 1);
+    return with_parameter(net, ad_jvp(in->x, 1, &in->t, &tick));
+}
+
+TEST(a_field_that_differentiates_in_time_holds_x_fixed)
+{
+    flow_spec spec = {{slope_in_time, AD_SHAPE(1)}, .source = FLOW_SOURCE_DATA};
+    nn_params *params = new_params(&spec, AD_F64);
+    flow_train_options options = train_options((flow_feed){1, (double[]){5}}, 4);
+    options.source = (flow_feed){1, (double[]){2}};
+    flow_trainer *trainer = new_trainer(&spec, params, &options);
+    nn_step_report report;
+    expect_ok(flow_trainer_gradient(trainer, &report, &error), error);
+    expect_near(report.loss, 3 * 3, 1e-12);
+    flow_trainer_free(trainer);
+    nn_params_free(params);
+}
+
+static ad_tensor no_velocity(nn_scope *net, const nn_field_input *in)
+{
+    return with_parameter(net, ad_scale(in->x, 0));
+}
+
+TEST(few_validation_draws_come_from_all_over_sorted_rows)
+{
+    enum { ROWS = 10000 };
+    static double sorted[ROWS];
+    for (int i = ROWS / 2; i < ROWS; i++)
+        sorted[i] = 4;
+    flow_spec spec = {{no_velocity, AD_SHAPE(1)}, .source = FLOW_SOURCE_DATA};
+    nn_params *params = new_params(&spec, AD_F64);
+    flow_train_options options = train_options((flow_feed){ROWS, sorted}, 4);
+    options.source = (flow_feed){1, sorted};
+    flow_validator *validator = flow_validator_create(&spec, params, &options, 100, &error);
+    double loss;
+    expect_ok(flow_validator_loss(validator, &loss, &error), error);
+    expect_near(loss, 4 * 4 / 2.0, 1e-12);
+    flow_validator_free(validator);
+    nn_params_free(params);
+}
+
+TEST(null_from_a_failed_call_repeats_its_cause)
+{
+    flow_spec spec = mlp_spec(2, 4, 1), bad = spec;
+    bad.path.noise = 1;
+    nn_params *none = flow_init(&bad, AD_F32, 0, &error);
+    flow_train_options options = train_options(flow_mixture_feed(&three_blobs), 4);
+    options.train.steps = 1;
+    double x[2] = {0}, out[2];
+    flow_points points = {0, 1, x};
+    flow_trainer *trainer = flow_trainer_create(&spec, none, &options, NULL);
+    flow_sampler *sampler = flow_sampler_create(&spec, none, NULL, NULL);
+    ad_error e[15] = {0};
+    bool succeeded =
+        flow_train(&spec, none, &options, e) || flow_trainer_step(trainer, NULL, e + 1) ||
+        flow_trainer_gradient(trainer, NULL, e + 2) ||
+        flow_trainer_row_gradients(trainer, out, e + 3) ||
+        flow_check_gradient(&spec, none, NULL, NULL, e + 4) ||
+        flow_validator_loss(flow_validator_create(&spec, none, &options, 4, NULL), out, e + 5) ||
+        flow_sample(sampler, &points, e + 6) || flow_move(sampler, &points, e + 7) ||
+        flow_sample_from(sampler, &points, e + 8) ||
+        flow_velocity(sampler, 0.5, &points, out, e + 9) ||
+        flow_solver_error(sampler, &points, out, e + 10) ||
+        flow_log_density(sampler, &points, out, NULL, e + 11) ||
+        flow_reflow(sampler, NULL, 4, e + 12) ||
+        flow_model_from_params(&spec, none, NULL, e + 13) ||
+        flow_check(flow_model_spec(NULL), FLOW_FOR_SDE, e + 14);
+    for (int i = 0; i < COUNT(e); i++)
+        expect_error(succeeded, e[i], "amplitude of a gamma");
+    assert_true(!flow_trainer_state(trainer) && !flow_sampler_evaluations(sampler) &&
+                !flow_sampler_settings(sampler).steps && !flow_model_history(NULL));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -371,6 +447,9 @@ int main(void)
         cmocka_unit_test(dropout_removes_the_label_and_conditions_of_its_share_of_rows),
         cmocka_unit_test(validation_visits_every_row_equally_and_finds_the_least_loss),
         cmocka_unit_test(bad_options_and_data_are_refused),
+        cmocka_unit_test(a_field_that_differentiates_in_time_holds_x_fixed),
+        cmocka_unit_test(few_validation_draws_come_from_all_over_sorted_rows),
+        cmocka_unit_test(null_from_a_failed_call_repeats_its_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

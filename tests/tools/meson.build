@@ -21,6 +21,7 @@ tool_tests = [
   'model_file',
   'mpi',
   'nothing_lost',
+  'objectives',
   'people',
   'plugins',
   'sample',

@@ -25,8 +25,9 @@ extern const char *const flow_solver_names[];
 
 typedef struct {
     flow_solver solver;
-    /* Equal steps; for dopri5 only the intervals of a trajectory. 0 is 1 jump, 256 with tokens,
-     * or else 100, and more for a strong diffusion or corrector. */
+    /* Equal steps; for dopri5 only the intervals of a trajectory. 0 is 1 jump on a straight path
+     * and 8 on any other, 256 with tokens, or else 100, and more for a strong diffusion or
+     * corrector. */
     int steps;
     double rtol, atol; /* of dopri5 */
     int max_steps;     /* that dopri5 may try for one row */
