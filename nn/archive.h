@@ -11,9 +11,19 @@ typedef struct {
     const nn_params *params;
 } nn_archive_group;
 
+/* A file, or if `path` is NULL, new memory that the caller frees. */
+typedef struct {
+    const char *path;
+    void *bytes;
+    size_t size;
+} nn_archive_target;
+
 /* Writes the groups and `metadata`, which may be NULL, atomically and with a checksum. */
-bool nn_archive_write(const char *path, json_t *metadata, int count, const nn_archive_group *groups,
-                      ad_error *error);
+bool nn_archive_write(nn_archive_target *target, json_t *metadata, int count,
+                      const nn_archive_group *groups, ad_error *error);
+
+/* Adds to an error that it kept the target from being written, and returns false. */
+bool nn_archive_unwritten(const nn_archive_target *target, ad_error *error);
 
 typedef struct {
     json_t *tensors, *metadata; /* `metadata` may be NULL */
@@ -25,6 +35,9 @@ typedef struct {
 /* Reads a whole file, after checking that its header describes exactly the bytes that follow.
  * Messages do not name the file. Close the archive even after a failure. */
 bool nn_archive_open(nn_archive *archive, const char *path, ad_error *error);
+
+/* The same for a file's bytes, which it copies. */
+bool nn_archive_open_bytes(nn_archive *archive, const void *bytes, size_t size, ad_error *error);
 
 void nn_archive_close(nn_archive *archive);
 

@@ -27,7 +27,7 @@ static bool tensors_cover_data(const nn_archive *archive, ad_error *error)
 {
     extent *extents = calloc(json_object_size(archive->tensors) + 1, sizeof *extents);
     if (!extents)
-        return ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
+        return ad_no_memory(error);
     size_t count = 0;
     bool gapless = true;
     const char *name;
@@ -51,11 +51,23 @@ static bool tensors_cover_data(const nn_archive *archive, ad_error *error)
     return true;
 }
 
-static bool read_bytes(int file, void *bytes, size_t count, ad_error *error)
+/* An open file, or if `next` is not NULL, a file's bytes in memory. */
+typedef struct {
+    int file;
+    const unsigned char *next;
+    size_t size;
+} source;
+
+static bool read_bytes(source *from, void *bytes, size_t count, ad_error *error)
 {
     if (!bytes)
-        return ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
-    ssize_t done = nn_read(file, bytes, count);
+        return ad_no_memory(error);
+    ssize_t done = from->next ? 0 : nn_read(from->file, bytes, count);
+    if (from->next && count <= from->size) { /* the first read shows if the later ones fit */
+        memcpy(bytes, from->next, count);
+        from->next += count;
+        return true;
+    }
     if (done < 0)
         return ad_fail_as(error, AD_ERROR_FILE, "%s", strerror(errno));
     return done == (ssize_t)count ||
@@ -67,7 +79,7 @@ static bool parse_header(nn_archive *archive, const char *header, size_t length,
     archive->tensors = nn_json_parse(header, length);
     if (!json_is_object(archive->tensors))
         return errno == ENOMEM
-                   ? ad_fail_as(error, AD_ERROR_MEMORY, "out of memory")
+                   ? ad_no_memory(error)
                    : ad_fail_as(error, AD_ERROR_DATA, "damaged: its header is not JSON");
     archive->metadata = json_incref(json_object_get(archive->tensors, "__metadata__"));
     json_object_del(archive->tensors, "__metadata__");
@@ -88,28 +100,25 @@ static bool verify(nn_archive *archive, const char *header, size_t length, ad_er
            ad_fail_as(error, AD_ERROR_DATA, "damaged or altered: its checksum does not match");
 }
 
-static bool read_file(nn_archive *archive, int file, ad_error *error)
+static bool read_archive(nn_archive *archive, source from, ad_error *error)
 {
-    off_t size = lseek(file, 0, SEEK_END);
-    if (size < 0 || lseek(file, 0, SEEK_SET) != 0)
-        return ad_fail_as(error, AD_ERROR_FILE, "%s", strerror(errno));
     uint64_t length = 0;
-    if (!read_bytes(file, &length, sizeof length, error))
+    if (!read_bytes(&from, &length, sizeof length, error))
         return false;
     if (length == 0 || length > NN_ARCHIVE_MAX_HEADER)
         return ad_fail_as(error, AD_ERROR_DATA,
                           "not a safetensors file, or its header is over the limit of %d MiB",
                           NN_ARCHIVE_MAX_HEADER >> 20);
-    if (sizeof length + length > (uint64_t)size)
+    if (sizeof length + length > from.size)
         return ad_fail_as(error, AD_ERROR_DATA, "truncated: it ends inside its header");
-    archive->data_bytes = (size_t)size - sizeof length - length;
+    archive->data_bytes = from.size - sizeof length - length;
 
     char *header = malloc(length);
     bool ok =
-        read_bytes(file, header, length, error) && parse_header(archive, header, length, error);
+        read_bytes(&from, header, length, error) && parse_header(archive, header, length, error);
     if (ok) {
         archive->data = malloc(archive->data_bytes + 1);
-        ok = read_bytes(file, archive->data, archive->data_bytes, error) &&
+        ok = read_bytes(&from, archive->data, archive->data_bytes, error) &&
              verify(archive, header, length, error);
     }
     free(header);
@@ -122,9 +131,18 @@ bool nn_archive_open(nn_archive *archive, const char *path, ad_error *error)
     int file = nn_open(path, O_RDONLY);
     if (file < 0)
         return ad_fail_as(error, AD_ERROR_FILE, "%s", strerror(errno));
-    bool ok = read_file(archive, file, error);
+    off_t size = lseek(file, 0, SEEK_END);
+    bool ok = size >= 0 && lseek(file, 0, SEEK_SET) == 0
+                  ? read_archive(archive, (source){file, .size = (size_t)size}, error)
+                  : ad_fail_as(error, AD_ERROR_FILE, "%s", strerror(errno));
     close(file);
     return ok;
+}
+
+bool nn_archive_open_bytes(nn_archive *archive, const void *bytes, size_t size, ad_error *error)
+{
+    *archive = (nn_archive){0};
+    return read_archive(archive, (source){-1, bytes, size}, error);
 }
 
 void nn_archive_close(nn_archive *archive)

@@ -61,28 +61,51 @@ static void set_checksum(char *header, size_t length, int count, const nn_archiv
     memcpy(header + NN_ARCHIVE_SUM_AT, digits, NN_ARCHIVE_SUM_DIGITS);
 }
 
-bool nn_archive_write(const char *path, json_t *metadata, int count, const nn_archive_group *groups,
-                      ad_error *error)
+bool nn_archive_unwritten(const nn_archive_target *target, ad_error *error)
+{
+    return ad_fail_within(error, "cannot write %s", target->path ? target->path : "to memory");
+}
+
+static void append(nn_archive_target *target, nn_file *file, const void *bytes, size_t size)
+{
+    if (file)
+        fwrite(bytes, 1, size, nn_file_stream(file));
+    else
+        memcpy((char *)target->bytes + target->size, bytes, size);
+    target->size += size;
+}
+
+static bool write_parts(nn_archive_target *target, const char *header, uint64_t length, int count,
+                        const nn_archive_group *groups, ad_error *error)
+{
+    size_t total = sizeof length + length;
+    for (int i = 0; i < count; i++)
+        total += bytes_of(groups[i].params);
+    nn_file *file = target->path ? nn_file_open(target->path, error) : NULL;
+    target->bytes = target->path ? NULL : malloc(total);
+    if (!file && !target->bytes)
+        return target->path ? false : ad_no_memory(error);
+    append(target, file, &length, sizeof length);
+    append(target, file, header, length);
+    for (int i = 0; i < count; i++)
+        if (groups[i].params)
+            append(target, file, nn_params_values(groups[i].params), bytes_of(groups[i].params));
+    return !file || nn_file_commit(file, error);
+}
+
+bool nn_archive_write(nn_archive_target *target, json_t *metadata, int count,
+                      const nn_archive_group *groups, ad_error *error)
 {
     uint64_t length;
     char *header = make_header(metadata, count, groups, &length);
     if (!header)
-        return ad_fail_as(error, AD_ERROR_MEMORY, "cannot write %s: out of memory", path);
-    nn_file *file = NULL;
-    if (length <= NN_ARCHIVE_MAX_HEADER)
-        file = nn_file_open(path, error);
-    else
-        ad_fail(error, "cannot write %s: its header is over the limit of %d MiB", path,
-                NN_ARCHIVE_MAX_HEADER >> 20);
-    if (file) {
-        FILE *stream = nn_file_stream(file);
-        set_checksum(header, length, count, groups);
-        fwrite(&length, sizeof length, 1, stream);
-        fwrite(header, 1, length, stream);
-        for (int i = 0; i < count; i++)
-            if (groups[i].params)
-                fwrite(nn_params_values(groups[i].params), 1, bytes_of(groups[i].params), stream);
-    }
+        return ad_no_memory(error) || nn_archive_unwritten(target, error);
+    set_checksum(header, length, count, groups);
+    bool ok = length <= NN_ARCHIVE_MAX_HEADER
+                  ? write_parts(target, header, length, count, groups, error)
+                  : ad_fail_as(error, AD_ERROR_DATA, "its header is over the limit of %d MiB",
+                               NN_ARCHIVE_MAX_HEADER >> 20) ||
+                        nn_archive_unwritten(target, error);
     free(header);
-    return file && nn_file_commit(file, error);
+    return ok;
 }

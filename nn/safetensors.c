@@ -4,8 +4,9 @@
 
 bool nn_params_save(const nn_params *params, const char *path, ad_error *error)
 {
-    return ad_given(params, "params", error) &&
-           nn_archive_write(path, NULL, 1, &(nn_archive_group){"", params}, error);
+    return ad_given(params, "params", error) && ad_given(path, "path", error) &&
+           nn_archive_write(&(nn_archive_target){path}, NULL, 1, &(nn_archive_group){"", params},
+                            error);
 }
 
 bool nn_params_load(nn_params *params, const char *path, ad_error *error)

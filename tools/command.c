@@ -2,14 +2,10 @@
 #include "tools/manual.h"
 #include <ctype.h>
 #include <errno.h>
-#include <float.h>
 #include <getopt.h>
-#include <limits.h>
-#include <math.h>
 #include <omp.h>
 #include <signal.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,18 +14,18 @@ enum { MAX_ENTRIES = 96, FIRST_LONG_CODE = 256 };
 static const command *running;
 static command_line line;
 static bool wants_help, wants_manual, wants_version;
-static const option_entry *entries[MAX_ENTRIES];
+static option_entry entries[MAX_ENTRIES];
 static bool given[MAX_ENTRIES];
 static int entry_count;
 
 static const option_entry general_options[] = {
-    {.help = "General"},
-    {"threads", "N", "use N threads (all cores)", .integer = &line.threads, .low = 1, .high = 1024},
-    {"quiet", NULL, "print only results and errors", 'q', .flag = &line.quiet},
-    {"help", NULL, "print this help", 'h', .flag = &wants_help},
-    {"man", NULL, "print it as the source of a manual page", .flag = &wants_manual},
-    {"version", NULL, "print the version", .flag = &wants_version},
-    {0}};
+    HEADING("General"),
+    NUMBER(line.threads, "threads", "N", "use N threads (all cores)", .low = 1, .high = 1024),
+    NUMBER(line.quiet, "quiet", NULL, "print only results and errors"),
+    NUMBER(wants_help, "help", NULL, "print this help"),
+    NUMBER(wants_manual, "man", NULL, "print it as the source of a manual page"),
+    NUMBER(wants_version, "version", NULL, "print the version"),
+    {{0}}};
 
 /* ---- Speaking and stopping ---- */
 
@@ -61,11 +57,25 @@ void command_print(const char *format, ...)
     va_end(arguments);
 }
 
+/* The library's messages have `the option "arch" set to dit` for what is `--arch dit` here. */
+static void spell_options(char *text)
+{
+    for (int i = 0; i < entry_count; i++) {
+        const char *name = entries[i].about.name;
+        char phrase[64];
+        int length = name ? snprintf(phrase, sizeof phrase, "the option \"%s\"", name) : 0;
+        for (char *at; name && (at = strcasestr(text, phrase));) {
+            const char *rest = at + length + (strncmp(at + length, " set to ", 8) == 0 ? 7 : 0);
+            memmove(at + sprintf(at, "--%s", name), rest, strlen(rest) + 1);
+        }
+    }
+}
+
 static void say(bool with_name, const char *format, va_list arguments)
 {
     char text[2048];
     vsnprintf(text, sizeof text, format, arguments);
-    command_printable(text);
+    spell_options(command_printable(text));
     command_print("%s%s%s\n", with_name ? running->name : "", with_name ? ": " : "", text);
 }
 
@@ -96,22 +106,13 @@ static _Noreturn void stop(int status)
     _Exit(status);
 }
 
-void command_fail(const char *format, ...)
+void command_stop(int status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     say(true, format, arguments);
     va_end(arguments);
-    stop(1);
-}
-
-void command_misuse(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    say(true, format, arguments);
-    va_end(arguments);
-    stop(2);
+    stop(status);
 }
 
 void *command_alloc(size_t count, size_t size)
@@ -129,81 +130,68 @@ int command_finish(void)
     return 0;
 }
 
-/* ---- Values ---- */
-
-static double parse_number(const option_entry *entry, const char *text, bool whole, double largest)
-{
-    char *end;
-    double value = strtod(text, &end), high = entry->high ? entry->high : largest;
-    if (end != text && !*end && value >= entry->low && value <= high &&
-        (!whole || value == floor(value)))
-        return value;
-    const char *kind = whole ? "whole number" : "number";
-    if (entry->high || value > high)
-        command_misuse("--%s takes a %s from %g to %.10g, not '%s'", entry->name, kind, entry->low,
-                       high, text);
-    command_misuse("--%s takes a %s of at least %g, not '%s'", entry->name, kind, entry->low, text);
-}
-
-static uint64_t parse_seed(const option_entry *entry, const char *text)
-{
-    char *end;
-    errno = 0;
-    uint64_t seed = strtoull(text, &end, 10);
-    if (!isdigit((unsigned char)*text) || *end || errno)
-        command_misuse("--%s takes a whole number from 0 to 2^64 - 1, not '%s'", entry->name, text);
-    return seed;
-}
-
-static int parse_choice(const option_entry *entry, const char *text)
-{
-    manual_choices choices = manual_list_choices(entry);
-    char *rest = choices.text;
-    for (int index = 0; rest; index++)
-        if (strcmp(strsep(&rest, "|"), text) == 0)
-            return index;
-    command_misuse("--%s takes %s, not '%s'", entry->name, manual_list_choices(entry).text, text);
-}
-
-static void set_target(const option_entry *entry, const char *text, int most_items)
-{
-    if (entry->flag)
-        *entry->flag = true;
-    else if (entry->text)
-        *entry->text = text;
-    else if (entry->integer)
-        *entry->integer = (int)parse_number(entry, text, true, INT_MAX);
-    else if (entry->count)
-        *entry->count = (int64_t)parse_number(entry, text, true, 1e15);
-    else if (entry->real)
-        *entry->real = parse_number(entry, text, false, DBL_MAX);
-    else if (entry->seed)
-        *entry->seed = parse_seed(entry, text);
-    else if (entry->choice)
-        *entry->choice = parse_choice(entry, text);
-    else if (entry->list) {
-        if (!entry->list->items)
-            entry->list->items = command_alloc(most_items, sizeof *entry->list->items);
-        ((const char **)entry->list->items)[entry->list->count++] = text;
-    }
-}
-
 /* ---- The command line ---- */
+
+/* The index of the option whose name is these bytes, or -1. */
+static int find(const char *name, size_t length)
+{
+    for (int i = 0; i < entry_count; i++) {
+        const char *own = entries[i].about.name;
+        if (own && strlen(own) == length && memcmp(own, name, length) == 0)
+            return i;
+    }
+    return -1;
+}
+
+static void add(option_entry entry)
+{
+    if (entry_count == MAX_ENTRIES)
+        command_fail("the table of options is too long");
+    if (!entry.about.name || find(entry.about.name, strlen(entry.about.name)) < 0)
+        entries[entry_count++] = entry;
+}
 
 static void collect(const option_entry *table)
 {
-    for (; table->help || table->more; table++)
+    for (; table->about.help || table->about.group || table->more; table++) {
         if (table->more)
             collect(table->more);
-        else if (entry_count < MAX_ENTRIES)
-            entries[entry_count++] = table;
-        else
-            command_fail("the table of options is too long");
+        if (table->about.help)
+            add(*table);
+        for (int i = 0; table->about.group && flow_recipe_option(i); i++)
+            if (strcmp(flow_recipe_option(i)->group, table->about.group) == 0)
+                add((option_entry){*flow_recipe_option(i), table->target});
+    }
+}
+
+char command_letter(const char *name)
+{
+    static const char *const lettered[] = {"o output", "n count", "q quiet", "h help"};
+    for (int i = 0; name && i < COUNT(lettered); i++)
+        if (strcmp(lettered[i] + 2, name) == 0)
+            return lettered[i][0];
+    return 0;
 }
 
 static int code_of(int index)
 {
-    return entries[index]->letter ? entries[index]->letter : FIRST_LONG_CODE + index;
+    char letter = command_letter(entries[index].about.name);
+    return letter ? letter : FIRST_LONG_CODE + index;
+}
+
+static void set_target(const option_entry *entry, const char *text, int most_items)
+{
+    ad_error error;
+    if (entry->text) {
+        *entry->text = text;
+    } else if (entry->list) {
+        if (!entry->list->items)
+            entry->list->items = command_alloc(most_items, sizeof *entry->list->items);
+        ((const char **)entry->list->items)[entry->list->count++] = text;
+    } else {
+        text = entry->about.value ? text : entry->about.choices ? "on" : "1";
+        command_check_call(flow_option_set(&entry->about, entry->target, text, &error), &error);
+    }
 }
 
 static void parse_options(int argc, char **argv)
@@ -211,12 +199,12 @@ static void parse_options(int argc, char **argv)
     struct option names[MAX_ENTRIES + 1] = {0}, *name = names;
     char letters[2 * MAX_ENTRIES + 1] = "", *letter = letters;
     for (int i = 0; i < entry_count; i++) {
-        const option_entry *entry = entries[i];
-        if (entry->name)
-            *name++ = (struct option){entry->name, entry->flag ? no_argument : required_argument,
+        const flow_option *option = &entries[i].about;
+        if (option->name)
+            *name++ = (struct option){option->name, option->value ? required_argument : no_argument,
                                       NULL, code_of(i)};
-        if (entry->letter)
-            letter += sprintf(letter, "%c%s", entry->letter, entry->flag ? "" : ":");
+        if (code_of(i) < FIRST_LONG_CODE)
+            letter += sprintf(letter, "%c%s", code_of(i), option->value ? ":" : "");
     }
     for (int code; (code = getopt_long(argc, argv, letters, names, NULL)) != -1;) {
         if (code == '?')
@@ -224,9 +212,9 @@ static void parse_options(int argc, char **argv)
         int index = 0;
         while (code_of(index) != code)
             index++;
-        const option_entry *entry = entries[index];
-        if (given[index] && !entry->list && !entry->flag)
-            command_misuse("--%s is given twice", entry->name);
+        const option_entry *entry = &entries[index];
+        if (given[index] && !entry->list && entry->about.value)
+            command_misuse("--%s is given twice", entry->about.name);
         given[index] = true;
         set_target(entry, optarg, argc);
     }
@@ -262,11 +250,7 @@ command_line command_parse(const command *tool, int argc, char **argv)
 
 static bool is_given(const char *name, size_t length)
 {
-    for (int i = 0; i < entry_count; i++)
-        if (entries[i]->name && strlen(entries[i]->name) == length &&
-            memcmp(entries[i]->name, name, length) == 0)
-            return given[i];
-    return false;
+    return find(name, length) >= 0 && given[find(name, length)];
 }
 
 bool command_given(const char *name)
@@ -274,11 +258,14 @@ bool command_given(const char *name)
     return is_given(name, strlen(name));
 }
 
-int command_count_given(const option_entry *table)
+int command_count_given(const char *heading)
 {
     int count = 0;
-    for (; table->help || table->more; table++)
-        count += table->name && command_given(table->name);
+    bool within = false;
+    for (int i = 0; i < entry_count; i++) {
+        within = entries[i].about.name ? within : strcmp(entries[i].about.help, heading) == 0;
+        count += within && given[i];
+    }
     return count;
 }
 

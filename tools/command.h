@@ -3,33 +3,48 @@
 #ifndef TOOLS_COMMAND_H
 #define TOOLS_COMMAND_H
 
-#include <tapeflow/flows/table.h>
-#include <tapeflow/nn/file.h>
+#include <tapeflow/flows.h>
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
-/* A table ends with {0}. An entry sets exactly one of its targets, which keeps its value unless the
- * option is given. An entry with `help` alone is a heading, and one with `more` includes a table.
- */
+/* A table ends with {0}. A target keeps its value unless its option is given. */
 typedef struct option_entry {
-    const char *name;  /* "steps" for --steps */
-    const char *value; /* "N"; for a `choice` without `names`, the choices as "adamw|sgd" */
-    const char *help;
-    char letter;
-
-    bool *flag;
+    flow_option about; /* with `help` alone, it is a heading */
+    void *target;      /* what `about` describes; or else one of: */
     const char **text;
     flow_strings *list; /* an option that may be repeated */
-    int *integer;
-    int64_t *count;
-    uint64_t *seed;
-    double *real;
-    int *choice;
-
-    double low, high;         /* of a number; `high` 0 is the largest that the target holds */
-    const char *const *names; /* the choices, then NULL */
     const struct option_entry *more;
 } option_entry;
+
+/* Entries. After the target come the name, the value, the help and any other members of a
+ * flow_option. A NUMBER may also be a choice, or with a NULL value, a flag. */
+#define NUMBER(variable, ...)                                                                      \
+    {                                                                                              \
+        {__VA_ARGS__, .type = FLOW_OPTION_TYPE(variable), .size = sizeof(variable)}, &(variable)   \
+    }
+#define TEXT(variable, ...)                                                                        \
+    {                                                                                              \
+        {__VA_ARGS__}, .text = &(variable)                                                         \
+    }
+#define LIST(variable, ...)                                                                        \
+    {                                                                                              \
+        {__VA_ARGS__}, .list = &(variable)                                                         \
+    }
+#define HEADING(title)                                                                             \
+    {                                                                                              \
+        {                                                                                          \
+            .help = (title)                                                                        \
+        }                                                                                          \
+    }
+#define INCLUDE(table)                                                                             \
+    {                                                                                              \
+        .more = (table)                                                                            \
+    }
+/* The library's options of a group, but for those that the tool has described already. */
+#define RECIPE(recipe, title)                                                                      \
+    {                                                                                              \
+        {.group = (title)}, &(recipe)                                                              \
+    }
 
 typedef struct {
     const char *name;     /* "tapeflow-train" */
@@ -51,11 +66,14 @@ typedef struct {
 /* Fills the table's targets. It exits after --help and --version, and after a wrong call. */
 command_line command_parse(const command *tool, int argc, char **argv);
 
+/* The letter that also stands for an option, in every tool that has it; or 0. */
+char command_letter(const char *name);
+
 /* Whether the option was on the command line. */
 bool command_given(const char *name);
 
-/* How many options of a table were. */
-int command_count_given(const option_entry *table);
+/* How many options were, of those that have this heading. */
+int command_count_given(const char *heading);
 
 /* A wrong call if `applies` is false and one of the space-separated options was given, since it
  * would be ignored: "--NAME `reason`". */
@@ -83,14 +101,22 @@ void command_note(const char *format, ...) TAPEFLOW_PRINTF(1);
 void command_note_lines(const char *text);
 
 /* Say why, and exit with status 1 for a failure or 2 for a wrong call. */
-_Noreturn void command_fail(const char *format, ...) TAPEFLOW_PRINTF(1);
-_Noreturn void command_misuse(const char *format, ...) TAPEFLOW_PRINTF(1);
+_Noreturn void command_stop(int status, const char *format, ...) TAPEFLOW_PRINTF(2);
+#define command_fail(...) command_stop(1, __VA_ARGS__)
+#define command_misuse(...) command_stop(2, __VA_ARGS__)
 
 /* Fails with the error's message unless `ok`. */
 static inline void command_check(bool ok, const ad_error *error)
 {
     if (!ok)
         command_fail("%s", error->message);
+}
+
+/* The same for a wrong call. */
+static inline void command_check_call(bool ok, const ad_error *error)
+{
+    if (!ok)
+        command_misuse("%s", error->message);
 }
 
 /* Zeroed memory, or a failure. */

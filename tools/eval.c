@@ -11,18 +11,18 @@ static bool as_json;
 static const char *plot_path;
 
 static const option_entry options[] = {
-    {.help = "Data"},
-    {"columns", "A,B", "compare only these columns of REFERENCE", .text = &reading.columns},
-    {"type", "COLUMN=TYPE", "read a column as real, integer, category or date, or ignore it",
-     .list = &reading.types},
-    {.more = input_options},
-    {.help = "Comparison"},
-    {"rows", "N", "the most rows for distances between whole rows (2000)", .count = &comparing.rows,
-     .low = 2, .high = FLOW_MAX_TRANSPORT_ROWS},
-    {"seed", "N", "of the rows and directions that are drawn (0)", .seed = &comparing.seed},
-    {"json", NULL, "print JSON", .flag = &as_json},
-    {"plot", "FILE", "draw the two sets side by side, as .png or .svg", .text = &plot_path},
-    {0}};
+    HEADING("Data"),
+    TEXT(reading.columns, "columns", "A,B", "compare only these columns of REFERENCE"),
+    LIST(reading.types, "type", "COLUMN=TYPE",
+         "read a column as real, integer, category or date, or ignore it"),
+    INCLUDE(input_options),
+    HEADING("Comparison"),
+    NUMBER(comparing.rows, "rows", "N", "the most rows for distances between whole rows (2000)",
+           .low = 2, .high = FLOW_MAX_TRANSPORT_ROWS),
+    NUMBER(comparing.seed, "seed", "N", "of the rows and directions that are drawn (0)"),
+    NUMBER(as_json, "json", NULL, "print JSON"),
+    TEXT(plot_path, "plot", "FILE", "draw the two sets side by side, as .png or .svg"),
+    {{0}}};
 
 static const command tool = {
     "tapeflow-eval",

@@ -1,4 +1,3 @@
-#include "tools/inputs.h"
 #include "tools/recipe_options.h"
 #include <string.h>
 
@@ -10,14 +9,14 @@ static char checked[32]; /* what the next reports are about */
 static int failures;
 
 static const option_entry options[] = {
-    {.more = network_options},
-    {.more = flow_options},
-    {.help = "Check"},
-    {"images", NULL, "check on small images, not on rows of 3 numbers", .flag = &on_images},
-    {"tolerance", "E", "on an error, as a share of the gradient's norm (1e-6)",
-     .real = &check.tolerance, .low = 1e-30},
-    {"seed", "N", "of the weights, points and directions (0)", .seed = &check.seed},
-    {0}};
+    INCLUDE(network_options),
+    INCLUDE(flow_options),
+    HEADING("Check"),
+    NUMBER(on_images, "images", NULL, "check on small images, not on rows of 3 numbers"),
+    NUMBER(check.tolerance, "tolerance", "E",
+           "on an error, as a share of the gradient's norm (1e-6)", .low = 1e-30),
+    NUMBER(check.seed, "seed", "N", "of the weights, points and directions (0)"),
+    {{0}}};
 
 static const command tool = {
     "tapeflow-gradcheck",
@@ -63,28 +62,26 @@ static void check_flow(const flow_spec *spec, const nn_params *params, const cha
 }
 
 /* Small sizes, unless others are given, on rows with a class and conditions. */
-static void check_recipe(flow_recipe recipe, nn_field field)
+static void check_recipe(flow_recipe small)
 {
-    recipe.width = recipe.width == FLOW_AUTO ? SMALL_WIDTH : recipe.width;
-    recipe.depth = recipe.depth == FLOW_AUTO ? SMALL_DEPTH : recipe.depth;
-    bool images = on_images || recipe.arch == FLOW_UNET || recipe.arch == FLOW_DIT;
+    small.width = small.width == FLOW_AUTO ? SMALL_WIDTH : small.width;
+    small.depth = small.depth == FLOW_AUTO ? SMALL_DEPTH : small.depth;
+    bool images = on_images || small.arch == FLOW_UNET || small.arch == FLOW_DIT;
     flow_layout layout = {images ? AD_SHAPE(10, 6, 2) : AD_SHAPE(3), .condition_count = 2,
                           .guided_count = 2, .class_count = 3};
-    flow_recipe_complete(&recipe, &layout, 1000);
-    recipe_options_check_used(&recipe);
-    flow_spec spec = flow_recipe_spec(&recipe, &layout, field);
+    flow_spec spec;
     ad_error error;
+    command_check(flow_recipe_plan(&small, &layout, 1000, input_plugin(), &spec, &error), &error);
+    recipe_options_check_used(&small);
     nn_params *params = flow_init(&spec, AD_F64, check.seed, &error);
     command_check(params, &error);
-    check_flow(&spec, params, flow_arch_names[recipe.arch]);
+    check_flow(&spec, params, flow_recipe_get(&small, "arch").text);
     nn_params_free(params);
 }
 
 static void check_file(const char *path)
 {
-    ad_error error;
-    flow_model *model = flow_model_load(path, input_plugin(chosen.plugin), &error);
-    command_check(model, &error);
+    flow_model *model = input_model(path);
     check_flow(flow_model_spec(model), flow_model_params(model), "model");
     flow_model_free(model);
 }
@@ -94,28 +91,27 @@ static void check_everything(void)
     ad_error error;
     snprintf(checked, sizeof checked, "op");
     count_failure(ad_check_ops(&check, &error), &error);
-    flow_recipe recipe = flow_recipe_defaults();
     for (recipe.arch = 0; recipe.arch < FLOW_OWN_FIELD; recipe.arch++)
-        check_recipe(recipe, NULL);
+        check_recipe(recipe);
 }
 
 int main(int argc, char **argv)
 {
-    chosen.recipe = flow_recipe_defaults();
+    recipe = flow_recipe_defaults();
     const char *path = command_parse(&tool, argc, argv).operands[0];
     recipe_options_finish();
     check.report = report;
     int choices =
-        command_count_given(network_options) + command_count_given(flow_options) + on_images;
-    if (path && choices > (chosen.plugin != NULL))
+        command_count_given("Network") + command_count_given("Path and objective") + on_images;
+    if (path && choices > (plugin_path != NULL))
         command_misuse(
             "MODEL decides the network and the path: only --arch PLUGIN.so can be added");
-    if (chosen.source && strcmp(chosen.source, flow_source_names[FLOW_SOURCE_DATA]) != 0)
+    if (source_name && strcmp(source_name, "data") != 0)
         command_misuse("the check reads no file: --source takes normal, uniform or data");
     if (path)
         check_file(path);
     else if (choices)
-        check_recipe(chosen.recipe, input_plugin(chosen.plugin));
+        check_recipe(recipe);
     else
         check_everything();
     if (failures)

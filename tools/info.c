@@ -6,10 +6,10 @@
 static bool as_json;
 
 static const option_entry options[] = {
-    {.help = "Options"},
-    {"json", NULL, "print JSON, with the whole loss curve", .flag = &as_json},
-    {.more = plugin_options},
-    {0}};
+    HEADING("Options"),
+    NUMBER(as_json, "json", NULL, "print JSON, with the whole loss curve"),
+    INCLUDE(plugin_options),
+    {{0}}};
 
 static const command tool = {
     "tapeflow-info",
@@ -57,7 +57,7 @@ static void print_description(const char *text)
 int main(int argc, char **argv)
 {
     const char *path = command_parse(&tool, argc, argv).operands[0];
-    if (input_plugin_path())
+    if (plugin_path)
         flow_model_free(input_model(path));
     ad_error error;
     char *text = flow_model_describe(path, &error);

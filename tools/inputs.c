@@ -4,10 +4,11 @@ static const char *encoding;
 static int header, decimal;
 
 const option_entry input_options[] = {
-    {"encoding", "NAME", "the encoding of text files (UTF-8)", .text = &encoding},
-    {"header", "auto|yes|no", "whether the first row names the columns", .choice = &header},
-    {"decimal", "auto|.|,", "the decimal mark", .choice = &decimal},
-    {0}};
+    TEXT(encoding, "encoding", "NAME", "the encoding of text files (UTF-8)"),
+    NUMBER(header, "header", "NAME", "whether the first row names the columns",
+           FLOW_CHOICES("auto", "yes", "no")),
+    NUMBER(decimal, "decimal", "MARK", "the decimal mark", FLOW_CHOICES("auto", ".", ",")),
+    {{0}}};
 
 flow_table *input_table(const char *name, flow_read_options options)
 {
@@ -21,29 +22,25 @@ flow_table *input_table(const char *name, flow_read_options options)
     return table;
 }
 
-static const char *plugin_path;
+const char *plugin_path;
 
 const option_entry plugin_options[] = {
-    {"arch", "PLUGIN.so", "the plug-in that the model was trained with", .text = &plugin_path},
-    {0}};
+    TEXT(plugin_path, "arch", "PLUGIN.so", "the plug-in that the model was trained with"), {{0}}};
 
-const char *input_plugin_path(void)
-{
-    return plugin_path;
-}
-
-nn_field input_plugin(const char *path)
+nn_field input_plugin(void)
 {
     ad_error error;
-    nn_field field = path ? nn_plugin_load(path, &error) : NULL;
-    command_check(field || !path, &error);
+    nn_field field = plugin_path ? nn_plugin_load(plugin_path, &error) : NULL;
+    command_check(field || !plugin_path, &error);
     return field;
 }
 
 flow_model *input_model(const char *path)
 {
     ad_error error;
-    flow_model *model = flow_model_load(path, input_plugin(plugin_path), &error);
+    flow_model *model = flow_model_load(path, input_plugin(), &error);
+    if (!model && !plugin_path && error.kind == AD_ERROR_ARGUMENT)
+        command_fail("%s: --arch PLUGIN.so", error.message);
     command_check(model, &error);
     return model;
 }

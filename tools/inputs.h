@@ -3,7 +3,6 @@
 #define TOOLS_INPUTS_H
 
 #include "tools/command.h"
-#include <tapeflow/flows.h>
 
 /* --encoding, --header and --decimal, for a table of options to include. */
 extern const option_entry input_options[];
@@ -14,10 +13,10 @@ flow_table *input_table(const char *name, flow_read_options options);
 
 /* --arch for the tools that use a model, and its value or NULL. */
 extern const option_entry plugin_options[];
-const char *input_plugin_path(void);
+extern const char *plugin_path;
 
-/* nn_plugin_load(), or a stop. NULL gives NULL. */
-nn_field input_plugin(const char *path);
+/* That plug-in's field, or NULL if none is named, or a stop. */
+nn_field input_plugin(void);
 
 /* flow_model_load() with --arch's plug-in, or a stop. */
 flow_model *input_model(const char *path);

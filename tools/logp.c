@@ -15,24 +15,24 @@ static const char *output;
 static int divergence;
 
 static const option_entry options[] = {
-    {.help = "Rows"},
-    {"output", "FILE", ".csv or .npy (CSV on standard output)", 'o', .text = &output},
-    {"keep", "A,B", "copy these columns of DATA to the output", .text = &reading.keep},
-    {"columns", "A,B", "read only these columns", .text = &reading.columns},
-    {"where", "COLUMN=VALUE", "score only the matching rows", .list = &reading.where},
-    {"labels", "FILE", "a class for each row or image", .text = &reading.labels},
-    {.more = input_options},
-    {.more = plugin_options},
-    {.help = "Method"},
-    {"divergence", "exact|hutchinson", "exact up to 64 coordinates, and estimated beyond",
-     .choice = &divergence},
-    {"probes", "N", "of Hutchinson's estimate (8)", .integer = &scoring.solve.probes, .low = 1,
-     .high = 1e4},
-    {"draws", "N", "points in each integer's interval; more tighten the bound (4)",
-     .integer = &scoring.draws, .low = 1, .high = 1e4},
-    {"seed", "N", "of the probes and draws (0)", .seed = &scoring.solve.seed},
-    {.more = solver_options},
-    {0}};
+    HEADING("Rows"),
+    TEXT(output, "output", "FILE", ".csv or .npy (CSV on standard output)"),
+    TEXT(reading.keep, "keep", "A,B", "copy these columns of DATA to the output"),
+    TEXT(reading.columns, "columns", "A,B", "read only these columns"),
+    LIST(reading.where, "where", "COLUMN=VALUE", "score only the matching rows"),
+    TEXT(reading.labels, "labels", "FILE", "a class for each row or image"),
+    INCLUDE(input_options),
+    INCLUDE(plugin_options),
+    HEADING("Method"),
+    NUMBER(divergence, "divergence", "NAME", "exact up to 64 coordinates, and estimated beyond",
+           FLOW_CHOICES("exact", "hutchinson")),
+    NUMBER(scoring.solve.probes, "probes", "N", "of Hutchinson's estimate (8)", .low = 1,
+           .high = 1e4),
+    NUMBER(scoring.draws, "draws", "N",
+           "points in each integer's interval; more tighten the bound (4)", .low = 1, .high = 1e4),
+    NUMBER(scoring.solve.seed, "seed", "N", "of the probes and draws (0)"),
+    INCLUDE(solver_options),
+    {{0}}};
 
 static const command tool = {
     "tapeflow-logp",
@@ -111,7 +111,7 @@ int main(int argc, char **argv)
     char **operands = command_parse(&tool, argc, argv).operands;
     solver_options_finish(&scoring.solve, false);
     take_divergence();
-    const char *inputs[] = {operands[0], operands[1], reading.labels, input_plugin_path()};
+    const char *inputs[] = {operands[0], operands[1], reading.labels, plugin_path};
     command_check_outputs(&output, 1, inputs, COUNT(inputs));
     flow_model *model = input_model(operands[0]);
     reading.like = flow_model_codec(model);
@@ -122,8 +122,7 @@ int main(int argc, char **argv)
     flow_writer_options format = {rows, .names = {&name, 1}, .kept = reading.keep ? table : NULL};
     ad_error error;
     flow_writer *writer = flow_writer_open(output, &format, &error);
-    if (!writer)
-        command_misuse("%s", error.message);
+    command_check_call(writer, &error);
     double *scores = command_alloc(rows, sizeof *scores);
     progress bar = progress_start("rows", 0, rows);
     scoring.progress = show_progress;

@@ -1,5 +1,4 @@
 #include "tools/manual.h"
-#include <stdio.h>
 #include <string.h>
 
 enum { HELP_COLUMN = 28, LINE_WIDTH = 80, MAX_TEXT = 1024 };
@@ -7,34 +6,29 @@ enum { HELP_COLUMN = 28, LINE_WIDTH = 80, MAX_TEXT = 1024 };
 static const char exit_statuses[] =
     "The exit status is 0 on success, 2 for a wrong call and 1 for any other failure.";
 
-manual_choices manual_list_choices(const option_entry *entry)
-{
-    manual_choices list = {""};
-    if (!entry->names)
-        snprintf(list.text, sizeof list.text, "%s", entry->value);
-    for (int i = 0; entry->names && entry->names[i]; i++) {
-        size_t used = strlen(list.text);
-        snprintf(list.text + used, sizeof list.text - used, "%s%s", i ? "|" : "", entry->names[i]);
-    }
-    return list;
-}
-
 typedef struct {
     char call[MAX_TEXT], help[MAX_TEXT];
 } entry_text;
 
-static entry_text describe(const option_entry *entry)
+static entry_text describe(const flow_option *option)
 {
     entry_text text;
-    const char letter[] = {'-', entry->letter, ',', ' ', 0};
-    snprintf(text.call, sizeof text.call, "%s--%s%s%s", entry->letter ? letter : "", entry->name,
-             entry->value ? " " : "", entry->value ? entry->value : "");
-    snprintf(text.help, sizeof text.help, "%s", entry->help);
-    for (int i = 0; entry->names && entry->names[i]; i++) {
-        size_t used = strlen(text.help);
-        snprintf(text.help + used, sizeof text.help - used, "%s %s",
-                 i ? "," : ". One of:", entry->names[i]);
-    }
+    const char letter[] = {'-', command_letter(option->name), ',', ' ', 0};
+    snprintf(text.call, sizeof text.call, "%s--%s%s%s", letter[1] ? letter : "", option->name,
+             option->value ? " " : "", option->value ? option->value : "");
+    FILE *help = fmemopen(text.help, sizeof text.help, "w");
+    if (!help)
+        command_fail("out of memory");
+    fputs(option->help, help);
+    const char *const *choices = option->value ? option->choices : NULL;
+    bool has_default = option->group && option->value && option->usual != FLOW_AUTO;
+    if (has_default && choices)
+        fprintf(help, " (%s)", choices[(int)option->usual]);
+    else if (has_default)
+        fprintf(help, " (%g)", option->usual);
+    for (int i = 0; choices && choices[i] && (!option->high || i <= option->high); i++)
+        fprintf(help, "%s %s", i ? " |" : ". One of:", choices[i]);
+    fclose(help);
     return text;
 }
 
@@ -58,16 +52,16 @@ static void print_filled(const char *text, int column, int indent)
     putchar('\n');
 }
 
-void manual_print_help(const command *tool, const option_entry *const *entries, int count)
+void manual_print_help(const command *tool, const option_entry *entries, int count)
 {
     printf("usage: %s %s [options]\n\n", tool->name, tool->operands);
     print_filled(tool->description, 0, 0);
     for (int i = 0; i < count; i++) {
-        if (!entries[i]->name) {
-            printf("\n%s:\n", entries[i]->help);
+        if (!entries[i].about.name) {
+            printf("\n%s:\n", entries[i].about.help);
             continue;
         }
-        entry_text text = describe(entries[i]);
+        entry_text text = describe(&entries[i].about);
         int column = printf("  %s", text.call);
         if (column >= HELP_COLUMN - 1) {
             putchar('\n');
@@ -97,7 +91,7 @@ static void print_escaped(const char *request, const char *text)
     putchar('\n');
 }
 
-void manual_print_roff(const command *tool, const option_entry *const *entries, int count)
+void manual_print_roff(const command *tool, const option_entry *entries, int count)
 {
     printf(".TH %s 1 \"\" \"tapeflow %s\"\n", tool->name, TAPEFLOW_VERSION);
     printf(".SH NAME\n%s \\- %s\n.SH SYNOPSIS\n.B %s\n", tool->name, tool->summary, tool->name);
@@ -106,11 +100,11 @@ void manual_print_roff(const command *tool, const option_entry *const *entries, 
     print_escaped(".SH DESCRIPTION\n", tool->description);
     printf(".SH OPTIONS\n");
     for (int i = 0; i < count; i++) {
-        if (!entries[i]->name) {
-            print_escaped(".SS ", entries[i]->help);
+        if (!entries[i].about.name) {
+            print_escaped(".SS ", entries[i].about.help);
             continue;
         }
-        entry_text text = describe(entries[i]);
+        entry_text text = describe(&entries[i].about);
         print_escaped(".TP\n.B ", text.call);
         print_escaped("", text.help);
     }

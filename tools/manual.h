@@ -5,14 +5,7 @@
 #include "tools/command.h"
 
 /* Both print the tool, with these entries in place of its own nested table, to standard output. */
-void manual_print_help(const command *tool, const option_entry *const *entries, int count);
-void manual_print_roff(const command *tool, const option_entry *const *entries, int count);
-
-typedef struct {
-    char text[256];
-} manual_choices;
-
-/* The choices of an entry, as "adamw|sgd". */
-manual_choices manual_list_choices(const option_entry *entry);
+void manual_print_help(const command *tool, const option_entry *entries, int count);
+void manual_print_roff(const command *tool, const option_entry *entries, int count);
 
 #endif

@@ -2,7 +2,6 @@ cairo = dependency('cairo', required: get_option('cairo'))
 mpi = dependency('mpi', language: 'c', required: get_option('mpi'), include_type: 'system')
 
 shared_sources = files(
-  'column_options.c',
   'command.c',
   'figure.c',
   'inputs.c',

@@ -2,23 +2,18 @@
 #ifndef TOOLS_RECIPE_OPTIONS_H
 #define TOOLS_RECIPE_OPTIONS_H
 
-#include "tools/command.h"
-#include <tapeflow/flows.h>
+#include "tools/inputs.h"
 
-/* The targets of the tables below. Set `recipe` to flow_recipe_defaults() before parsing. */
-typedef struct {
-    flow_recipe recipe;
-    const char *plugin; /* --arch, if it is no built-in network */
-    const char *source; /* --source, if it is data */
-} recipe_choices;
-extern recipe_choices chosen;
+/* The targets of the tables below, beside `plugin_path`. */
+extern flow_recipe recipe;      /* set it to flow_recipe_defaults() before parsing */
+extern const char *source_name; /* --source, if it is data */
 
-extern const option_entry network_options[], flow_options[], optimiser_options[];
+extern const option_entry network_options[], flow_options[];
 
-/* Completes `chosen` after parsing. A recipe that is not valid is a wrong call. */
+/* Completes the targets after parsing. A recipe that is not valid is a wrong call. */
 void recipe_options_finish(void);
 
 /* A wrong call if an option has no effect in this complete recipe. */
-void recipe_options_check_used(const flow_recipe *recipe);
+void recipe_options_check_used(const flow_recipe *complete);
 
 #endif

@@ -15,33 +15,32 @@ static int64_t count;
 static bool reverse;
 
 static const option_entry options[] = {
-    {.help = "Output"},
-    {"count", "N", "how many rows (1000, or 64 images; 1 for each row of --given-file)", 'n',
-     .count = &count, .low = 1},
-    {"output", "FILE", ".csv, .npy, or a .png or .svg picture (CSV on standard output)", 'o',
-     .text = &output},
-    {"trajectory", "FILE.npy", "write the whole way, as (steps + 1, n, d)",
-     .text = &trajectory_path},
-    {"plot", "FILE", "draw samples and trajectories", .text = &plot_path},
-    {"seed", "N", "of every draw (a fresh one)", .seed = &generate.solve.seed},
-    {.more = plugin_options},
-    {.help = "Conditions"},
-    {"given", "COLUMN=VALUE", "fix a condition, a category or the label", .list = &generate.given},
-    {"given-file", "FILE", "fix them to each row of a table in turn", .text = &given_name},
-    {"guidance", "W", "above 1, favours what is typical of the conditions (1)",
-     .real = &generate.solve.guidance, .low = -1e3, .high = 1e3},
-    {.help = "Moving points"},
-    {"from", "DATA", "move these rows, in order, instead of noise", .text = &from_name},
-    {"reverse", NULL, "move them from the data back towards the source", .flag = &reverse},
-    {"start", "T", "they lie on the flow at time T", .real = &generate.solve.from, .high = 1},
-    {"until", "T", "stop at time T, and do not round", .real = &generate.solve.to, .high = 1},
-    {"columns", "A,B", "read only these columns", .text = &reading.columns},
-    {"where", "COLUMN=VALUE", "read only the matching rows", .list = &reading.where},
-    {"labels", "FILE", "a class for each row of --from", .text = &reading.labels},
-    {.more = input_options},
-    {.more = solver_options},
-    {"sde", "EPSILON", "add this much diffusion on the way", .real = &generate.solve.diffusion},
-    {0}};
+    HEADING("Output"),
+    NUMBER(count, "count", "N",
+           "how many rows (1000, or 64 images; 1 for each row of --given-file)", .low = 1),
+    TEXT(output, "output", "FILE",
+         ".csv, .npy, or a .png or .svg picture (CSV on standard output)"),
+    TEXT(trajectory_path, "trajectory", "FILE.npy", "write the whole way, as (steps + 1, n, d)"),
+    TEXT(plot_path, "plot", "FILE", "draw samples and trajectories"),
+    NUMBER(generate.solve.seed, "seed", "N", "of every draw (a fresh one)"),
+    INCLUDE(plugin_options),
+    HEADING("Conditions"),
+    LIST(generate.given, "given", "COLUMN=VALUE", "fix a condition, a category or the label"),
+    TEXT(given_name, "given-file", "FILE", "fix them to each row of a table in turn"),
+    NUMBER(generate.solve.guidance, "guidance", "W",
+           "above 1, favours what is typical of the conditions (1)", .low = -1e3, .high = 1e3),
+    HEADING("Moving points"),
+    TEXT(from_name, "from", "DATA", "move these rows, in order, instead of noise"),
+    NUMBER(reverse, "reverse", NULL, "move them from the data back towards the source"),
+    NUMBER(generate.solve.from, "start", "T", "they lie on the flow at time T", .high = 1),
+    NUMBER(generate.solve.to, "until", "T", "stop at time T, and do not round", .high = 1),
+    TEXT(reading.columns, "columns", "A,B", "read only these columns"),
+    LIST(reading.where, "where", "COLUMN=VALUE", "read only the matching rows"),
+    TEXT(reading.labels, "labels", "FILE", "a class for each row of --from"),
+    INCLUDE(input_options),
+    INCLUDE(solver_options),
+    NUMBER(generate.solve.diffusion, "sde", "EPSILON", "add this much diffusion on the way"),
+    {{0}}};
 
 static const command tool = {
     "tapeflow-sample",
@@ -80,7 +79,7 @@ static void check_call(const char *model_path)
     plot_check(plot_is_picture(output) ? output : NULL);
     plot_check(plot_path);
     const char *outputs[] = {output, trajectory_path, plot_path};
-    const char *inputs[] = {model_path, from_name, given_name, reading.labels, input_plugin_path()};
+    const char *inputs[] = {model_path, from_name, given_name, reading.labels, plugin_path};
     command_check_outputs(outputs, COUNT(outputs), inputs, COUNT(inputs));
 }
 
@@ -112,8 +111,7 @@ static flow_writer *open_writer(const char *path, const flow_model *model, int64
         .frames = frames, .rows_per_given = given_name && !frames ? generate.rows_per_given : 0};
     ad_error error;
     flow_writer *writer = flow_writer_open(path, &format, &error);
-    if (!writer)
-        command_misuse("%s", error.message);
+    command_check_call(writer, &error);
     return writer;
 }
 

@@ -3,16 +3,17 @@
 static int solver, steps;
 static double rtol, atol;
 
+/* The solver after `jump` is for tokens, which a model cannot hold. */
 const option_entry solver_options[] = {
-    {.help = "Solver"},
-    {"solver", "NAME",
-     "auto is dopri5; or midpoint with --steps, heun with --sde, and jump for a "
-     "MeanFlow model",
-     .choice = &solver, .names = flow_solver_names},
-    {"steps", "N", "equal steps (100)", .integer = &steps, .low = 1, .high = 1e6},
-    {"rtol", "R", "dopri5's relative tolerance (1e-4)", .real = &rtol},
-    {"atol", "A", "dopri5's absolute tolerance (1e-4)", .real = &atol},
-    {0}};
+    HEADING("Solver"),
+    NUMBER(solver, "solver", "NAME",
+           "auto is dopri5; or midpoint with --steps, heun with --sde, and jump for a "
+           "MeanFlow model",
+           .choices = flow_solver_names, .high = FLOW_JUMP),
+    NUMBER(steps, "steps", "N", "equal steps (100)", .low = 1, .high = 1e6),
+    NUMBER(rtol, "rtol", "R", "dopri5's relative tolerance (1e-4)"),
+    NUMBER(atol, "atol", "A", "dopri5's absolute tolerance (1e-4)"),
+    {{0}}};
 
 void solver_options_finish(flow_sample_options *solve, bool has_frames)
 {

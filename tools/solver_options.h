@@ -3,7 +3,6 @@
 #define TOOLS_SOLVER_OPTIONS_H
 
 #include "tools/command.h"
-#include <tapeflow/flows.h>
 
 extern const option_entry solver_options[];
 

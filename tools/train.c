@@ -1,5 +1,3 @@
-#include "tools/column_options.h"
-#include "tools/inputs.h"
 #include "tools/plot.h"
 #include "tools/recipe_options.h"
 #include "tools/team.h"
@@ -8,36 +6,44 @@
 #include <string.h>
 #include <sys/stat.h>
 
+static flow_read_options reading;
 static flow_strings source_where;
 static training_options training;
 static const char *teacher_path;
-static int missing;
 static bool resume, force;
 
 static const option_entry options[] = {
-    {.help = "Data"},
-    {.more = column_options},
-    {"source-where", "COLUMN=VALUE", "as --where, for --source", .list = &source_where},
-    {"scale", "NAME", "how columns are mapped for the network (auto)",
-     .choice = &chosen.recipe.scale, .names = flow_scale_names},
-    {"missing", "model|drop", "what becomes of rows with empty cells", .choice = &missing},
-    {"val-fraction", "F", "the share of rows held out (0.1); 0 keeps the last weights",
-     .real = &chosen.recipe.val_fraction},
-    {.more = input_options},
-    {.more = flow_options},
-    {"reflow", "MODEL", "learn straighter paths from this model's pairs", .text = &teacher_path},
-    {.more = network_options},
-    {.more = optimiser_options},
-    {.help = "Run"},
-    {"output", "MODEL", "the safetensors file to write", 'o', .text = &training.fit.path},
-    {"resume", NULL, "go on with MODEL, from the same data and options", .flag = &resume},
-    {"force", NULL, "replace MODEL", .flag = &force},
-    {"checkpoint-every", "N", "save every N steps (at least once a minute)",
-     .count = &training.fit.checkpoint_every, .low = 1},
-    {"log", "FILE.csv", "write the losses", .text = &training.log},
-    {"plot", "FILE", "draw data, samples, trajectories and losses", .text = &training.plot},
-    {"seed", "N", "of the first weights and of every draw (0)", .seed = &chosen.recipe.seed},
-    {0}};
+    HEADING("Data"),
+    TEXT(reading.columns, "columns", "A,B",
+         "use only these: names, numbers from 1, or ranges such as x1:x10"),
+    LIST(reading.where, "where", "COLUMN=VALUE", "use the matching rows, without that column"),
+    LIST(reading.types, "type", "COLUMN=TYPE",
+         "real, integer, category, date, date-dmy, date-mdy or ignore"),
+    TEXT(reading.condition, "condition", "A,B", "columns that the model is given"),
+    TEXT(reading.labels, "labels", "FILE", "a class for each row or image"),
+    TEXT(reading.entity, "entity", "COLUMN", "whose row it is (an identifier that repeats)"),
+    NUMBER(reading.keep_rare, "keep-rare", NULL,
+           "store rare texts, instead of pooling them as (other)"),
+    LIST(source_where, "source-where", "COLUMN=VALUE", "as --where, for --source"),
+    NUMBER(reading.drop_missing, "missing", "NAME", "what becomes of rows with empty cells",
+           FLOW_CHOICES("model", "drop")),
+    RECIPE(recipe, "Data"),
+    INCLUDE(input_options),
+    INCLUDE(flow_options),
+    TEXT(teacher_path, "reflow", "MODEL", "learn straighter paths from this model's pairs"),
+    INCLUDE(network_options),
+    HEADING("Optimiser"),
+    RECIPE(recipe, "Optimiser"),
+    HEADING("Run"),
+    TEXT(training.fit.path, "output", "MODEL", "the safetensors file to write"),
+    NUMBER(resume, "resume", NULL, "go on with MODEL, from the same data and options"),
+    NUMBER(force, "force", NULL, "replace MODEL"),
+    NUMBER(training.fit.checkpoint_every, "checkpoint-every", "N",
+           "save every N steps (at least once a minute)", .low = 1),
+    TEXT(training.log, "log", "FILE.csv", "write the losses"),
+    TEXT(training.plot, "plot", "FILE", "draw data, samples, trajectories and losses"),
+    RECIPE(recipe, "Run"),
+    {{0}}};
 
 static const command tool = {
     "tapeflow-train",
@@ -45,8 +51,7 @@ static const command tool = {
     "learn a flow from data",
     "Learns a flow from noise, or from other data, to DATA: a table, .npy or IDX file, - for "
     "standard input, or one of moons, 8gaussians, checkerboard, spirals and scurve. Whatever is "
-    "not "
-    "given is chosen to suit the data. Ctrl-C saves, and --resume goes on.",
+    "not given is chosen to suit the data. Ctrl-C saves, and --resume goes on.",
     "tapeflow-train wine.csv -o wine.safetensors --plot wine.png\n"
     "tapeflow-train moons --source 8gaussians --coupling ot -o bridge.safetensors\n"
     "tapeflow-train images.npy --labels labels.npy -o images.safetensors\n"
@@ -71,19 +76,18 @@ static void check_call(const char *data, bool writes)
     command_only_if(!resume, "force", "cannot go with --resume");
     command_only_if(!nn_file_is_direct(path), "checkpoint-every",
                     "needs -o to name a file, since a pipe takes only one model");
-    command_only_if(chosen.source, "source-where", "needs --source DATA");
+    command_only_if(source_name, "source-where", "needs --source DATA");
     command_only_if(!teacher_path, "columns type condition entity keep-rare scale coupling",
                     "cannot go with --reflow, whose model decides it");
-    command_only_if(column_choices.condition || column_choices.labels || teacher_path,
-                    "condition-dropout", "needs --condition or --labels");
-    command_only_if(chosen.recipe.coupling != FLOW_PAIRED || chosen.source, "coupling",
+    command_only_if(reading.condition || reading.labels || teacher_path, "condition-dropout",
+                    "needs --condition or --labels");
+    command_only_if(recipe.coupling != FLOW_PAIRED || source_name, "coupling",
                     "paired needs --source DATA");
     plot_check(training.plot);
     if (!writes)
         return;
     const char *outputs[] = {path, training.log, training.plot};
-    const char *inputs[] = {data, chosen.source, column_choices.labels, teacher_path,
-                            chosen.plugin};
+    const char *inputs[] = {data, source_name, reading.labels, teacher_path, plugin_path};
     command_check_outputs(outputs, COUNT(outputs), inputs, COUNT(inputs));
     if (!nn_file_is_direct(training.log)) /* a pipe's reader would take the check for the log */
         training_check_log(training.log);
@@ -93,31 +97,27 @@ static void check_call(const char *data, bool writes)
         command_fail("%s exists: --resume goes on with it, and --force replaces it", path);
 }
 
-static flow_model *load_teacher(nn_field field)
+/* A plug-in may learn from a built-in network. */
+static flow_model *load_teacher(void)
 {
-    ad_error error;
-    flow_model *teacher = field ? flow_model_load(teacher_path, field, &error) : NULL;
-    if (!teacher) /* a plug-in may learn from a built-in network */
-        teacher = flow_model_load(teacher_path, NULL, field ? NULL : &error);
-    command_check(teacher, &error);
-    return teacher;
+    flow_model *built_in = plugin_path ? flow_model_load(teacher_path, NULL, NULL) : NULL;
+    return built_in ? built_in : input_model(teacher_path);
 }
 
 /* The source's columns are those that the data's turn out to be. */
 static flow_table *read_source(const flow_table *data, const char *data_name)
 {
     flow_read_options like_data = {.where = source_where,
-                                   .drop_missing = column_choices.drop_missing,
-                                   .like = column_choices.like,
+                                   .drop_missing = reading.drop_missing,
+                                   .like = reading.like,
                                    .builtin_seed = 1};
-    if (strcmp(chosen.source, data_name) == 0)
-        like_data.columns = column_choices.columns;
+    if (strcmp(source_name, data_name) == 0)
+        like_data.columns = reading.columns;
     ad_error error;
-    flow_codec *codec =
-        column_choices.like ? NULL : flow_codec_fit(data, NULL, FLOW_SCALE_NONE, &error);
-    like_data.like = codec ? codec : column_choices.like;
+    flow_codec *codec = reading.like ? NULL : flow_codec_fit(data, NULL, FLOW_SCALE_NONE, &error);
+    like_data.like = codec ? codec : reading.like;
     command_check(like_data.like, &error);
-    flow_table *source = input_table(chosen.source, like_data);
+    flow_table *source = input_table(source_name, like_data);
     flow_codec_free(codec);
     return source;
 }
@@ -129,22 +129,21 @@ static flow_model *open_model(const flow_task *task)
     if (!resume || !file_exists(path)) {
         if (resume)
             command_note("There is no %s yet, so training starts afresh.", path);
-        flow_model *model = flow_model_create(task, &chosen.recipe, &error);
+        flow_model *model = flow_model_create(task, &recipe, &error);
         command_check(model, &error);
         return model;
     }
-    flow_model *model = flow_model_load(path, task->field, &error);
-    command_check(model, &error);
+    flow_model *model = input_model(path);
     if (!command_given("seed"))
-        chosen.recipe.seed = flow_model_recipe(model)->seed;
-    if (!flow_model_resume(model, task, &chosen.recipe, &error))
+        recipe.seed = flow_model_recipe(model)->seed;
+    if (!flow_model_resume(model, task, &recipe, &error))
         command_fail("%s: %s", path, error.message);
     return model;
 }
 
 int main(int argc, char **argv)
 {
-    chosen.recipe = flow_recipe_defaults();
+    recipe = flow_recipe_defaults();
     const char *data_name = command_parse(&tool, argc, argv).operands[0];
     recipe_options_finish();
     nn_team team = training.fit.team = team_join();
@@ -152,12 +151,11 @@ int main(int argc, char **argv)
         command_silence();
     check_call(data_name, team.rank == 0);
 
-    nn_field field = input_plugin(chosen.plugin);
-    flow_model *teacher = teacher_path ? load_teacher(field) : NULL;
-    column_choices.like = teacher ? flow_model_codec(teacher) : NULL;
-    column_choices.drop_missing = missing;
-    flow_table *data = input_table(data_name, column_choices);
-    flow_table *source = chosen.source ? read_source(data, data_name) : NULL;
+    nn_field field = input_plugin();
+    flow_model *teacher = teacher_path ? load_teacher() : NULL;
+    reading.like = teacher ? flow_model_codec(teacher) : NULL;
+    flow_table *data = input_table(data_name, reading);
+    flow_table *source = source_name ? read_source(data, data_name) : NULL;
     flow_task task = {data, source, teacher, field};
     flow_model *model = open_model(&task);
     recipe_options_check_used(flow_model_recipe(model));

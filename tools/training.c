@@ -41,8 +41,7 @@ void training_check_log(const char *path)
 {
     ad_error error;
     flow_writer *writer = open_log(path, 1, &error);
-    if (!writer)
-        command_misuse("%s", error.message);
+    command_check_call(writer, &error);
     flow_writer_discard(writer);
 }
 
@@ -120,7 +119,8 @@ static void announce(const flow_model *model, const nn_team *team)
     const flow_recipe *recipe = flow_model_recipe(model);
     command_note("Training %s (width %d, depth %d, %" PRId64 " parameters) for %s%" PRId64
                  " steps of %" PRId64 " rows.",
-                 recipe->arch == FLOW_OWN_FIELD ? "a plug-in" : flow_arch_names[recipe->arch],
+                 recipe->arch == FLOW_OWN_FIELD ? "a plug-in"
+                                                : flow_recipe_get(recipe, "arch").text,
                  recipe->width, recipe->depth, nn_params_size(flow_model_params(model)),
                  recipe->patience ? "up to " : "", recipe->steps, recipe->batch);
     if (team->size > 1)

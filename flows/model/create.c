@@ -18,39 +18,20 @@ static bool take_task(flow_recipe *recipe, const flow_task *task, ad_error *erro
         implied.scale = task->teacher->recipe.scale;
         implied.coupling = FLOW_PAIRED;
     }
-    flow_recipe_fill(recipe, &implied);
-    ad_error why;
-    if (!flow_recipe_agrees(recipe, &implied, &why))
-        return ad_fail(error, "the recipe does not suit the task: %s", why.message);
+    flow_recipe_fill(recipe, &implied, FLOW_NO_PUPIL);
+    if (!flow_recipe_agrees(recipe, &implied, error))
+        return ad_fail_within(error, "the recipe does not suit the task");
     if ((recipe->source == FLOW_SOURCE_DATA) != (task->source != NULL))
-        return ad_fail(error, task->source
-                                  ? "the teacher starts from noise, not from a source's rows"
-                                  : "the flow starts from data, so it needs --source");
+        return ad_fail(
+            error, task->source
+                       ? "the teacher starts from noise, not from a source's rows"
+                       : "the flow starts from data, so the option \"source\" must give its rows");
     if (recipe->arch == FLOW_OWN_FIELD && !task->field)
-        return ad_fail(error, "the network is a plug-in, which is needed: --arch PLUGIN.so");
+        return ad_fail(error,
+                       "the network is a plug-in or a field of your own, which the task lacks");
     if (recipe->coupling == FLOW_PAIRED && !task->source && !task->teacher)
-        return ad_fail(error, "a paired coupling needs the rows of a --source");
+        return ad_fail(error, "a paired coupling needs rows from the option \"source\"");
     return flow_recipe_in_range(recipe, error);
-}
-
-/* A pupil has its teacher's network, unless it is given another. */
-static void follow_teacher(flow_recipe *recipe, const flow_recipe *teacher)
-{
-    flow_recipe network = flow_recipe_defaults();
-    network.condition_dropout = teacher->condition_dropout;
-    if (teacher->arch == recipe->arch ||
-        (recipe->arch == FLOW_AUTO && teacher->arch != FLOW_OWN_FIELD)) {
-        network.arch = teacher->arch;
-        network.width = teacher->width;
-        network.depth = teacher->depth;
-        network.activation = teacher->activation;
-        network.time_features = teacher->time_features;
-        network.fourier_features = teacher->fourier_features;
-        network.fourier_scale = teacher->fourier_scale;
-        network.patch = teacher->patch;
-        network.attention_level = teacher->attention_level;
-    }
-    flow_recipe_fill(recipe, &network);
 }
 
 static flow_codec *make_codec(const flow_task *task, int scale, ad_error *error)
@@ -69,8 +50,12 @@ static bool prepare(flow_model *model, const flow_task *task, ad_error *error)
     if (!model->codec)
         return false;
     const flow_model *teacher = task->teacher;
-    if (teacher)
-        follow_teacher(recipe, &teacher->recipe);
+    if (teacher) { /* a pupil has its teacher's network, unless it is given another */
+        int arch = teacher->recipe.arch;
+        bool same = recipe->arch == arch || (recipe->arch == FLOW_AUTO && arch != FLOW_OWN_FIELD);
+        flow_recipe_fill(recipe, &teacher->recipe,
+                         same ? FLOW_PUPIL_OF_SAME_ARCH : FLOW_EVERY_PUPIL);
+    }
     flow_recipe_complete(recipe, flow_codec_layout(model->codec), flow_table_rows(task->data));
     if (!flow_model_build(model, task->field, error))
         return false;
@@ -106,12 +91,12 @@ bool flow_model_resume(flow_model *model, const flow_task *task, const flow_reci
         longer.steps = asked.steps;
         longer.patience = asked.patience == FLOW_AUTO ? 0 : asked.patience;
     }
-    ad_error why;
-    if (!flow_recipe_agrees(&longer, &asked, &why))
-        return ad_fail(error, "cannot resume: %s", why.message);
+    if (!flow_recipe_agrees(&longer, &asked, error))
+        return ad_fail_within(error, "cannot resume");
     /* Training compares the rows, by their fingerprint. */
     if (!task->teacher && !flow_codec_suits(model->codec, task->data))
-        return ad_fail(error, "cannot resume: it was trained on other data, or on other columns");
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "cannot resume: it was trained on other data, or on other columns");
     model->recipe = longer;
     return true;
 }

@@ -1,7 +1,5 @@
 /* The recipe that suits the data, when the user does not say. */
 #include "flows/model/model.h"
-#include <math.h>
-#include <tapeflow/flows/trainer.h>
 
 #define CHOOSE(member, value) ((member) = (member) == FLOW_AUTO ? (value) : (member))
 
@@ -12,17 +10,6 @@ static double clamp(double value, double low, double high)
 
 static void choose_flow(flow_recipe *recipe, const flow_layout *layout)
 {
-    CHOOSE(recipe->scale, FLOW_SCALE_AUTO);
-    CHOOSE(recipe->source, FLOW_SOURCE_NORMAL);
-    CHOOSE(recipe->coupling, FLOW_INDEPENDENT);
-    CHOOSE(recipe->ot_batch, 0);
-    CHOOSE(recipe->path, FLOW_LINEAR);
-    CHOOSE(recipe->sigma_min, 0);
-    CHOOSE(recipe->power, 0);
-    CHOOSE(recipe->prediction, FLOW_PREDICT_VELOCITY);
-    CHOOSE(recipe->denoiser, false);
-    CHOOSE(recipe->meanflow, false);
-    CHOOSE(recipe->antithetic, false);
     CHOOSE(recipe->condition_dropout, layout->class_count > 0 ? 0.1 : 0);
     if (recipe->meanflow) {
         /* Its target holds the network's own slope in t, which quick waves would make unstable. */
@@ -83,6 +70,7 @@ static void choose_for_tables(flow_recipe *recipe, double size, double rows)
 
 void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_t rows)
 {
+    flow_recipe_fill(recipe, NULL, FLOW_NO_PUPIL);
     choose_flow(recipe, layout);
     bool open_ended = recipe->steps == FLOW_AUTO;
     CHOOSE(recipe->arch, layout->point.rank > 1 ? FLOW_UNET : FLOW_RESMLP);
@@ -90,22 +78,13 @@ void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_
         choose_for_images(recipe);
     else
         choose_for_tables(recipe, (double)ad_shape_size(layout->point), (double)rows);
-    CHOOSE(recipe->activation, NN_SILU);
     CHOOSE(recipe->fourier_features, 0);
     CHOOSE(recipe->fourier_scale, recipe->fourier_features ? 3.5 : 0);
     CHOOSE(recipe->dropout, 0);
-    CHOOSE(recipe->patch, 0);
-    CHOOSE(recipe->time_power, 0.6);
-    CHOOSE(recipe->attention_level, 0);
 
     CHOOSE(recipe->val_fraction, fmin(0.1, 20000.0 / (double)rows));
-    CHOOSE(recipe->optimizer, NN_ADAMW);
-    CHOOSE(recipe->schedule, NN_COSINE);
     CHOOSE(recipe->warmup_steps,
            recipe->schedule == NN_CONSTANT ? 0 : (int64_t)fmin(200, (double)recipe->steps / 20));
     CHOOSE(recipe->patience, open_ended ? recipe->steps / 3 : 0);
-    CHOOSE(recipe->weight_decay, 0);
-    CHOOSE(recipe->ema, 0.999);
     CHOOSE(recipe->clip, 10 * sqrt((double)ad_shape_size(layout->point)));
-    CHOOSE(recipe->precision, FLOW_F32);
 }

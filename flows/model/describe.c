@@ -1,5 +1,4 @@
 #include "flows/model/model.h"
-#include <stdlib.h>
 #include <string.h>
 
 static json_int_t count_weights(const nn_archive *archive)
@@ -46,7 +45,7 @@ static json_t *describe_network(const flow_model *model, const nn_archive *archi
 
 static json_t *describe_training(const flow_model *model)
 {
-    json_t *training = flow_history_to_json(&model->history, &model->run);
+    json_t *training = flow_history_to_json(model);
     json_object_del(training, "run");
     const flow_fit_point *kept = flow_history_kept(&model->history);
     return kept && model->history.validation_rows
@@ -56,23 +55,22 @@ static json_t *describe_training(const flow_model *model)
 
 char *flow_model_describe(const char *path, ad_error *error)
 {
+    if (!ad_given(path, "path", error))
+        return NULL;
     nn_archive archive;
-    ad_error why;
     char *text = NULL;
-    flow_model *model = nn_archive_open(&archive, path, &why) ? flow_model_alloc(&why) : NULL;
-    if (model && flow_model_read_metadata(model, &archive, &why)) {
-        json_t *all = json_pack(
-            "{s:O, s:o, s:o, s:o, s:o}", "format", json_object_get(archive.metadata, "tapeflow"),
-            "columns", lines_of(flow_codec_describe(model->codec)), "network",
-            describe_network(model, &archive), "recipe", flow_recipe_to_json(&model->recipe),
-            "training", describe_training(model));
-        text = nn_json_text(all, JSON_INDENT(2) | JSON_REAL_PRECISION(12), 0);
-        json_decref(all);
-        ad_fail(&why, "out of memory");
-    }
+    flow_model *model = nn_archive_open(&archive, path, error) ? flow_model_alloc(error) : NULL;
+    if (model && flow_model_read_metadata(model, &archive, error))
+        text = nn_json_print(json_pack("{s:O, s:o, s:o, s:o, s:o}", "format",
+                                       json_object_get(archive.metadata, "tapeflow"), "columns",
+                                       lines_of(flow_codec_describe(model->codec)), "network",
+                                       describe_network(model, &archive), "recipe",
+                                       flow_recipe_to_json(&model->recipe), "training",
+                                       describe_training(model)),
+                             error);
     flow_model_free(model);
     nn_archive_close(&archive);
     if (!text)
-        ad_fail(error, "%s: %s", path, why.message);
+        ad_fail_within(error, "%s", path);
     return text;
 }

@@ -1,8 +1,5 @@
 /* The model file, as docs/model-format.md describes it. */
-#include "ad/error.h"
 #include "flows/model/model.h"
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define FORMAT "1"
@@ -25,43 +22,54 @@ static json_t *quoted(json_t *value)
 static json_t *make_metadata(const flow_model *model, ad_error *error)
 {
     bool own = model->recipe.arch == FLOW_OWN_FIELD;
-    double witness[WITNESS_SIZE];
-    char *codec = !own || flow_model_witness(model, witness, error)
+    double signature[SIGNATURE_SIZE];
+    char *codec = !own || flow_model_signature(model, signature, error)
                       ? flow_codec_to_json(model->codec, error)
                       : NULL;
     if (!codec)
         return NULL;
-    json_t *metadata =
-        json_pack("{s:s, s:o, s:s, s:o}", "tapeflow", FORMAT, "recipe",
-                  quoted(flow_recipe_to_json(&model->recipe)), "codec", codec, "training",
-                  quoted(flow_history_to_json(&model->history, &model->run)));
+    json_t *metadata = json_pack("{s:s, s:o, s:s, s:o}", "tapeflow", FORMAT, "recipe",
+                                 quoted(flow_recipe_to_json(&model->recipe)), "codec", codec,
+                                 "training", quoted(flow_history_to_json(model)));
     free(codec);
     if (model->has_own_path)
         metadata = nn_json_set(metadata, "own-path", json_string("true"));
     if (own) {
         json_t *numbers = json_array();
-        for (int i = 0; i < WITNESS_SIZE; i++)
-            numbers = nn_json_append(numbers, json_real(witness[i]));
+        for (int i = 0; i < SIGNATURE_SIZE; i++)
+            numbers = nn_json_append(numbers, json_real(signature[i]));
         metadata = nn_json_set(metadata, "witness", quoted(numbers));
     }
     if (!metadata)
-        ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
+        ad_no_memory(error);
     return metadata;
 }
 
-bool flow_model_save(const flow_model *model, const char *path, ad_error *error)
+static bool write_model(const flow_model *model, nn_archive_target *target, ad_error *error)
 {
     if (!ad_given(model, "model", error))
         return false;
     nn_archive_group groups[1 + RESUME_STORES] = {{"", model->weights}};
     for (int i = 0; i < RESUME_STORES; i++)
         groups[1 + i] = (nn_archive_group){resume_prefixes[i], model->resume[i]};
-    ad_error why;
-    json_t *metadata = make_metadata(model, &why);
-    bool ok = metadata ? nn_archive_write(path, metadata, 1 + RESUME_STORES, groups, error)
-                       : ad_fail_as(error, why.kind, "cannot write %s: %s", path, why.message);
+    json_t *metadata = make_metadata(model, error);
+    bool ok = metadata ? nn_archive_write(target, metadata, 1 + RESUME_STORES, groups, error)
+                       : nn_archive_unwritten(target, error);
     json_decref(metadata);
     return ok;
+}
+
+bool flow_model_save(const flow_model *model, const char *path, ad_error *error)
+{
+    return ad_given(path, "path", error) && write_model(model, &(nn_archive_target){path}, error);
+}
+
+void *flow_model_to_bytes(const flow_model *model, size_t *size, ad_error *error)
+{
+    nn_archive_target memory = {0};
+    write_model(model, &memory, error);
+    *size = memory.size;
+    return memory.bytes;
 }
 
 /* ---- Loading ---- */
@@ -77,13 +85,13 @@ static json_t *parse_entry(const nn_archive *archive, const char *key, ad_error 
     const char *text = text_of(archive, key);
     json_t *json = nn_json_parse(text, strlen(text));
     if (!json && errno == ENOMEM)
-        ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
+        ad_no_memory(error);
     else if (!json)
         ad_fail_as(error, AD_ERROR_DATA, "its entry \"%s\" is not JSON", key);
     return json;
 }
 
-static bool lacks(const char *part, const char *name, ad_error *error)
+bool flow_model_lacks(const char *part, const char *name, ad_error *error)
 {
     return ad_fail_as(error, AD_ERROR_UNSUPPORTED,
                       "it needs the %s \"%.80s\", which tapeflow %s lacks", part, name,
@@ -107,10 +115,10 @@ static const char *unknown_key(json_t *stored, const json_t *known)
 static bool read_whole(json_t *stored, json_t *known, const char *part, ad_error *error)
 {
     if (!known)
-        return ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
+        return ad_no_memory(error);
     const char *unknown = unknown_key(stored, known);
     json_decref(known);
-    return !unknown || lacks(part, unknown, error);
+    return !unknown || flow_model_lacks(part, unknown, error);
 }
 
 /* Whether the first `length` bytes of `name` are one of the names. */
@@ -130,13 +138,20 @@ static bool knows_every_part(const nn_archive *archive, ad_error *error)
     json_t *value;
     json_object_foreach (archive->metadata, name, value)
         if (!is_among(name, strlen(name), entries, sizeof entries / sizeof *entries))
-            return lacks("entry", name, error);
+            return flow_model_lacks("entry", name, error);
     json_object_foreach (archive->tensors, name, value) {
         const char *slash = strrchr(name, '/');
         if (slash && !is_among(name, slash + 1 - name, resume_prefixes, RESUME_STORES))
-            return lacks("tensor", name, error);
+            return flow_model_lacks("tensor", name, error);
     }
     return true;
+}
+
+/* What would be a caller's mistake is a fault of the file when it comes from there. */
+static bool blame_file(ad_error *error)
+{
+    return error && error->kind == AD_ERROR_ARGUMENT &&
+           ad_fail_as(error, AD_ERROR_DATA, "%s", error->message);
 }
 
 bool flow_model_read_metadata(flow_model *model, const nn_archive *archive, ad_error *error)
@@ -158,13 +173,12 @@ bool flow_model_read_metadata(flow_model *model, const nn_archive *archive, ad_e
     json_t *training = parse_entry(archive, "training", error);
     if (recipe && training && flow_recipe_from_json(&model->recipe, recipe, error) &&
         read_whole(recipe, flow_recipe_to_json(&model->recipe), "option", error) &&
-        flow_history_from_json(&model->history, &model->run, training, error) &&
-        read_whole(training, flow_history_to_json(&model->history, &model->run),
-                   "record of training", error))
+        flow_history_from_json(model, training, error) &&
+        read_whole(training, flow_history_to_json(model), "record of training", error))
         model->codec = flow_codec_from_json(text_of(archive, "codec"), error);
     json_decref(recipe);
     json_decref(training);
-    return model->codec != NULL;
+    return model->codec || blame_file(error);
 }
 
 /* The fewest weights that a ready-made network of these sizes has. A header may claim any sizes,
@@ -181,17 +195,17 @@ static double fewest_weights(const flow_recipe *recipe, const flow_layout *layou
            point * (width + 0.5 * recipe->fourier_features);
 }
 
-static bool same_witness(const flow_model *model, const nn_archive *archive, ad_error *error)
+static bool same_signature(const flow_model *model, const nn_archive *archive, ad_error *error)
 {
-    double witness[WITNESS_SIZE], difference = 0, size = 0;
-    if (!flow_model_witness(model, witness, error))
+    double signature[SIGNATURE_SIZE], difference = 0, size = 0;
+    if (!flow_model_signature(model, signature, error))
         return false;
     json_t *stored = parse_entry(archive, "witness", error);
     if (!stored)
         return false;
-    for (int i = 0; i < WITNESS_SIZE; i++) {
-        difference = hypot(difference, witness[i] - json_number_value(json_array_get(stored, i)));
-        size = hypot(size, witness[i]);
+    for (int i = 0; i < SIGNATURE_SIZE; i++) {
+        difference = hypot(difference, signature[i] - json_number_value(json_array_get(stored, i)));
+        size = hypot(size, signature[i]);
     }
     json_decref(stored);
     return difference <= 1e-3 * size + 1e-6 || ad_fail(error, "it computes something else");
@@ -202,20 +216,20 @@ static bool read_weights(flow_model *model, const nn_archive *archive, nn_field 
 {
     bool own = model->recipe.arch == FLOW_OWN_FIELD;
     if (own && !field)
-        return ad_fail(error, "its network is a plug-in, which is needed again: --arch PLUGIN.so");
+        return ad_fail(error,
+                       "its network is a plug-in or a field of your own, which is needed again");
     if (!own && field)
         return ad_fail(error, "its network is the built-in %s, so it takes no plug-in",
-                       flow_arch_names[model->recipe.arch]);
+                       flow_recipe_get(&model->recipe, "arch").text);
     if (sizeof(float) * fewest_weights(&model->recipe, flow_codec_layout(model->codec)) >
         (double)archive->data_bytes)
         return ad_fail_as(error, AD_ERROR_DATA,
                           "its recipe describes a larger network than it holds");
-    ad_error why;
-    if (flow_model_build(model, field, &why) && nn_archive_get(archive, "", model->weights, &why) &&
-        (!own || same_witness(model, archive, &why)))
+    if (flow_model_build(model, field, error) &&
+        nn_archive_get(archive, "", model->weights, error) &&
+        (!own || same_signature(model, archive, error)))
         return true;
-    return ad_fail_as(error, why.kind, "%s%s", own ? "the plug-in does not fit the model: " : "",
-                      why.message);
+    return own ? ad_fail_within(error, "the plug-in does not fit the model") : blame_file(error);
 }
 
 static bool read_resume(flow_model *model, const nn_archive *archive, ad_error *error)
@@ -234,17 +248,38 @@ static bool read_resume(flow_model *model, const nn_archive *archive, ad_error *
     return true;
 }
 
-flow_model *flow_model_load(const char *path, nn_field field, ad_error *error)
+/* Closes the archive, whether or not it could be opened. */
+static flow_model *read_model(nn_archive *archive, bool is_open, nn_field field, ad_error *error)
 {
-    nn_archive archive;
-    ad_error why;
-    flow_model *model = nn_archive_open(&archive, path, &why) ? flow_model_alloc(&why) : NULL;
-    bool ok = model && flow_model_read_metadata(model, &archive, &why) &&
-              read_weights(model, &archive, field, &why) && read_resume(model, &archive, &why);
-    nn_archive_close(&archive);
+    flow_model *model = is_open ? flow_model_alloc(error) : NULL;
+    bool ok = model && flow_model_read_metadata(model, archive, error) &&
+              read_weights(model, archive, field, error) && read_resume(model, archive, error);
+    nn_archive_close(archive);
     if (ok)
         return model;
     flow_model_free(model);
-    ad_fail_as(error, why.kind, "%s: %s", path, why.message);
     return NULL;
+}
+
+flow_model *flow_model_load(const char *path, nn_field field, ad_error *error)
+{
+    if (!ad_given(path, "path", error))
+        return NULL;
+    nn_archive archive;
+    flow_model *model = read_model(&archive, nn_archive_open(&archive, path, error), field, error);
+    if (!model)
+        ad_fail_within(error, "%s", path);
+    return model;
+}
+
+flow_model *flow_model_from_bytes(const void *bytes, size_t size, nn_field field, ad_error *error)
+{
+    if (!ad_given(bytes, "bytes", error))
+        return NULL;
+    nn_archive archive;
+    flow_model *model =
+        read_model(&archive, nn_archive_open_bytes(&archive, bytes, size, error), field, error);
+    if (!model)
+        ad_fail_within(error, "the model in memory");
+    return model;
 }

@@ -1,11 +1,9 @@
 /* The training loop around flow_trainer_step(): validation, checkpoints, stops and divergence. */
-#include "ad/error.h"
 #include "flows/model/lesson.h"
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
 #include <omp.h>
-#include <tapeflow/flows/trainer.h>
 #include <tapeflow/nn/file.h>
 #include <unistd.h>
 
@@ -31,30 +29,6 @@ typedef struct {
 } training_run;
 
 /* ---- Starting ---- */
-
-static flow_train_options train_options(const flow_recipe *recipe, const flow_fit_options *fit)
-{
-    flow_train_options options = flow_train_defaults();
-    options.times = recipe->times;
-    options.time_power = recipe->time_power;
-    options.antithetic = recipe->antithetic;
-    options.ot_batch = recipe->ot_batch;
-    nn_train_options *train = &options.train;
-    train->batch = recipe->batch;
-    train->optimizer = recipe->optimizer;
-    train->learning_rate = recipe->learning_rate;
-    train->schedule = recipe->schedule;
-    train->steps = recipe->steps ? recipe->steps : 1; /* a schedule needs a length */
-    train->warmup_steps = recipe->warmup_steps;
-    train->weight_decay = recipe->weight_decay;
-    train->clip = recipe->clip;
-    train->ema = recipe->ema;
-    train->seed = recipe->seed;
-    train->compute = fit->compute;
-    train->compute.bfloat16 = recipe->precision == FLOW_BF16;
-    train->team = fit->team;
-    return options;
-}
 
 /* Validation takes about a twentieth of a run, and reflow's pairs at most as long as the run. */
 static void size_run(flow_model *model)
@@ -130,7 +104,8 @@ static bool start(training_run *run, const flow_task *task, ad_error *error)
     flow_history *history = &model->history;
     bool fresh = history->step == 0;
     if (history->status == FLOW_DIVERGED)
-        return ad_fail(error, "cannot resume a run that diverged: start again with a lower --lr");
+        return ad_fail(
+            error, "cannot resume a run that diverged: start again, and lower the option \"lr\"");
     if (!flow_recipe_is_complete(&model->recipe))
         return ad_fail(error, "cannot resume: the model was trained by a loop of its own");
     if (fresh)
@@ -142,7 +117,10 @@ static bool start(training_run *run, const flow_task *task, ad_error *error)
         return ad_fail_as(error, AD_ERROR_DATA,
                           "cannot resume: it was trained on other rows, or in another order");
 
-    flow_train_options options = train_options(&model->recipe, &run->options);
+    flow_train_options options = flow_recipe_training(&model->recipe);
+    options.train.compute = run->options.compute;
+    options.train.compute.bfloat16 = model->recipe.precision == FLOW_BF16;
+    options.train.team = run->options.team;
     run->train = options.train;
     options.target = run->lesson.training.target;
     options.source = run->lesson.training.source;
@@ -187,7 +165,7 @@ static bool diverge(flow_model *model, const char *symptom, ad_error *error)
 {
     model->history.status = FLOW_DIVERGED;
     return ad_fail_as(error, AD_ERROR_NOT_FINITE,
-                      "training diverged at step %" PRId64 ": %s. Try a lower --lr than %g",
+                      "training diverged at step %" PRId64 ": %s. Try the option \"lr\" below %g",
                       model->history.step, symptom, model->recipe.learning_rate);
 }
 

@@ -1,8 +1,9 @@
 #include "flows/model/model.h"
-#include <math.h>
-#include <stdlib.h>
 
-static const char *const status_names[] = {"unfinished", "finished", "diverged", NULL};
+/* The file spells these as it does options. */
+static const flow_option status = {"status", .size = sizeof(flow_fit_status),
+                                   FLOW_CHOICES("unfinished", "finished", "diverged")};
+static const flow_option fingerprint = {"fingerprint", .type = FLOW_OPTION_SEED};
 
 bool flow_history_append(flow_history *history, flow_fit_point point, ad_error *error)
 {
@@ -10,7 +11,7 @@ bool flow_history_append(flow_history *history, flow_fit_point point, ad_error *
     if ((count & (count - 1)) == 0) { /* the room is the next power of two */
         flow_fit_point *points = realloc(history->points, (count ? 2 * count : 1) * sizeof point);
         if (!points)
-            return ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
+            return ad_no_memory(error);
         history->points = points;
     }
     history->points[history->point_count++] = point;
@@ -37,8 +38,10 @@ static double number_or_nan(const json_t *json)
     return json_is_number(json) ? json_number_value(json) : NAN;
 }
 
-json_t *flow_history_to_json(const flow_history *history, const flow_run_state *run)
+json_t *flow_history_to_json(const flow_model *model)
 {
+    const flow_history *history = &model->history;
+    const flow_run_state *run = &model->run;
     json_t *curve = json_array();
     for (int i = 0; i < history->point_count; i++) {
         const flow_fit_point *point = &history->points[i];
@@ -48,11 +51,11 @@ json_t *flow_history_to_json(const flow_history *history, const flow_run_state *
                                                 point->learning_rate));
     }
     return json_pack(
-        "{s:s, s:I, s:I, s:I, s:I, s:o, s:{s:o, s:I, s:I, s:o, s:o}}", "status",
-        status_names[history->status], "steps", (json_int_t)history->step, "kept-step",
+        "{s:s, s:I, s:I, s:I, s:I, s:o, s:{s:s, s:I, s:I, s:o, s:o}}", "status",
+        status.choices[history->status], "steps", (json_int_t)history->step, "kept-step",
         (json_int_t)history->kept_step, "training-rows", (json_int_t)history->training_rows,
         "validation-rows", (json_int_t)history->validation_rows, "curve", curve, "run",
-        "fingerprint", flow_u64_to_json(run->fingerprint), "validation-draws",
+        "fingerprint", flow_option_format(&fingerprint, &run->fingerprint).text, "validation-draws",
         (json_int_t)run->validation_draws, "reflow-pairs", (json_int_t)run->reflow_pairs,
         "loss-sum", nn_json_number(run->loss_sum), "lowest-loss", nn_json_number(run->lowest_loss));
 }
@@ -63,22 +66,24 @@ static bool read_count(int64_t *count, const json_t *json, double most)
     return json_is_integer(json) && *count >= 0 && (double)*count <= most;
 }
 
-bool flow_history_from_json(flow_history *history, flow_run_state *run, json_t *json,
-                            ad_error *error)
+bool flow_history_from_json(flow_model *model, json_t *json, ad_error *error)
 {
+    flow_history *history = &model->history;
+    flow_run_state *run = &model->run;
     const json_t *state = json_object_get(json, "run"), *row;
-    int status = flow_name_index(status_names, json_object_get(json, "status"));
-    history->status = (flow_fit_status)status;
     run->loss_sum = number_or_nan(json_object_get(state, "loss-sum"));
     run->lowest_loss = number_or_nan(json_object_get(state, "lowest-loss"));
     bool ok =
-        status >= 0 && read_count(&history->step, json_object_get(json, "steps"), 1e12) &&
+        flow_option_set(&status, &history->status,
+                        json_string_value(json_object_get(json, "status")), NULL) &&
+        read_count(&history->step, json_object_get(json, "steps"), 1e12) &&
         read_count(&history->kept_step, json_object_get(json, "kept-step"), 1e12) &&
         read_count(&history->training_rows, json_object_get(json, "training-rows"), 1e15) &&
         read_count(&history->validation_rows, json_object_get(json, "validation-rows"), 1e15) &&
         read_count(&run->validation_draws, json_object_get(state, "validation-draws"), 1e7) &&
         read_count(&run->reflow_pairs, json_object_get(state, "reflow-pairs"), 1e7) &&
-        flow_u64_from_json(&run->fingerprint, json_object_get(state, "fingerprint"));
+        flow_option_set(&fingerprint, &run->fingerprint,
+                        json_string_value(json_object_get(state, "fingerprint")), NULL);
     size_t index;
     json_array_foreach (json_object_get(json, "curve"), index, row) {
         flow_fit_point point = {0, number_or_nan(json_array_get(row, 1)),

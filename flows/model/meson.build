@@ -10,7 +10,9 @@ library_sources += files(
   'history.c',
   'lesson.c',
   'model.c',
+  'option_value.c',
+  'options.c',
   'recipe.c',
   'score.c',
-  'witness.c',
+  'signature.c',
 )

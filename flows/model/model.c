@@ -1,69 +1,4 @@
 #include "flows/model/model.h"
-#include "ad/error.h"
-#include <stdlib.h>
-
-static const nn_field ready_made[] = {
-    [FLOW_MLP] = nn_mlp, [FLOW_RESMLP] = nn_resmlp, [FLOW_UNET] = nn_unet, [FLOW_DIT] = nn_dit};
-
-flow_spec flow_recipe_spec(const flow_recipe *recipe, const flow_layout *layout, nn_field field)
-{
-    nn_settings settings = {.width = recipe->width,
-                            .depth = recipe->depth,
-                            .activation = recipe->activation,
-                            .time_features = recipe->time_features,
-                            .fourier_features = recipe->fourier_features,
-                            .fourier_scale = recipe->fourier_scale,
-                            .dropout = recipe->dropout,
-                            .patch = recipe->patch,
-                            .attention_level = recipe->attention_level};
-    return (flow_spec){
-        .network = {.field = recipe->arch == FLOW_OWN_FIELD ? field : ready_made[recipe->arch],
-                    .sample = layout->point,
-                    .conditions = layout->condition_count,
-                    .classes = layout->class_count,
-                    .settings = settings},
-        .path = {.kind = recipe->path,
-                 .sigma_min = recipe->sigma_min,
-                 .power = recipe->power,
-                 .gamma = recipe->gamma,
-                 .noise = recipe->noise},
-        .source = recipe->source,
-        .coupling = recipe->coupling,
-        .prediction = recipe->prediction,
-        .denoiser = recipe->denoiser,
-        .meanflow = recipe->meanflow,
-        .condition_dropout = recipe->condition_dropout,
-        .kept_conditions = layout->condition_count - layout->guided_count,
-    };
-}
-
-void flow_recipe_take_spec(flow_recipe *recipe, const flow_spec *spec)
-{
-    recipe->arch = 0;
-    while (recipe->arch < FLOW_OWN_FIELD && ready_made[recipe->arch] != spec->network.field)
-        recipe->arch++;
-    const nn_settings *settings = &spec->network.settings;
-    recipe->width = settings->width;
-    recipe->depth = settings->depth;
-    recipe->activation = settings->activation;
-    recipe->time_features = settings->time_features;
-    recipe->fourier_features = settings->fourier_features;
-    recipe->fourier_scale = settings->fourier_scale;
-    recipe->dropout = settings->dropout;
-    recipe->patch = settings->patch;
-    recipe->attention_level = settings->attention_level;
-    recipe->path = spec->path.kind;
-    recipe->sigma_min = spec->path.sigma_min;
-    recipe->power = spec->path.power;
-    recipe->gamma = spec->path.gamma;
-    recipe->noise = spec->path.noise;
-    recipe->source = spec->source;
-    recipe->coupling = spec->coupling;
-    recipe->prediction = spec->prediction;
-    recipe->denoiser = spec->denoiser;
-    recipe->meanflow = spec->meanflow;
-    recipe->condition_dropout = spec->condition_dropout;
-}
 
 bool flow_model_build(flow_model *model, nn_field field, ad_error *error)
 {
@@ -109,8 +44,7 @@ static bool adopt(flow_model *model, const flow_spec *spec, const nn_params *par
                           "its parameters instead");
     if (network->user)
         return ad_fail(error, "a model cannot hold a field's `user` pointer");
-    model->recipe = flow_recipe_defaults();
-    flow_recipe_take_spec(&model->recipe, spec);
+    model->recipe = flow_recipe_of_spec(spec);
     model->recipe.precision = nn_params_dtype(params) == AD_F64 ? FLOW_F64 : FLOW_F32;
     model->history.status = FLOW_FINISHED;
     model->codec =
@@ -136,7 +70,7 @@ flow_model *flow_model_alloc(ad_error *error)
 {
     flow_model *model = calloc(1, sizeof *model);
     if (!model)
-        ad_fail(error, "out of memory");
+        ad_no_memory(error);
     return model;
 }
 

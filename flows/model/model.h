@@ -2,8 +2,10 @@
 #ifndef FLOWS_MODEL_MODEL_H
 #define FLOWS_MODEL_MODEL_H
 
+#include "flows/model/options.h"
 #include "nn/archive.h"
 #include <tapeflow/flows/fit.h>
+#include <tapeflow/flows/trainer.h>
 
 /* The trainer's stores. */
 enum { RESUME_WEIGHTS, RESUME_AVERAGE, RESUME_FIRST_MOMENT, RESUME_SECOND_MOMENT, RESUME_STORES };
@@ -38,9 +40,6 @@ void flow_model_drop_resume(flow_model *model);
 /* Makes the spec and first weights of a model that has a codec and a complete recipe. */
 bool flow_model_build(flow_model *model, nn_field field, ad_error *error);
 
-/* Sets the members of the recipe that a spec determines. */
-void flow_recipe_take_spec(flow_recipe *recipe, const flow_spec *spec);
-
 /* Whether two stores have the same names and shapes. */
 bool flow_same_entries(const nn_params *a, const nn_params *b);
 
@@ -51,15 +50,31 @@ flow_codec *flow_codec_clone(const flow_codec *codec, ad_error *error);
 /* Fills an empty model with all but its spec and tensors. */
 bool flow_model_read_metadata(flow_model *model, const nn_archive *archive, ad_error *error);
 
-/* ---- witness.c ---- */
+/* Fails because a file needs a part of this name, which only a later version can have. */
+bool flow_model_lacks(const char *part, const char *name, ad_error *error);
 
-enum { WITNESS_SIZE = 8 };
+/* ---- signature.c ---- */
+
+enum { SIGNATURE_SIZE = 8 };
 
 /* A few numbers that the network computes from fixed inputs. They tell one field from another
  * that has the same parameters. */
-bool flow_model_witness(const flow_model *model, double witness[WITNESS_SIZE], ad_error *error);
+bool flow_model_signature(const flow_model *model, double signature[SIGNATURE_SIZE],
+                          ad_error *error);
+
+/* ---- defaults.c ---- */
+
+/* Makes every choice that is still FLOW_AUTO, for `rows` rows of this layout. */
+void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_t rows);
 
 /* ---- recipe.c ---- */
+
+/* The flow that a complete recipe makes of such rows, and the recipe that a flow determines. */
+flow_spec flow_recipe_spec(const flow_recipe *recipe, const flow_layout *layout, nn_field field);
+flow_recipe flow_recipe_of_spec(const flow_spec *spec);
+
+/* How a complete recipe trains, but for the feeds, the threads and the team. */
+flow_train_options flow_recipe_training(const flow_recipe *recipe);
 
 bool flow_recipe_in_range(const flow_recipe *recipe, ad_error *error);
 
@@ -75,15 +90,9 @@ bool flow_recipe_from_json(flow_recipe *recipe, const json_t *json, ad_error *er
 /* Fails, naming the first member that `asked` sets to something else than `stored` has. */
 bool flow_recipe_agrees(const flow_recipe *stored, const flow_recipe *asked, ad_error *error);
 
-/* Gives each member that is FLOW_AUTO the value that it has in `fallback`. */
-void flow_recipe_fill(flow_recipe *recipe, const flow_recipe *fallback);
-
-/* The place of a JSON string in a list of names that ends with NULL, or -1. */
-int flow_name_index(const char *const *names, const json_t *name);
-
-/* A 64-bit number as a JSON string, which no reader rounds, and back. */
-json_t *flow_u64_to_json(uint64_t value);
-bool flow_u64_from_json(uint64_t *value, const json_t *json);
+/* Gives each member that is FLOW_AUTO, and has at least these heirs, the value that it has in
+ * `from`, or if that is NULL, in the table of options. */
+void flow_recipe_fill(flow_recipe *recipe, const flow_recipe *from, flow_heirs heirs);
 
 /* ---- history.c ---- */
 
@@ -92,9 +101,8 @@ bool flow_history_append(flow_history *history, flow_fit_point point, ad_error *
 /* The point of `kept_step`, or NULL before the first validation. */
 flow_fit_point *flow_history_kept(const flow_history *history);
 
-/* NULL if out of memory. */
-json_t *flow_history_to_json(const flow_history *history, const flow_run_state *run);
-bool flow_history_from_json(flow_history *history, flow_run_state *run, json_t *json,
-                            ad_error *error);
+/* The model's history and the state of its run. NULL if out of memory. */
+json_t *flow_history_to_json(const flow_model *model);
+bool flow_history_from_json(flow_model *model, json_t *json, ad_error *error);
 
 #endif

@@ -1,223 +1,245 @@
-/* One table of a recipe's members, from which come its checks, its comparison and its JSON. */
+/* What follows from the table of options: a recipe's checks, its JSON, and where its values go. */
 #include "flows/model/model.h"
-#include <inttypes.h>
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
-#include <tapeflow/flows/trainer.h>
 
-const char *const flow_arch_names[] = {"mlp", "resmlp", "unet", "dit", "own", NULL};
-const char *const flow_precision_names[] = {"f32", "bf16", "f64", NULL};
-const char *const flow_scale_names[] = {"auto", "standard", "none", NULL};
-const char *const flow_activation_names[] = {"silu", "gelu", "tanh", "softplus",
-                                             "elu",  "selu", "relu", NULL};
-const char *const flow_optimizer_names[] = {"adamw", "sgd", NULL};
-const char *const flow_schedule_names[] = {"constant", "cosine", "linear", NULL};
-static const char *const switch_names[] = {"off", "on", NULL};
+static const nn_field ready_made[] = {
+    [FLOW_MLP] = nn_mlp, [FLOW_RESMLP] = nn_resmlp, [FLOW_UNET] = nn_unet, [FLOW_DIT] = nn_dit};
 
-typedef enum { INT, INT64, REAL } member_type;
+/* ---- By name ---- */
 
-typedef struct {
-    const char *name; /* in a model file, and as an option of the tools */
-    size_t offset;
-    member_type type;
-    bool makes_spec;
-    const char *const *names;
-    double low, high;
-    double absent; /* its value in a file from before it existed */
-} member;
-
-#define AT(name)                                                                                   \
-    offsetof(flow_recipe, name), _Generic((flow_recipe){0}.name, int                               \
-                                          : INT, int64_t                                           \
-                                          : INT64, double                                          \
-                                          : REAL)
-
-static const member members[] = {{"arch", AT(arch), true, flow_arch_names},
-                                 {"width", AT(width), true, .high = 16384},
-                                 {"depth", AT(depth), true, .high = 256},
-                                 {"activation", AT(activation), true, flow_activation_names},
-                                 {"time-features", AT(time_features), true, .high = 4096},
-                                 {"fourier-features", AT(fourier_features), true, .high = 4096},
-                                 {"fourier-scale", AT(fourier_scale), true, .high = 1e6},
-                                 {"dropout", AT(dropout), true, .high = 0.99},
-                                 {"patch", AT(patch), true, .high = 64},
-                                 {"attention-level", AT(attention_level), true, .high = 16},
-                                 {"source", AT(source), true, flow_source_names},
-                                 {"coupling", AT(coupling), true, flow_coupling_names},
-                                 {"path", AT(path), true, flow_path_names},
-                                 {"sigma-min", AT(sigma_min), true, .high = 1},
-                                 {"power", AT(power), true, .high = 100},
-                                 {"gamma", AT(gamma), true, flow_gamma_names},
-                                 {"noise", AT(noise), true, .high = 1e6},
-                                 {"predict", AT(prediction), true, flow_prediction_names},
-                                 {"score", AT(denoiser), true, switch_names},
-                                 {"meanflow", AT(meanflow), true, switch_names},
-                                 {"condition-dropout", AT(condition_dropout), true, .high = 0.99},
-                                 {"precision", AT(precision), true, flow_precision_names},
-                                 {"scale", AT(scale), false, flow_scale_names},
-                                 {"val-fraction", AT(val_fraction), .high = 0.9},
-                                 {"ot-batch", AT(ot_batch), .high = 1 << 16},
-                                 {"time-sampler", AT(times), false, flow_times_names},
-                                 {"time-power", AT(time_power), .low = 0.01, .high = 100},
-                                 {"antithetic", AT(antithetic), false, switch_names},
-                                 {"optimizer", AT(optimizer), false, flow_optimizer_names},
-                                 {"lr", AT(learning_rate), .high = 1e6},
-                                 {"schedule", AT(schedule), false, flow_schedule_names},
-                                 {"warmup", AT(warmup_steps), .high = 1e12},
-                                 {"steps", AT(steps), .high = 1e12},
-                                 {"patience", AT(patience), .high = 1e12},
-                                 {"batch", AT(batch), .low = 1, .high = 1 << 24},
-                                 {"weight-decay", AT(weight_decay), .high = 1e3},
-                                 {"ema", AT(ema), .high = 0.9999999},
-                                 {"clip", AT(clip), .high = 1e30},
-                                 {0}};
-
-static double get(const flow_recipe *recipe, const member *which)
+const flow_option *flow_recipe_option(int index)
 {
-    const void *at = (const char *)recipe + which->offset;
-    return which->type == INT     ? *(const int *)at
-           : which->type == INT64 ? (double)*(const int64_t *)at
-                                  : *(const double *)at;
+    for (const flow_option_row *row = flow_option_rows; row->about.name; row++)
+        if (row - flow_option_rows == index)
+            return &row->about;
+    return NULL;
 }
 
-static void set(flow_recipe *recipe, const member *which, double value)
+static const flow_option_row *find(const flow_recipe *recipe, const char *name, ad_error *error)
 {
-    void *at = (char *)recipe + which->offset;
-    if (which->type == INT)
-        *(int *)at = (int)value;
-    else if (which->type == INT64)
-        *(int64_t *)at = (int64_t)value;
-    else
-        *(double *)at = value;
+    if (!ad_given(recipe, "recipe", error) || !ad_given(name, "name", error))
+        return NULL;
+    for (const flow_option_row *row = flow_option_rows; row->about.name; row++)
+        if (strcmp(row->about.name, name) == 0)
+            return row;
+    ad_fail(error, "a recipe has no option \"%s\"", name);
+    return NULL;
 }
 
-static bool in_range(const member *which, double value, ad_error *error)
+bool flow_recipe_set(flow_recipe *recipe, const char *name, const char *text, ad_error *error)
 {
-    double high = which->high;
-    for (int i = 0; which->names && which->names[i]; i++)
-        high = i;
-    return (value >= which->low && value <= high) ||
-           ad_fail(error, "%s must be from %.10g to %.10g, not %.10g", which->name, which->low,
-                   high, value);
+    const flow_option_row *row = find(recipe, name, error);
+    return row && flow_option_set(&row->about, recipe, text, error);
 }
+
+flow_option_text flow_recipe_get(const flow_recipe *recipe, const char *name)
+{
+    const flow_option_row *row = find(recipe, name, NULL);
+    return row ? flow_option_format(&row->about, recipe) : (flow_option_text){""};
+}
+
+static bool has_value(const flow_recipe *recipe, const char *name, const char *values)
+{
+    flow_option_text value = flow_recipe_get(recipe, name);
+    if (!values)
+        return strcmp(value.text, "0") != 0;
+    char word[sizeof value.text + 2], words[128];
+    snprintf(word, sizeof word, " %s ", value.text);
+    snprintf(words, sizeof words, " %s own ", values); /* a user's field may read any setting */
+    return !*value.text || strstr(words, word);
+}
+
+bool flow_recipe_uses(const flow_recipe *recipe, const char *name, ad_error *error)
+{
+    const flow_option_row *row = find(recipe, name, error);
+    for (int i = 0; row && i < FLOW_MOST_NEEDS && row->needs[i].option; i++) {
+        const char *other = row->needs[i].option, *values = row->needs[i].values;
+        if (!has_value(recipe, other, values))
+            return ad_fail(error, "the option \"%s\" needs the option \"%s\" %s%s", name, other,
+                           values ? "set to " : "above 0", values ? values : "");
+    }
+    return row != NULL;
+}
+
+/* ---- Choosing and checking ---- */
 
 flow_recipe flow_recipe_defaults(void)
 {
     flow_recipe recipe = {0};
-    for (const member *which = members; which->name; which++)
-        set(&recipe, which, FLOW_AUTO);
+    for (const flow_option_row *row = flow_option_rows; row->about.name; row++)
+        if (row->about.type != FLOW_OPTION_SEED)
+            flow_option_store(&row->about, &recipe, FLOW_AUTO);
     return recipe;
 }
 
-void flow_recipe_fill(flow_recipe *recipe, const flow_recipe *fallback)
+static bool is_open(const flow_recipe *recipe, const flow_option_row *row)
 {
-    for (const member *which = members; which->name; which++)
-        if (get(recipe, which) == FLOW_AUTO)
-            set(recipe, which, get(fallback, which));
+    return flow_option_number(&row->about, recipe) == FLOW_AUTO;
+}
+
+void flow_recipe_fill(flow_recipe *recipe, const flow_recipe *from, flow_heirs heirs)
+{
+    for (const flow_option_row *row = flow_option_rows; row->about.name; row++)
+        if (is_open(recipe, row) && row->heirs >= heirs)
+            flow_option_store(&row->about, recipe,
+                              from ? flow_option_number(&row->about, from) : row->about.usual);
 }
 
 bool flow_recipe_is_complete(const flow_recipe *recipe)
 {
-    const member *which = members;
-    while (which->name && get(recipe, which) != FLOW_AUTO)
-        which++;
-    return !which->name;
+    for (const flow_option_row *row = flow_option_rows; row->about.name; row++)
+        if (is_open(recipe, row))
+            return false;
+    return true;
+}
+
+/* A spec may leave any member 0, as a user's own field does the width. */
+static bool allows(const flow_option_row *row, double value, bool in_file, ad_error *error)
+{
+    return (value == 0 && row->spec.size) || flow_option_allows(&row->about, value, in_file, error);
 }
 
 bool flow_recipe_in_range(const flow_recipe *recipe, ad_error *error)
 {
-    for (const member *which = members; which->name; which++)
-        if (get(recipe, which) != FLOW_AUTO && !in_range(which, get(recipe, which), error))
+    for (const flow_option_row *row = flow_option_rows; row->about.name; row++)
+        if (!is_open(recipe, row) &&
+            !allows(row, flow_option_number(&row->about, recipe), false, error))
             return false;
     return (recipe->time_features % 2 != 1 && recipe->fourier_features % 2 != 1) ||
-           ad_fail(error, "time-features and fourier-features must be even");
+           ad_fail(error, "the option \"%s-features\" must be even",
+                   recipe->time_features % 2 == 1 ? "time" : "fourier");
+}
+
+bool flow_recipe_plan(flow_recipe *recipe, const flow_layout *layout, int64_t rows, nn_field field,
+                      flow_spec *spec, ad_error *error)
+{
+    if (!ad_given(recipe, "recipe", error) || !ad_given(layout, "layout", error) ||
+        !flow_recipe_in_range(recipe, error))
+        return false;
+    flow_recipe_complete(recipe, layout, rows);
+    *spec = flow_recipe_spec(recipe, layout, field);
+    return flow_check(spec, FLOW_FOR_TRAINING, error);
 }
 
 bool flow_recipe_check(const flow_recipe *recipe, ad_error *error)
 {
-    if (!flow_recipe_in_range(recipe, error))
+    if (!ad_given(recipe, "recipe", error))
         return false;
     flow_recipe whole = *recipe;
     flow_layout any_rows = {AD_SHAPE(2), .class_count = 2};
-    flow_recipe_complete(&whole, &any_rows, 1000);
-    flow_spec spec = flow_recipe_spec(&whole, &any_rows, nn_mlp);
-    return flow_check(&spec, FLOW_FOR_TRAINING, error);
+    return flow_recipe_plan(&whole, &any_rows, 1000, nn_mlp, &(flow_spec){0}, error);
 }
 
 bool flow_recipe_agrees(const flow_recipe *stored, const flow_recipe *asked, ad_error *error)
 {
-    for (const member *which = members; which->name; which++) {
-        double was = get(stored, which), is = get(asked, which);
-        if (is == FLOW_AUTO || is == was)
-            continue;
-        if (which->names && was != FLOW_AUTO)
-            return ad_fail(error, "its %s is %s, not %s", which->name, which->names[(int)was],
-                           which->names[(int)is]);
-        return ad_fail(error, "its %s is %.10g, not %.10g", which->name, was, is);
+    for (const flow_option_row *row = flow_option_rows; row->about.name; row++) {
+        flow_option_text was = flow_option_format(&row->about, stored);
+        flow_option_text is = flow_option_format(&row->about, asked);
+        if (*is.text && strcmp(is.text, was.text) != 0)
+            return ad_fail(error, "its %s is %s, not %s", row->about.name,
+                           *was.text ? was.text : "not recorded", is.text);
     }
-    return asked->seed == stored->seed ||
-           ad_fail(error, "its seed is %" PRIu64 ", not %" PRIu64, stored->seed, asked->seed);
+    return true;
 }
 
-json_t *flow_u64_to_json(uint64_t value)
+/* ---- Where the values go ---- */
+
+/* The option as another struct holds it. */
+static flow_option held_at(const flow_option_row *row, flow_slot slot)
 {
-    char digits[24];
-    snprintf(digits, sizeof digits, "%" PRIu64, value);
-    return json_string(digits);
+    return (flow_option){.type = row->about.type, .offset = slot.offset, .size = slot.size};
 }
 
-bool flow_u64_from_json(uint64_t *value, const json_t *json)
+static void copy(flow_option to, void *object, flow_option from, const void *source)
 {
-    const char *digits = json_string_value(json);
-    char *end = NULL;
-    *value = digits ? strtoull(digits, &end, 10) : 0;
-    return end != digits && !*end;
+    if (to.size == from.size) /* which keeps every bit of a seed */
+        memcpy((char *)object + to.offset, (const char *)source + from.offset, to.size);
+    else if (to.size && from.size)
+        flow_option_store(&to, object, flow_option_number(&from, source));
 }
 
-int flow_name_index(const char *const *names, const json_t *name)
+flow_spec flow_recipe_spec(const flow_recipe *recipe, const flow_layout *layout, nn_field field)
 {
-    for (int i = 0; json_is_string(name) && names[i]; i++)
-        if (strcmp(names[i], json_string_value(name)) == 0)
-            return i;
-    return -1;
+    flow_spec spec = {{recipe->arch == FLOW_OWN_FIELD ? field : ready_made[recipe->arch],
+                       layout->point, layout->condition_count, layout->class_count},
+                      .kept_conditions = layout->condition_count - layout->guided_count};
+    for (const flow_option_row *row = flow_option_rows; row->about.name; row++)
+        copy(held_at(row, row->spec), &spec, row->about, recipe);
+    return spec;
+}
+
+flow_recipe flow_recipe_of_spec(const flow_spec *spec)
+{
+    flow_recipe recipe = flow_recipe_defaults();
+    recipe.arch = 0;
+    while (recipe.arch < FLOW_OWN_FIELD && ready_made[recipe.arch] != spec->network.field)
+        recipe.arch++;
+    for (const flow_option_row *row = flow_option_rows; row->about.name; row++)
+        copy(row->about, &recipe, held_at(row, row->spec), spec);
+    return recipe;
+}
+
+flow_train_options flow_recipe_training(const flow_recipe *recipe)
+{
+    flow_train_options options = flow_train_defaults();
+    for (const flow_option_row *row = flow_option_rows; row->about.name; row++)
+        copy(held_at(row, row->training), &options, row->about, recipe);
+    options.train.steps += recipe->steps == 0; /* a schedule needs a length */
+    return options;
+}
+
+/* ---- JSON ---- */
+
+/* A seed is a string, which no reader rounds. */
+static bool is_string(const flow_option *option)
+{
+    return option->choices || option->type == FLOW_OPTION_SEED;
+}
+
+static json_t *to_json(const flow_option *option, const void *object)
+{
+    double value = flow_option_number(option, object);
+    return is_string(option)                  ? json_string(flow_option_format(option, object).text)
+           : option->type == FLOW_OPTION_REAL ? nn_json_number(value)
+                                              : json_integer((json_int_t)value);
+}
+
+static bool from_json(const flow_option_row *row, void *object, const json_t *json, ad_error *error)
+{
+    const flow_option *option = &row->about;
+    const char *text = json_string_value(json);
+    if (text && is_string(option) && flow_option_set(option, object, text, NULL))
+        return true;
+    if (text && option->choices)
+        return flow_model_lacks(option->name, text, error);
+    if (is_string(option) || !json_is_number(json))
+        return ad_fail_as(error, AD_ERROR_DATA, "its %s is missing or malformed", option->name);
+    if (!allows(row, json_number_value(json), true, error))
+        return false;
+    flow_option_store(option, object, json_number_value(json));
+    return true;
 }
 
 json_t *flow_recipe_to_json(const flow_recipe *recipe)
 {
     json_t *json = json_object();
-    for (const member *which = members; which->name; which++) {
-        double value = get(recipe, which);
-        if (value != FLOW_AUTO)
-            json = nn_json_set(json, which->name,
-                               which->names          ? json_string(which->names[(int)value])
-                               : which->type == REAL ? json_real(value)
-                                                     : json_integer((json_int_t)value));
-    }
-    return nn_json_set(json, "seed", flow_u64_to_json(recipe->seed));
+    for (const flow_option_row *row = flow_option_rows; row->about.name; row++)
+        if (!is_open(recipe, row))
+            json = nn_json_set(json, row->about.name, to_json(&row->about, recipe));
+    return json;
 }
 
 bool flow_recipe_from_json(flow_recipe *recipe, const json_t *json, ad_error *error)
 {
     *recipe = flow_recipe_defaults();
-    for (const member *which = members; which->name; which++) {
-        const json_t *entry = json_object_get(json, which->name);
+    recipe->arch = FLOW_MLP;
+    for (const flow_option_row *row = flow_option_rows; row->about.name; row++) {
+        const json_t *entry = json_object_get(json, row->about.name);
         /* Weights from a loop of the user's own have no choices of training. */
-        if (!entry && (which->makes_spec || json_object_get(json, "steps")))
-            set(recipe, which, which->absent);
-        if (!entry)
-            continue;
-        double value =
-            which->names ? flow_name_index(which->names, entry) : json_number_value(entry);
-        if (which->names && value < 0 && json_is_string(entry))
-            return ad_fail(error, "it needs the %s \"%.40s\", which tapeflow %s lacks", which->name,
-                           json_string_value(entry), TAPEFLOW_VERSION);
-        if (which->names ? value < 0 : !json_is_number(entry))
-            return ad_fail(error, "its recipe's %s is malformed", which->name);
-        if (!in_range(which, value, error))
+        if (!entry && (row->spec.size || json_object_get(json, "steps")))
+            flow_option_store(&row->about, recipe, row->absent);
+        if ((entry || row->about.type == FLOW_OPTION_SEED) && !from_json(row, recipe, entry, error))
             return false;
-        set(recipe, which, value);
     }
-    return flow_u64_from_json(&recipe->seed, json_object_get(json, "seed")) ||
-           ad_fail(error, "its recipe has no seed");
+    return true;
 }

@@ -166,9 +166,11 @@ TEST(a_models_weights_load_as_plain_parameters)
 
 TEST(the_files_names_of_activations_are_the_layers)
 {
-    for (int i = 0; i < NN_ACTIVATION_COUNT; i++)
-        assert_string_equal(flow_activation_names[i], nn_activation_name(i));
-    assert_null(flow_activation_names[NN_ACTIVATION_COUNT]);
+    flow_recipe recipe = flow_recipe_defaults();
+    for (recipe.activation = 0; recipe.activation < NN_ACTIVATION_COUNT; recipe.activation++)
+        assert_string_equal(flow_recipe_get(&recipe, "activation").text,
+                            nn_activation_name(recipe.activation));
+    expect_error(flow_recipe_check(&recipe, &error), error, "activation");
 }
 
 int main(void)

@@ -23,7 +23,8 @@ typedef struct {
 flow_model *flow_model_create(const flow_task *task, const flow_recipe *recipe, ad_error *error);
 
 /* Readies a loaded model to go on. Fails if the task's columns differ from the model's, or if a
- * member of the recipe that is not FLOW_AUTO does, except for more `steps`. */
+ * member of the recipe that is not FLOW_AUTO does, except for more `steps`. A NULL recipe
+ * goes on with the model's own. */
 bool flow_model_resume(flow_model *model, const flow_task *task, const flow_recipe *recipe,
                        ad_error *error);
 

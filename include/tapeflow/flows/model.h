@@ -18,6 +18,12 @@ flow_model *flow_model_load(const char *path, nn_field field, ad_error *error);
 /* Whatever happens, `path` holds either its old contents or the whole model. */
 bool flow_model_save(const flow_model *model, const char *path, ad_error *error);
 
+/* The bytes that flow_model_save() would write, and their `size`. Free them with free(). */
+void *flow_model_to_bytes(const flow_model *model, size_t *size, ad_error *error);
+
+/* flow_model_load() of a file's bytes, which the model does not keep. */
+flow_model *flow_model_from_bytes(const void *bytes, size_t size, nn_field field, ad_error *error);
+
 /* A model of copies of a spec and the weights that a loop of your own has trained. `codec` is the
  * one that encoded the points, or NULL if they are the data. A file cannot hold pointers, so the
  * field must not need `user`, and a path of your own must be used to predict the velocity only. */

@@ -1,4 +1,4 @@
-/* Every choice that makes a model, as plain numbers. Each is an option of tapeflow-train. */
+/* Every choice that makes a model, as plain numbers and as options by name. */
 #ifndef TAPEFLOW_FLOWS_RECIPE_H
 #define TAPEFLOW_FLOWS_RECIPE_H
 
@@ -9,11 +9,6 @@ TAPEFLOW_BEGIN_API
 
 typedef enum { FLOW_MLP, FLOW_RESMLP, FLOW_UNET, FLOW_DIT, FLOW_OWN_FIELD } flow_arch;
 typedef enum { FLOW_F32, FLOW_BF16, FLOW_F64 } flow_precision;
-
-/* Each list of names is in its enum's order and ends with NULL. */
-extern const char *const flow_arch_names[], *const flow_precision_names[];
-extern const char *const flow_scale_names[], *const flow_activation_names[];
-extern const char *const flow_optimizer_names[], *const flow_schedule_names[];
 
 /* Choices are ints, so that they can be FLOW_AUTO. */
 typedef struct {
@@ -51,11 +46,54 @@ flow_recipe flow_recipe_defaults(void);
 /* Whether each member is in range and together they make a valid flow, whatever the data. */
 bool flow_recipe_check(const flow_recipe *recipe, ad_error *error);
 
-/* Makes every choice that is still FLOW_AUTO, for `rows` rows of this layout. */
-void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_t rows);
+/* Makes every choice that is still FLOW_AUTO, as for `rows` rows of this layout, and gives the flow
+ * that follows, if it is valid. `field` serves for FLOW_OWN_FIELD. */
+bool flow_recipe_plan(flow_recipe *recipe, const flow_layout *layout, int64_t rows, nn_field field,
+                      flow_spec *spec, ad_error *error);
 
-/* The flow that a complete recipe makes of such rows. `field` serves for FLOW_OWN_FIELD. */
-flow_spec flow_recipe_spec(const flow_recipe *recipe, const flow_layout *layout, nn_field field);
+/* ---- Options by name, which are those of tapeflow-train and of a model's file ---- */
+
+typedef enum { FLOW_OPTION_WHOLE, FLOW_OPTION_REAL, FLOW_OPTION_SEED } flow_option_type;
+
+typedef struct {
+    const char *name;  /* "lr" */
+    const char *value; /* what its help calls the value; NULL for a switch that is off unless set */
+    const char *help, *group;
+    flow_option_type type;
+    size_t offset, size; /* of the member that holds it */
+    double usual;        /* a recipe's default, or FLOW_AUTO if the data and the rest decide it */
+    double low, high;    /* the default may lie outside. `high` 0 is as high as the member allows */
+    const char *const *choices; /* NULL, or the names of the values from 0 up, and then NULL */
+} flow_option;
+
+/* For a C program that describes options of its own: the type of a variable, and some `choices`. */
+#define FLOW_OPTION_TYPE(variable)                                                                 \
+    _Generic((variable), double                                                                    \
+             : FLOW_OPTION_REAL, uint64_t                                                          \
+             : FLOW_OPTION_SEED, default                                                           \
+             : FLOW_OPTION_WHOLE)
+#define FLOW_CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+
+/* The recipe's options from index 0 up, and then NULL. They last as long as the program. */
+const flow_option *flow_recipe_option(int index);
+
+/* Sets an option to a number, which has a decimal point in any locale, or to one of its choices.
+ * Those of a switch are "off" and "on". A failure says what it takes, and changes nothing. */
+bool flow_recipe_set(flow_recipe *recipe, const char *name, const char *text, ad_error *error);
+
+/* The same for any option, in the struct that it describes. */
+bool flow_option_set(const flow_option *option, void *object, const char *text, ad_error *error);
+
+typedef struct {
+    char text[32];
+} flow_option_text;
+
+/* The text that sets the option to exactly its value; "" for FLOW_AUTO, or if there is no such
+ * option. */
+flow_option_text flow_recipe_get(const flow_recipe *recipe, const char *name);
+
+/* Whether the option can have any effect, given the others. If not, says what it needs. */
+bool flow_recipe_uses(const flow_recipe *recipe, const char *name, ad_error *error);
 
 TAPEFLOW_END_API
 

@@ -11,29 +11,30 @@ static ad_tensor waves(ad_tape *tape, ad_shape shape, double frequency)
     return result;
 }
 
-bool flow_model_witness(const flow_model *model, double witness[WITNESS_SIZE], ad_error *error)
+bool flow_model_signature(const flow_model *model, double signature[SIGNATURE_SIZE],
+                          ad_error *error)
 {
     ad_tape *tape = ad_tape_create(
         &(ad_tape_options){.dtype = nn_params_dtype(model->weights), .threads = 1}, error);
     if (!tape)
         return false;
     nn_network network = flow_network(&model->spec);
-    nn_field_input in = {.t = ad_square(waves(tape, AD_SHAPE(WITNESS_SIZE, 1), 1)),
-                         .x = waves(tape, ad_shape_batch(WITNESS_SIZE, network.sample), 2)};
+    nn_field_input in = {.t = ad_square(waves(tape, AD_SHAPE(SIGNATURE_SIZE, 1), 1)),
+                         .x = waves(tape, ad_shape_batch(SIGNATURE_SIZE, network.sample), 2)};
     if (network.conditions)
-        in.condition = waves(tape, AD_SHAPE(WITNESS_SIZE, network.conditions), 3);
+        in.condition = waves(tape, AD_SHAPE(SIGNATURE_SIZE, network.conditions), 3);
     if (network.classes)
-        in.label = ad_full(tape, AD_SHAPE(WITNESS_SIZE), 0);
+        in.label = ad_full(tape, AD_SHAPE(SIGNATURE_SIZE), 0);
     if (network.has_end_time)
-        in.end_time = ad_full(tape, AD_SHAPE(WITNESS_SIZE, 1), 1);
+        in.end_time = ad_full(tape, AD_SHAPE(SIGNATURE_SIZE, 1), 1);
     nn_scope *net = nn_bind(model->weights, tape, NULL);
     if (net) {
         ad_tensor out = ad_flatten(nn_network_apply(&network, net, in));
-        ad_to_doubles(ad_sum(ad_mul(out, waves(tape, ad_shape_of(out), 4)), -1), witness);
+        ad_to_doubles(ad_sum(ad_mul(out, waves(tape, ad_shape_of(out), 4)), -1), signature);
     }
     bool ok = ad_tape_ok(tape, error);
-    for (int i = 0; ok && i < WITNESS_SIZE; i++)
-        witness[i] = isfinite(witness[i]) ? witness[i] : 0;
+    for (int i = 0; ok && i < SIGNATURE_SIZE; i++)
+        signature[i] = isfinite(signature[i]) ? signature[i] : 0;
     ad_tape_free(tape);
     return ok;
 }
