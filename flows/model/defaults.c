@@ -31,18 +31,24 @@ static void choose_for_images(flow_recipe *recipe)
     CHOOSE(recipe->width, recipe->arch == FLOW_UNET ? 32 : 128);
     CHOOSE(recipe->depth, recipe->arch == FLOW_UNET ? 1 : 4);
     CHOOSE(recipe->time_features, 32);
+    CHOOSE(recipe->skip, false);
     CHOOSE(recipe->batch, 32);
     CHOOSE(recipe->steps, 4000);
     CHOOSE(recipe->learning_rate, recipe->arch == FLOW_UNET ? 2e-3 : 1e-3);
     CHOOSE(recipe->times, FLOW_TIMES_STRATIFIED);
 }
 
-/* A network narrower than a row could not take the noise out of every coordinate. */
-static int width_for(double size)
+/* Only with a skip can a network that is narrower than a row take the noise out of every
+ * coordinate. It need then be no wider than the rows can support. */
+static void choose_width(flow_recipe *recipe, double size, double rows)
 {
-    return size <= 32    ? 128
-           : size <= 128 ? 256
-                         : (int)clamp(64 * ceil(1.25 * size / 64), 512, 4096);
+    double ample = size <= 32    ? 128
+                   : size <= 128 ? 256
+                                 : clamp(64 * ceil(1.25 * size / 64), 512, 4096);
+    double supported = clamp(64 * ceil(rows / 4 / 64), 128, 4096);
+    bool narrow = recipe->width == FLOW_AUTO && supported < size && recipe->arch != FLOW_OWN_FIELD;
+    CHOOSE(recipe->skip, narrow);
+    CHOOSE(recipe->width, (int)(narrow && recipe->skip ? supported : ample));
 }
 
 static void choose_for_tables(flow_recipe *recipe, double size, double rows)
@@ -53,7 +59,7 @@ static void choose_for_tables(flow_recipe *recipe, double size, double rows)
     /* Dropout puts off memorising, but would blur a map between paired points. */
     bool sparse = residual && size > 3 && rows < 20000 && recipe->coupling == FLOW_INDEPENDENT &&
                   !recipe->meanflow;
-    CHOOSE(recipe->width, width_for(size));
+    choose_width(recipe, size, rows);
     CHOOSE(recipe->depth, detailed || size > 400 ? 2 : 3);
     CHOOSE(recipe->time_features, 16);
     CHOOSE(recipe->fourier_features, detailed ? 64 : 0);

@@ -192,7 +192,7 @@ static double fewest_weights(const flow_recipe *recipe, const flow_layout *layou
     if (recipe->arch == FLOW_UNET || recipe->arch == FLOW_DIT)
         return width * (width * recipe->depth + inputs);
     return width * (width * (recipe->depth - (recipe->arch == FLOW_MLP)) + inputs) +
-           point * (width + 0.5 * recipe->fourier_features);
+           point * (width + 0.5 * recipe->fourier_features + recipe->skip * recipe->time_features);
 }
 
 static bool same_signature(const flow_model *model, const nn_archive *archive, ad_error *error)

@@ -64,6 +64,8 @@ const flow_option_row flow_option_rows[] = {
      SETTING(fourier_scale), .needs = {{"fourier-features"}}},
     {{"dropout", "P", "the share of features that training zeroes",
       network, AT(dropout), FLOW_AUTO, .high = 0.99}, SPEC(network.settings.dropout)},
+    {{"skip", "NAME", "add x times a learnt gain (on if the default width is narrower than a row)",
+      network, AT(skip), FLOW_AUTO, SWITCH}, SETTING(skip), .needs = {{"arch", "mlp or resmlp"}}},
     {{"patch", "N", "the side of a dit's patches; 0 suits it to the image",
       network, AT(patch), 0, .high = 64}, SETTING(patch), .needs = {{"arch", "dit"}}},
     {{"attention-level", "N", "a unet's level with attention, from 1; 0 is none",

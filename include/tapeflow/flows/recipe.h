@@ -26,7 +26,7 @@ typedef struct {
     double condition_dropout;
 
     int arch; /* a flow_arch; the rest are as in nn_settings */
-    int width, depth, activation, time_features, fourier_features, patch, attention_level;
+    int width, depth, activation, time_features, fourier_features, patch, attention_level, skip;
     double fourier_scale, dropout;
 
     /* As in nn_train_options. */
