@@ -103,6 +103,27 @@ static bool load_and_use(void)
     return ok;
 }
 
+static bool copy_and_evaluate(void)
+{
+    size_t size = 0;
+    flow_model *model = flow_model_load(path, NULL, &error);
+    void *bytes = flow_model_to_bytes(model, &size, &error);
+    flow_model *copy = flow_model_from_bytes(bytes, size, NULL, &error);
+    char *report =
+        flow_model_save(copy, path, &error) ? flow_evaluate(table, table, NULL, &error) : NULL;
+    bool ok = report != NULL;
+    free(report);
+    free(bytes);
+    flow_model_free(copy);
+    flow_model_free(model);
+    return ok;
+}
+
+TEST(copying_and_evaluating_survive_every_failed_allocation)
+{
+    fail_each_allocation(copy_and_evaluate);
+}
+
 TEST(training_survives_every_failed_allocation)
 {
     fail_each_allocation(train_and_save);
@@ -138,6 +159,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(training_survives_every_failed_allocation),
         cmocka_unit_test(using_a_model_survives_every_failed_allocation),
+        cmocka_unit_test(copying_and_evaluating_survive_every_failed_allocation),
         cmocka_unit_test(a_warm_generator_allocates_nothing),
     };
     omp_set_num_threads(1);

@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import ENVIRONMENT, HERE, ROOT, SMALL, run, shell
+from harness import ENVIRONMENT, HERE, ROOT, SMALL, info, run, shell
 
 TOOLS = ["train", "sample", "logp", "eval", "gradcheck", "info"]
 
@@ -37,6 +37,10 @@ def test_help_version_and_manual(tool):
         ("--path straight", "linear|trig"),
         ("--arch transformer", "mlp, resmlp"),
         ("--width 99999", "width must be from"),
+        ("--width 0", "width must be from 1"),
+        ("--path polynomial --power 17", "--power must be from 1 to 16"),
+        ("--path polynomial --power 0.5", "--power must be from 1 to 16"),
+        ("--val-fraction 0 --patience 5", "--patience needs --val-fraction above 0"),
         ("--ema 1", "ema must be from"),
         ("--time-features 3", "even"),
         ("--resume --force", "cannot go with --resume"),
@@ -57,6 +61,16 @@ def test_help_version_and_manual(tool):
 def test_wrong_calls_of_train(options, says):
     run(f"train moons -o m {options}", 2, says)
     assert not list(Path().iterdir())
+
+
+def test_every_option_of_a_recipe_is_one_of_train(gaussian):
+    offered = re.findall(r"^  --([\w-]+)", run("train --help").stdout, re.MULTILINE)
+    assert set(info(gaussian.model)["recipe"]) < set(offered)
+
+
+def test_a_solver_that_no_model_can_use_is_not_offered(gaussian):
+    assert "reveal" not in run("sample --help").stdout
+    run(f"sample {gaussian.model} --solver reveal", 2, "dopri5|jump, not")
 
 
 def test_train_needs_data_and_an_output():
@@ -99,5 +113,7 @@ def test_gradcheck_of_a_model_and_of_options(animals):
     assert "model loss: out.weight" in run(f"gradcheck {animals.model} --seed 3").stdout
     run(f"gradcheck {animals.model} --width 3", 2, "MODEL decides")
     run("gradcheck --arch mlp --meanflow --images")
+    assert "skip.weight" in run("gradcheck --arch resmlp --skip on --score").stdout
+    run("gradcheck --arch dit --skip on", 2, "--skip needs --arch mlp or resmlp")
     run("gradcheck --source data --coupling ot --score --path trig")
     assert "FAILED" in run("gradcheck --arch mlp --tolerance 1e-20", 1).stdout

@@ -137,7 +137,7 @@ def rewrite(model, entry, change):
     write_safetensors("changed", header, data)
 
 
-@pytest.mark.parametrize("option", ["sigma-min", "meanflow", "patch", "antithetic"])
+@pytest.mark.parametrize("option", ["sigma-min", "meanflow", "patch", "antithetic", "skip"])
 def test_a_model_from_before_an_option_existed_samples_and_resumes(gaussian, option):
     rewrite(gaussian.model, "recipe", lambda recipe: recipe.pop(option))
     samples = [run(f"sample {model} -n 5 --seed 1").stdout for model in [gaussian.model, "changed"]]

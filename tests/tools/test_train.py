@@ -87,6 +87,29 @@ def test_a_recipe_option_is_used_and_stored(plain, options):
     assert np.isfinite(table("sample m -n 5 --steps 4").values).all()
 
 
+def test_few_rows_of_many_columns_get_a_narrow_network_that_denoises_them_all():
+    random = np.random.default_rng(0)
+    loadings = random.choice([-1, 1], (1, 400))
+    rows = random.normal(size=(300, 1)) @ loadings + 0.5 * random.normal(size=(300, 400))
+    np.save("wide.npy", rows)
+    run("train wide.npy -o m --steps 400 --batch 64")
+    recipe = info("m")["recipe"]
+    assert (recipe["width"], recipe["skip"]) == (128, "on")
+    run("sample m -n 300 --seed 1 --steps 16 -o s.npy")
+    aligned = np.load("s.npy") * loadings
+    factor = aligned.mean(axis=1, keepdims=True)
+    assert factor.var() == pytest.approx(1, abs=0.3)
+    # Without a skip, most of the source's variance of 1.25 would stay in each column.
+    assert (aligned - factor).var() == pytest.approx(0.25, abs=0.12)
+
+    for options, width in [("--skip off", 512), ("--width 16", 16)]:
+        run(f"train wide.npy -o other --force --steps 0 {options}")
+        recipe = info("other")["recipe"]
+        assert (recipe["width"], recipe["skip"]) == (width, "off")
+    run("train wide.npy --reflow m -o pupil --steps 0")
+    assert info("pupil")["recipe"]["skip"] == "on"
+
+
 def test_bfloat16_works_or_says_why_not(plain):
     command = f"train {plain}/rows.npy -o m {QUICK} --precision bf16"
     if "avx512_bf16" in Path("/proc/cpuinfo").read_text():
