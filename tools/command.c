@@ -11,8 +11,10 @@
 
 enum { MAX_ENTRIES = 96, FIRST_LONG_CODE = 256 };
 
+bool command_quiet;
 static const command *running;
-static command_line line;
+static char **operands;
+static int threads;
 static bool wants_help, wants_manual, wants_version;
 static option_entry entries[MAX_ENTRIES];
 static bool given[MAX_ENTRIES];
@@ -20,24 +22,14 @@ static int entry_count;
 
 static const option_entry general_options[] = {
     HEADING("General"),
-    NUMBER(line.threads, "threads", "N", "use N threads (all cores)", .low = 1, .high = 1024),
-    NUMBER(line.quiet, "quiet", NULL, "print only results and errors"),
+    NUMBER(threads, "threads", "N", "use N threads (all cores)", .low = 1, .high = 1024),
+    NUMBER(command_quiet, "quiet", NULL, "print only results and errors"),
     NUMBER(wants_help, "help", NULL, "print this help"),
     NUMBER(wants_manual, "man", NULL, "print it as the source of a manual page"),
     NUMBER(wants_version, "version", NULL, "print the version"),
     {{0}}};
 
 /* ---- Speaking and stopping ---- */
-
-bool command_speaks(void)
-{
-    return !line.quiet;
-}
-
-void command_silence(void)
-{
-    line.quiet = true;
-}
 
 char *command_printable(char *text)
 {
@@ -73,28 +65,24 @@ static void spell_options(char *text)
 
 static void say(bool with_name, const char *format, va_list arguments)
 {
-    char text[2048];
-    vsnprintf(text, sizeof text, format, arguments);
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0) {
+        command_print("%s: out of memory\n", running->name);
+        return;
+    }
     spell_options(command_printable(text));
-    command_print("%s%s%s\n", with_name ? running->name : "", with_name ? ": " : "", text);
+    command_print("%s%s%s%s", with_name ? running->name : "", with_name ? ": " : "", text,
+                  *text && text[strlen(text) - 1] != '\n' ? "\n" : "");
+    free(text);
 }
 
 void command_note(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    if (command_speaks())
+    if (!command_quiet)
         say(false, format, arguments);
     va_end(arguments);
-}
-
-void command_note_lines(const char *text)
-{
-    for (; *text; text += *text == '\n') {
-        int length = (int)strcspn(text, "\n");
-        command_note("%.*s", length, text);
-        text += length;
-    }
 }
 
 /* No exit handler runs: threads or other ranks may still be at work. */
@@ -220,7 +208,7 @@ static void parse_options(int argc, char **argv)
     }
 }
 
-command_line command_parse(const command *tool, int argc, char **argv)
+char **command_parse(const command *tool, int argc, char **argv)
 {
     running = tool;
     argv[0] = (char *)tool->name; /* for getopt's own messages */
@@ -238,24 +226,20 @@ command_line command_parse(const command *tool, int argc, char **argv)
     if (wants_help || wants_manual || wants_version)
         stop(command_finish());
 
-    line.operands = argv + optind;
+    operands = argv + optind;
     if (argc - optind < tool->min_operands)
         command_misuse("usage: %s %s [options]", tool->name, tool->operands);
     if (argc - optind > tool->max_operands)
-        command_misuse("unexpected argument '%s'", line.operands[tool->max_operands]);
-    if (line.threads)
-        omp_set_num_threads(line.threads);
-    return line;
-}
-
-static bool is_given(const char *name, size_t length)
-{
-    return find(name, length) >= 0 && given[find(name, length)];
+        command_misuse("unexpected argument '%s'", operands[tool->max_operands]);
+    if (threads)
+        omp_set_num_threads(threads);
+    return operands;
 }
 
 bool command_given(const char *name)
 {
-    return is_given(name, strlen(name));
+    int index = find(name, strlen(name));
+    return index >= 0 && given[index];
 }
 
 int command_count_given(const char *heading)
@@ -272,18 +256,24 @@ int command_count_given(const char *heading)
 void command_only_if(bool applies, const char *names, const char *reason)
 {
     for (const char *name = names; !applies && *name; name += *name == ' ') {
-        size_t length = strcspn(name, " ");
-        if (is_given(name, length))
-            command_misuse("--%.*s %s", (int)length, name, reason);
-        name += length;
+        int index = find(name, strcspn(name, " "));
+        if (index >= 0 && given[index])
+            command_misuse("--%s %s", entries[index].about.name, reason);
+        name += strcspn(name, " ");
     }
 }
 
-/* ---- Outputs ---- */
-
-void command_check_outputs(const char *const *outputs, int output_count, const char *const *inputs,
-                           int input_count)
+void command_check_outputs(void)
 {
+    const char *inputs[MAX_ENTRIES], *outputs[MAX_ENTRIES];
+    int input_count = 0, output_count = 0;
+    for (; operands[input_count]; input_count++)
+        inputs[input_count] = operands[input_count];
+    for (const option_entry *entry = entries; entry < entries + entry_count; entry++)
+        if (entry->role == READ_FILE)
+            inputs[input_count++] = *entry->text;
+        else if (entry->role == WRITTEN_FILE)
+            outputs[output_count++] = *entry->text;
     ad_error error;
     for (int i = 0; i < output_count; i++) {
         command_check(nn_file_check(outputs[i], inputs, input_count, &error), &error);

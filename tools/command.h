@@ -7,44 +7,31 @@
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
-/* A table ends with {0}. A target keeps its value unless its option is given. */
+typedef enum { NO_FILE, READ_FILE, WRITTEN_FILE } file_role;
+
+/* A table ends with {{0}}. A target keeps its value unless its option is given. */
 typedef struct option_entry {
     flow_option about; /* with `help` alone, it is a heading */
     void *target;      /* what `about` describes; or else one of: */
     const char **text;
     flow_strings *list; /* an option that may be repeated */
     const struct option_entry *more;
+    file_role role; /* of `text` */
 } option_entry;
 
 /* Entries. After the target come the name, the value, the help and any other members of a
- * flow_option. A NUMBER may also be a choice, or with a NULL value, a flag. */
-#define NUMBER(variable, ...)                                                                      \
-    {                                                                                              \
-        {__VA_ARGS__, .type = FLOW_OPTION_TYPE(variable), .size = sizeof(variable)}, &(variable)   \
-    }
-#define TEXT(variable, ...)                                                                        \
-    {                                                                                              \
-        {__VA_ARGS__}, .text = &(variable)                                                         \
-    }
-#define LIST(variable, ...)                                                                        \
-    {                                                                                              \
-        {__VA_ARGS__}, .list = &(variable)                                                         \
-    }
-#define HEADING(title)                                                                             \
-    {                                                                                              \
-        {                                                                                          \
-            .help = (title)                                                                        \
-        }                                                                                          \
-    }
-#define INCLUDE(table)                                                                             \
-    {                                                                                              \
-        .more = (table)                                                                            \
-    }
-/* The library's options of a group, but for those that the tool has described already. */
-#define RECIPE(recipe, title)                                                                      \
-    {                                                                                              \
-        {.group = (title)}, &(recipe)                                                              \
-    }
+ * flow_option. A NUMBER may also be a choice, or with a NULL value, a flag. RECIPE stands for the
+ * library's options of a group, but for those that the tool has described already. */
+/* clang-format off */
+#define NUMBER(to, ...) {{__VA_ARGS__, .type = FLOW_OPTION_TYPE(to), .size = sizeof(to)}, &(to)}
+#define TEXT(to, ...) {{__VA_ARGS__}, .text = &(to)}
+#define INPUT(to, ...) {{__VA_ARGS__}, .text = &(to), .role = READ_FILE}
+#define OUTPUT(to, ...) {{__VA_ARGS__}, .text = &(to), .role = WRITTEN_FILE}
+#define LIST(to, ...) {{__VA_ARGS__}, .list = &(to)}
+#define RECIPE(to, title) {{.group = (title)}, &(to)}
+#define HEADING(title) {{.help = (title)}}
+#define INCLUDE(table) {.more = (table)}
+/* clang-format on */
 
 typedef struct {
     const char *name;     /* "tapeflow-train" */
@@ -56,15 +43,9 @@ typedef struct {
     const option_entry *options;
 } command;
 
-/* The options that every tool has. */
-typedef struct {
-    char **operands; /* ends with NULL */
-    int threads;     /* 0 is all; OpenMP's default has been set to it */
-    bool quiet;
-} command_line;
-
-/* Fills the table's targets. It exits after --help and --version, and after a wrong call. */
-command_line command_parse(const command *tool, int argc, char **argv);
+/* Fills the table's targets, and returns the operands, which end with NULL. It exits after --help
+ * and --version, and after a wrong call. */
+char **command_parse(const command *tool, int argc, char **argv);
 
 /* The letter that also stands for an option, in every tool that has it; or 0. */
 char command_letter(const char *name);
@@ -79,14 +60,12 @@ int command_count_given(const char *heading);
  * would be ignored: "--NAME `reason`". */
 void command_only_if(bool applies, const char *names, const char *reason);
 
-/* Stops the tool unless each output can be written, and is neither an input nor another output.
- * Call it before the work. Both lists may hold NULL. */
-void command_check_outputs(const char *const *outputs, int output_count, const char *const *inputs,
-                           int input_count);
+/* Stops the tool unless each OUTPUT can be written, and is no operand, INPUT or other output. Call
+ * it before the work. */
+void command_check_outputs(void);
 
-/* Whether notes are shown. Ranks other than the first switch them off. */
-bool command_speaks(void);
-void command_silence(void);
+/* Set by --quiet, and by ranks other than the first. */
+extern bool command_quiet;
 
 /* Replaces control characters, which names from a file may hold and a terminal would obey. */
 char *command_printable(char *text);
@@ -94,11 +73,8 @@ char *command_printable(char *text);
 /* Prints on standard error. If nobody reads that any more, the work goes on. */
 void command_print(const char *format, ...) TAPEFLOW_PRINTF(1);
 
-/* One line on standard error, unless --quiet. */
+/* Whole lines on standard error, unless --quiet. An empty text prints nothing. */
 void command_note(const char *format, ...) TAPEFLOW_PRINTF(1);
-
-/* A note for each line of the text. */
-void command_note_lines(const char *text);
 
 /* Say why, and exit with status 1 for a failure or 2 for a wrong call. */
 _Noreturn void command_stop(int status, const char *format, ...) TAPEFLOW_PRINTF(2);

@@ -21,7 +21,7 @@ static const option_entry options[] = {
            .low = 2, .high = FLOW_MAX_TRANSPORT_ROWS),
     NUMBER(comparing.seed, "seed", "N", "of the rows and directions that are drawn (0)"),
     NUMBER(as_json, "json", NULL, "print JSON"),
-    TEXT(plot_path, "plot", "FILE", "draw the two sets side by side, as .png or .svg"),
+    OUTPUT(plot_path, "plot", "FILE", "draw the two sets side by side, as .png or .svg"),
     {{0}}};
 
 static const command tool = {
@@ -86,9 +86,9 @@ static void draw_sets(const flow_codec *codec, int64_t rows, const double *sampl
 
 int main(int argc, char **argv)
 {
-    char **paths = command_parse(&tool, argc, argv).operands;
+    char **paths = command_parse(&tool, argc, argv);
     plot_check(plot_path);
-    command_check_outputs(&plot_path, 1, (const char *const *)paths, 2);
+    command_check_outputs();
     /* A built-in set gives rows that neither training nor the other operand has. */
     reading.builtin_seed = ad_stream_named(comparing.seed, "reference", 0).key;
     flow_table *reference = input_table(paths[1], reading);

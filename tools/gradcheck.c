@@ -37,7 +37,7 @@ static const command tool = {
 static void report(const char *name, double error, bool passed, void *user)
 {
     (void)user;
-    if (command_speaks() || !passed)
+    if (!command_quiet || !passed)
         printf("%-6s %8.1e  %s: %s\n", passed ? "ok" : "FAILED", error, checked, name);
 }
 
@@ -98,7 +98,7 @@ static void check_everything(void)
 int main(int argc, char **argv)
 {
     recipe = flow_recipe_defaults();
-    const char *path = command_parse(&tool, argc, argv).operands[0];
+    const char *path = command_parse(&tool, argc, argv)[0];
     recipe_options_finish();
     check.report = report;
     int choices =

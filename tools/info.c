@@ -56,7 +56,7 @@ static void print_description(const char *text)
 
 int main(int argc, char **argv)
 {
-    const char *path = command_parse(&tool, argc, argv).operands[0];
+    const char *path = command_parse(&tool, argc, argv)[0];
     if (plugin_path)
         flow_model_free(input_model(path));
     ad_error error;

@@ -18,14 +18,14 @@ flow_table *input_table(const char *name, flow_read_options options)
     ad_error error;
     flow_table *table = flow_table_read(name, &options, &error);
     command_check(table, &error);
-    command_note_lines(flow_table_notes(table));
+    command_note("%s", flow_table_notes(table));
     return table;
 }
 
 const char *plugin_path;
 
 const option_entry plugin_options[] = {
-    TEXT(plugin_path, "arch", "PLUGIN.so", "the plug-in that the model was trained with"), {{0}}};
+    INPUT(plugin_path, "arch", "PLUGIN.so", "the plug-in that the model was trained with"), {{0}}};
 
 nn_field input_plugin(void)
 {

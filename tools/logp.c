@@ -16,11 +16,11 @@ static int divergence;
 
 static const option_entry options[] = {
     HEADING("Rows"),
-    TEXT(output, "output", "FILE", ".csv or .npy (CSV on standard output)"),
+    OUTPUT(output, "output", "FILE", ".csv or .npy (CSV on standard output)"),
     TEXT(reading.keep, "keep", "A,B", "copy these columns of DATA to the output"),
     TEXT(reading.columns, "columns", "A,B", "read only these columns"),
     LIST(reading.where, "where", "COLUMN=VALUE", "score only the matching rows"),
-    TEXT(reading.labels, "labels", "FILE", "a class for each row or image"),
+    INPUT(reading.labels, "labels", "FILE", "a class for each row or image"),
     INCLUDE(input_options),
     INCLUDE(plugin_options),
     HEADING("Method"),
@@ -78,7 +78,7 @@ static void summarise(const double *scores, int64_t rows)
         command_note("The model cannot produce %" PRId64 " of the rows, first row %" PRId64
                      ". They get -inf, and the mean leaves them out.",
                      rows - finite, first_impossible + 1);
-    command_note_lines(report.notes);
+    command_note("%s", report.notes);
     if (report.pooled_rows)
         command_note("%" PRId64
                      " of the rows have a rare or unknown text, which is scored as (other).",
@@ -108,11 +108,10 @@ static void take_divergence(void)
 int main(int argc, char **argv)
 {
     scoring.solve = flow_sample_defaults();
-    char **operands = command_parse(&tool, argc, argv).operands;
+    char **operands = command_parse(&tool, argc, argv);
     solver_options_finish(&scoring.solve, false);
     take_divergence();
-    const char *inputs[] = {operands[0], operands[1], reading.labels, plugin_path};
-    command_check_outputs(&output, 1, inputs, COUNT(inputs));
+    command_check_outputs();
     flow_model *model = input_model(operands[0]);
     reading.like = flow_model_codec(model);
     flow_table *table = input_table(operands[1], reading);

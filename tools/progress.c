@@ -20,7 +20,7 @@ progress progress_start(const char *unit, int64_t first, int64_t total)
 
 bool progress_due(const progress *bar)
 {
-    return command_speaks() && omp_get_wtime() >= bar->next_report;
+    return !command_quiet && omp_get_wtime() >= bar->next_report;
 }
 
 void progress_show(progress *bar, int64_t done, const char *detail)

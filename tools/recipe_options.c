@@ -7,15 +7,15 @@ const char *source_name;
 /* Two options can also name a file here. */
 const option_entry network_options[] = {
     HEADING("Network"),
-    TEXT(plugin_path, "arch", "NAME",
-         "mlp, resmlp (for tables), unet (for images), dit, or a plug-in such as ./mine.so"),
+    INPUT(plugin_path, "arch", "NAME",
+          "mlp, resmlp (for tables), unet (for images), dit, or a plug-in such as ./mine.so"),
     RECIPE(recipe, "Network"),
     {{0}}};
 
 const option_entry flow_options[] = {
     HEADING("Path and objective"),
-    TEXT(source_name, "source", "SOURCE",
-         "where the flow starts: normal (the default), uniform, or DATA"),
+    INPUT(source_name, "source", "SOURCE",
+          "where the flow starts: normal (the default), uniform, or DATA"),
     RECIPE(recipe, "Path and objective"),
     {{0}}};
 

@@ -18,25 +18,25 @@ static const option_entry options[] = {
     HEADING("Output"),
     NUMBER(count, "count", "N",
            "how many rows (1000, or 64 images; 1 for each row of --given-file)", .low = 1),
-    TEXT(output, "output", "FILE",
-         ".csv, .npy, or a .png or .svg picture (CSV on standard output)"),
-    TEXT(trajectory_path, "trajectory", "FILE.npy", "write the whole way, as (steps + 1, n, d)"),
-    TEXT(plot_path, "plot", "FILE", "draw samples and trajectories"),
+    OUTPUT(output, "output", "FILE",
+           ".csv, .npy, or a .png or .svg picture (CSV on standard output)"),
+    OUTPUT(trajectory_path, "trajectory", "FILE.npy", "write the whole way, as (steps + 1, n, d)"),
+    OUTPUT(plot_path, "plot", "FILE", "draw samples and trajectories"),
     NUMBER(generate.solve.seed, "seed", "N", "of every draw (a fresh one)"),
     INCLUDE(plugin_options),
     HEADING("Conditions"),
     LIST(generate.given, "given", "COLUMN=VALUE", "fix a condition, a category or the label"),
-    TEXT(given_name, "given-file", "FILE", "fix them to each row of a table in turn"),
+    INPUT(given_name, "given-file", "FILE", "fix them to each row of a table in turn"),
     NUMBER(generate.solve.guidance, "guidance", "W",
            "above 1, favours what is typical of the conditions (1)", .low = -1e3, .high = 1e3),
     HEADING("Moving points"),
-    TEXT(from_name, "from", "DATA", "move these rows, in order, instead of noise"),
+    INPUT(from_name, "from", "DATA", "move these rows, in order, instead of noise"),
     NUMBER(reverse, "reverse", NULL, "move them from the data back towards the source"),
     NUMBER(generate.solve.from, "start", "T", "they lie on the flow at time T", .high = 1),
     NUMBER(generate.solve.to, "until", "T", "stop at time T, and do not round", .high = 1),
     TEXT(reading.columns, "columns", "A,B", "read only these columns"),
     LIST(reading.where, "where", "COLUMN=VALUE", "read only the matching rows"),
-    TEXT(reading.labels, "labels", "FILE", "a class for each row of --from"),
+    INPUT(reading.labels, "labels", "FILE", "a class for each row of --from"),
     INCLUDE(input_options),
     INCLUDE(solver_options),
     NUMBER(generate.solve.diffusion, "sde", "EPSILON", "add this much diffusion on the way"),
@@ -56,7 +56,7 @@ static const command tool = {
     1,
     options};
 
-static void check_call(const char *model_path)
+static void check_call(void)
 {
     command_only_if(from_name, "reverse start labels", "needs --from");
     command_only_if(from_name || given_name, "columns where " INPUT_OPTION_NAMES,
@@ -78,9 +78,7 @@ static void check_call(const char *model_path)
                        reverse ? "" : "out");
     plot_check(plot_is_picture(output) ? output : NULL);
     plot_check(plot_path);
-    const char *outputs[] = {output, trajectory_path, plot_path};
-    const char *inputs[] = {model_path, from_name, given_name, reading.labels, plugin_path};
-    command_check_outputs(outputs, COUNT(outputs), inputs, COUNT(inputs));
+    command_check_outputs();
 }
 
 /* Reads --from or --given-file, if there is one, and settles the number of rows. */
@@ -154,7 +152,7 @@ static void report_solver(flow_generator *generator)
     double evaluations = (double)flow_sampler_evaluations(sampler) / (double)count, error;
     command_note("%" PRId64 " rows by %s, with %.4g network evaluations each.", count,
                  flow_solver_names[flow_sampler_settings(sampler).solver], evaluations);
-    if (command_speaks() && generate.solve.diffusion == 0 &&
+    if (!command_quiet && generate.solve.diffusion == 0 &&
         flow_generator_error(generator, count / 50 + 1, &error, NULL))
         command_note("The solver's error is about %.1e in the model's coordinates.", error);
 }
@@ -162,8 +160,8 @@ static void report_solver(flow_generator *generator)
 int main(int argc, char **argv)
 {
     generate = flow_generate_defaults();
-    const char *model_path = command_parse(&tool, argc, argv).operands[0];
-    check_call(model_path);
+    const char *model_path = command_parse(&tool, argc, argv)[0];
+    check_call();
     flow_model *model = input_model(model_path);
     if (!command_given("seed")) {
         uint32_t fresh;
@@ -184,7 +182,7 @@ int main(int argc, char **argv)
     command_check(generator, &error);
     double *samples =
         write_rows(generator, model, plot_path || plot_is_picture(output) ? shown : 0);
-    command_note_lines(flow_generator_notes(generator));
+    command_note("%s", flow_generator_notes(generator));
     report_solver(generator);
     if (plot_is_picture(output))
         figure_write(output, model, &(figure_parts){.samples = samples, .sample_count = shown});

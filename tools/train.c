@@ -20,7 +20,7 @@ static const option_entry options[] = {
     LIST(reading.types, "type", "COLUMN=TYPE",
          "real, integer, category, date, date-dmy, date-mdy or ignore"),
     TEXT(reading.condition, "condition", "A,B", "columns that the model is given"),
-    TEXT(reading.labels, "labels", "FILE", "a class for each row or image"),
+    INPUT(reading.labels, "labels", "FILE", "a class for each row or image"),
     TEXT(reading.entity, "entity", "COLUMN", "whose row it is (an identifier that repeats)"),
     NUMBER(reading.keep_rare, "keep-rare", NULL,
            "store rare texts, instead of pooling them as (other)"),
@@ -30,18 +30,18 @@ static const option_entry options[] = {
     RECIPE(recipe, "Data"),
     INCLUDE(input_options),
     INCLUDE(flow_options),
-    TEXT(teacher_path, "reflow", "MODEL", "learn straighter paths from this model's pairs"),
+    INPUT(teacher_path, "reflow", "MODEL", "learn straighter paths from this model's pairs"),
     INCLUDE(network_options),
     HEADING("Optimiser"),
     RECIPE(recipe, "Optimiser"),
     HEADING("Run"),
-    TEXT(training.fit.path, "output", "MODEL", "the safetensors file to write"),
+    OUTPUT(training.fit.path, "output", "MODEL", "the safetensors file to write"),
     NUMBER(resume, "resume", NULL, "go on with MODEL, from the same data and options"),
     NUMBER(force, "force", NULL, "replace MODEL"),
     NUMBER(training.fit.checkpoint_every, "checkpoint-every", "N",
            "save every N steps (at least once a minute)", .low = 1),
-    TEXT(training.log, "log", "FILE.csv", "write the losses"),
-    TEXT(training.plot, "plot", "FILE", "draw data, samples, trajectories and losses"),
+    OUTPUT(training.log, "log", "FILE.csv", "write the losses"),
+    OUTPUT(training.plot, "plot", "FILE", "draw data, samples, trajectories and losses"),
     RECIPE(recipe, "Run"),
     {{0}}};
 
@@ -66,7 +66,7 @@ static bool file_exists(const char *path)
     return stat(path, &status) == 0 && !nn_file_is_direct(path);
 }
 
-static void check_call(const char *data, bool writes)
+static void check_call(bool writes)
 {
     const char *path = training.fit.path;
     if (!path || strcmp(path, "-") == 0)
@@ -86,9 +86,7 @@ static void check_call(const char *data, bool writes)
     plot_check(training.plot);
     if (!writes)
         return;
-    const char *outputs[] = {path, training.log, training.plot};
-    const char *inputs[] = {data, source_name, reading.labels, teacher_path, plugin_path};
-    command_check_outputs(outputs, COUNT(outputs), inputs, COUNT(inputs));
+    command_check_outputs();
     if (!nn_file_is_direct(training.log)) /* a pipe's reader would take the check for the log */
         training_check_log(training.log);
     ad_error error;
@@ -144,23 +142,22 @@ static flow_model *open_model(const flow_task *task)
 int main(int argc, char **argv)
 {
     recipe = flow_recipe_defaults();
-    const char *data_name = command_parse(&tool, argc, argv).operands[0];
+    const char *data_name = command_parse(&tool, argc, argv)[0];
     recipe_options_finish();
     nn_team team = training.fit.team = team_join();
-    if (team.rank > 0)
-        command_silence();
-    check_call(data_name, team.rank == 0);
+    command_quiet |= team.rank > 0;
+    check_call(team.rank == 0);
 
     nn_field field = input_plugin();
     flow_model *teacher = teacher_path ? load_teacher() : NULL;
-    reading.like = teacher ? flow_model_codec(teacher) : NULL;
+    reading.like = flow_model_codec(teacher);
     flow_table *data = input_table(data_name, reading);
     flow_table *source = source_name ? read_source(data, data_name) : NULL;
     flow_task task = {data, source, teacher, field};
     flow_model *model = open_model(&task);
     recipe_options_check_used(flow_model_recipe(model));
     command_note("%s has %" PRId64 " rows:", data_name, flow_table_rows(data));
-    command_note_lines(flow_codec_describe(flow_model_codec(model)));
+    command_note("%s", flow_codec_describe(flow_model_codec(model)));
 
     bool finished = training_run(model, &task, &training);
     team_leave(team);

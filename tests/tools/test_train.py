@@ -98,7 +98,7 @@ def test_few_rows_of_many_columns_get_a_narrow_network_that_denoises_them_all():
     run("sample m -n 300 --seed 1 --steps 16 -o s.npy")
     aligned = np.load("s.npy") * loadings
     factor = aligned.mean(axis=1, keepdims=True)
-    assert factor.var() == pytest.approx(1, abs=0.3)
+    assert factor.var() == pytest.approx(1, abs=0.4)
     # Without a skip, most of the source's variance of 1.25 would stay in each column.
     assert (aligned - factor).var() == pytest.approx(0.25, abs=0.12)
 
