@@ -4,9 +4,7 @@ library_sources += files(
   'couplings/exact.c',
   'couplings/pairing.c',
   'couplings/sinkhorn.c',
-  'definition.c',
   'mixture.c',
-  'network.c',
   'objectives/data.c',
   'objectives/denoiser.c',
   'objectives/meanflow.c',
@@ -34,9 +32,12 @@ library_sources += files(
   'solvers/tokens.c',
   'spaces/flat.c',
   'spaces/sphere.c',
-  'spaces/state.c',
   'spaces/tokens.c',
   'spaces/torus.c',
+  'spec.c',
+  'state/network.c',
+  'state/state.c',
+  'state/workspace.c',
   'training/batches.c',
   'training/draws.c',
   'training/gradient_check.c',
@@ -48,7 +49,6 @@ library_sources += files(
   'transport/costs.c',
   'transport/distances.c',
   'transport/sinkhorn.c',
-  'workspace.c',
 )
 library_dependencies += dependency('libxxhash')
 subdir('table')

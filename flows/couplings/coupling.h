@@ -2,7 +2,7 @@
 #ifndef FLOWS_COUPLINGS_COUPLING_H
 #define FLOWS_COUPLINGS_COUPLING_H
 
-#include "flows/definition.h"
+#include "flows/state/definition.h"
 #include "flows/transport/plans.h"
 #include <tapeflow/flows/trainer.h>
 

@@ -2,7 +2,7 @@
 #ifndef FLOWS_COUPLINGS_DRAWS_H
 #define FLOWS_COUPLINGS_DRAWS_H
 
-#include "flows/network.h"
+#include "flows/state/network.h"
 #include <tapeflow/flows/sampler.h>
 
 static inline bool flow_feed_present(const flow_feed *feed)

@@ -8,8 +8,7 @@ bool flow_has_single_noise(const flow_definition *flow, const char *prediction, 
     return (flow_path_is_affine(path) && (!has_gamma || flow->source_is_noise)) ||
            ad_fail(error, "%s prediction does not determine the velocity here, since %s%s",
                    prediction, has_gamma ? "the path has a gamma and " : "",
-                   has_gamma ? flow_why_source_is_not_noise(flow)
-                             : "the path has parts of its own");
+                   has_gamma ? flow->why_not_noise : "the path has parts of its own");
 }
 
 static bool prepare(flow_definition *flow, ad_tape *tape, ad_error *error)

@@ -6,7 +6,7 @@ static bool prepare(flow_definition *flow, ad_tape *tape, ad_error *error)
     (void)tape;
     return flow->source_is_noise || flow_path_has_gamma(&flow->spec.path) ||
            ad_fail(error, "a denoiser needs normal noise on the path, but %s: add a gamma",
-                   flow_why_source_is_not_noise(flow));
+                   flow->why_not_noise);
 }
 
 static ad_tensor target(const flow_example *example)

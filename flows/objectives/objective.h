@@ -2,7 +2,7 @@
 #ifndef FLOWS_OBJECTIVES_OBJECTIVE_H
 #define FLOWS_OBJECTIVES_OBJECTIVE_H
 
-#include "flows/network.h"
+#include "flows/state/network.h"
 #include <tapeflow/flows/trainer.h>
 
 /* One term's entries of some points on the path. Each tensor is [rows, size]. */

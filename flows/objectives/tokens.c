@@ -1,5 +1,6 @@
 /* The network gives the logits of each token's posterior p(x1 | x_t). A token then jumps to y at
  * the rate p(y) alpha' / (1 - alpha). */
+#include "flows/spaces/tokens.h"
 #include "flows/objectives/objective.h"
 
 /* Keeps that rate finite where a schedule has been rounded to 1. */

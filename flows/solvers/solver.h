@@ -3,6 +3,7 @@
 #define FLOWS_SOLVERS_SOLVER_H
 
 #include "flows/solvers/field.h"
+#include "flows/spec.h"
 
 enum { FLOW_MOST_STAGES = 7 };
 

@@ -1,5 +1,5 @@
 /* Tokens on the mixture path: each is x1's with probability alpha, and otherwise still x0's. */
-#include "flows/spaces/state.h"
+#include "flows/spaces/tokens.h"
 
 static ad_tensor draw_masks(const flow_block *block, ad_tape *tape, ad_stream stream,
                             int64_t first_row, ad_shape shape)

@@ -4,6 +4,7 @@
 
 #include "flows/couplings/pairing.h"
 #include "flows/objectives/objective.h"
+#include "flows/spec.h"
 
 /* It points into itself, so it must stay where it is initialised. */
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef FLOWS_TRANSPORT_COSTS_H
 #define FLOWS_TRANSPORT_COSTS_H
 
-#include "flows/workspace.h"
+#include "flows/state/workspace.h"
 
 /* Marks a static function whose loops are also compiled for AVX2, and chosen at load time. */
 #ifdef __x86_64__

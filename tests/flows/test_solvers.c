@@ -1,5 +1,7 @@
 /* The solvers on fields whose flows are known, and the sampler's contracts. */
 #include "tests/flows/fields.h"
+#include <sys/wait.h>
+#include <unistd.h>
 
 static ad_error error;
 
@@ -225,9 +227,34 @@ TEST(guidance_extrapolates_from_the_unconditional_velocity)
                  error, "not one of 0 to 2");
 }
 
+TEST(a_child_of_fork_samples_as_its_parent_does)
+{
+    enum { ROWS = 64 };
+    static double x[2][ROWS * 2];
+    flow_spec mlp = mlp_spec(2, 8, 1);
+    nn_params *weights = random_params(&mlp, AD_F32, 1);
+    flow_sample_options options = sample_options(FLOW_MIDPOINT, 4);
+    options.compute.threads = 2;
+    run(flow_sample, &mlp, weights, options, (flow_points){0, ROWS, x[0]});
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(60); /* it would otherwise wait for ever for threads that it does not have */
+        bool same =
+            try_call(flow_sample, &mlp, weights, options, (flow_points){0, ROWS, x[1]}, NULL) > 0;
+        for (int i = 0; i < ROWS * 2; i++)
+            same &= x[0][i] == x[1][i];
+        _exit(!same);
+    }
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    nn_params_free(weights);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_child_of_fork_samples_as_its_parent_does),
         cmocka_unit_test(fixed_steps_converge_at_their_order),
         cmocka_unit_test(dopri5_meets_its_tolerance_at_the_fifth_order),
         cmocka_unit_test(trajectories_are_at_equal_intervals_and_change_nothing),

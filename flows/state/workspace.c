@@ -1,4 +1,4 @@
-#include "flows/workspace.h"
+#include "flows/state/workspace.h"
 #include "ad/support.h"
 #include <string.h>
 

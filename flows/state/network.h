@@ -1,9 +1,9 @@
 /* How a flow calls its network, and reads the result. */
-#ifndef FLOWS_NETWORK_H
-#define FLOWS_NETWORK_H
+#ifndef FLOWS_STATE_NETWORK_H
+#define FLOWS_STATE_NETWORK_H
 
-#include "flows/spaces/state.h"
-#include "flows/workspace.h"
+#include "flows/state/state.h"
+#include "flows/state/workspace.h"
 
 /* What rows are conditioned on. What a flow does not take is absent. */
 typedef struct {

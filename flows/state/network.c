@@ -1,4 +1,4 @@
-#include "flows/network.h"
+#include "flows/state/network.h"
 
 static void add_blocks(nn_network *network, const flow_spec *spec)
 {
@@ -32,14 +32,6 @@ nn_network flow_network(const flow_spec *spec)
     if (spec->condition_dropout && !network.classes && network.conditions > spec->kept_conditions)
         network.classes = 1;
     return network;
-}
-
-nn_params *flow_init(const flow_spec *spec, ad_dtype dtype, uint64_t seed, ad_error *error)
-{
-    if (!flow_check(spec, FLOW_FOR_TRAINING, error))
-        return NULL;
-    nn_network network = flow_network(spec);
-    return nn_network_init(&network, dtype, seed, error);
 }
 
 static ad_tensor rows_or_zeros(ad_tape *tape, flow_picks rows, flow_array_type type,

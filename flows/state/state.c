@@ -1,4 +1,4 @@
-#include "flows/spaces/state.h"
+#include "flows/state/state.h"
 #include <inttypes.h>
 #include <math.h>
 
@@ -16,7 +16,7 @@ void flow_join_add(flow_join *join, ad_tensor piece)
 ad_tensor flow_join_end(const flow_join *join)
 {
     if (!join->pieces)
-        return ad_tape_fail_as(join->tape, AD_ERROR_MEMORY, "out of memory");
+        return ad_tape_fail(join->tape, "the tape has failed already");
     if (join->count <= 1)
         return join->count ? join->pieces[0] : AD_NONE;
     return ad_concat_all(join->count, join->pieces, -1);

@@ -1,7 +1,7 @@
 /* What one thread needs beside the network's tape: a float64 tape for exact arithmetic, and memory
  * for plain arrays. A failure of either sticks to that tape, to be checked once. */
-#ifndef FLOWS_WORKSPACE_H
-#define FLOWS_WORKSPACE_H
+#ifndef FLOWS_STATE_WORKSPACE_H
+#define FLOWS_STATE_WORKSPACE_H
 
 #include "ad/arena.h"
 #include <tapeflow/ad.h>

@@ -1,8 +1,8 @@
 /* What a space does for one block, done for whole rows [rows, d]. */
-#ifndef FLOWS_SPACES_STATE_H
-#define FLOWS_SPACES_STATE_H
+#ifndef FLOWS_STATE_STATE_H
+#define FLOWS_STATE_STATE_H
 
-#include "flows/definition.h"
+#include "flows/state/definition.h"
 
 /* The term's own entries of x, which may be absent. */
 static inline ad_tensor flow_entries(const flow_term *term, ad_tensor x)
@@ -54,9 +54,6 @@ ad_tensor flow_square_distance(const flow_definition *flow, ad_tensor a, ad_tens
 
 /* Fails the tape if the space refuses the block, or its path does not join the two ends. */
 void flow_examine_space(const flow_block *block, ad_tape *tape);
-
-/* 1 where two tokens differ, else 0. */
-ad_tensor flow_tokens_differ(ad_tensor a, ad_tensor b);
 
 typedef enum {
     FLOW_KNOWN_ENTRIES, /* the others are not read */

@@ -1,8 +1,9 @@
 /* Which flows are valid for which use, and why the others are not. */
+#include "flows/spec.h"
 #include "ad/error.h"
 #include "flows/couplings/coupling.h"
 #include "flows/objectives/objective.h"
-#include "flows/workspace.h"
+#include "flows/state/workspace.h"
 #include <stdlib.h>
 
 enum { MOST_VOCABULARY = 1 << 20, MOST_OUTPUTS = 1 << 28 };
@@ -10,7 +11,7 @@ enum { MOST_VOCABULARY = 1 << 20, MOST_OUTPUTS = 1 << 28 };
 const char *const flow_source_names[] = {"normal", "uniform", "data", NULL};
 const char *const flow_verdict_names[] = {"met", "not met", "unknown", NULL};
 
-const char *flow_why_source_is_not_noise(const flow_definition *flow)
+static const char *why_source_is_not_noise(const flow_definition *flow)
 {
     if (!flow->is_plain)
         return "the state is not flat";
@@ -107,7 +108,8 @@ static bool list_blocks(flow_definition *flow, const flow_spec *spec, ad_error *
     }
     flow->term_count = count;
     flow->is_plain = count == 1 && flow_is_flat(&flow->terms->block);
-    flow->source_is_noise = !flow_why_source_is_not_noise(flow);
+    flow->why_not_noise = why_source_is_not_noise(flow);
+    flow->source_is_noise = !flow->why_not_noise;
     return true;
 }
 
@@ -163,8 +165,7 @@ bool flow_allows(const flow_definition *flow, flow_purpose use, ad_error *error)
     if (use == FLOW_FOR_SDE && !flow_learnt_noise(flow) && !flow->source_is_noise)
         return ad_fail(
             error, "the SDE needs the score, which does not follow from the velocity since %s%s",
-            flow_why_source_is_not_noise(flow),
-            flow->is_plain ? ": train with a gamma and a denoiser" : "");
+            flow->why_not_noise, flow->is_plain ? ": train with a gamma and a denoiser" : "");
     return true;
 }
 
@@ -174,6 +175,14 @@ bool flow_check(const flow_spec *spec, flow_purpose use, ad_error *error)
     bool ok = flow_define(&flow, spec, error) && flow_allows(&flow, use, error);
     flow_release(&flow);
     return ok;
+}
+
+nn_params *flow_init(const flow_spec *spec, ad_dtype dtype, uint64_t seed, ad_error *error)
+{
+    if (!flow_check(spec, FLOW_FOR_TRAINING, error))
+        return NULL;
+    nn_network network = flow_network(spec);
+    return nn_network_init(&network, dtype, seed, error);
 }
 
 flow_verdict flow_regularity(const flow_spec *spec, const char **reason)
@@ -190,7 +199,7 @@ flow_verdict flow_regularity(const flow_spec *spec, const char **reason)
         *reason = "it is known only for mlp and resmlp, in flat space";
         return FLOW_UNKNOWN;
     }
-    if (activation == NN_ELU || activation == NN_SELU || activation == NN_RELU) {
+    if (!nn_activation_is_smooth(activation)) {
         *reason = "the network is globally Lipschitz, but its activation is not smooth at 0";
         return FLOW_NOT_MET;
     }
