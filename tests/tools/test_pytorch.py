@@ -26,8 +26,9 @@ def assert_same_velocity(model, velocity):
     assert np.abs(expected).max() > 0.1 and error < 1e-5
 
 
-def test_pytorch_rebuilds_a_models_velocity():
-    run("train moons -o m --scale none --steps 200")
+@pytest.mark.parametrize("skip", ["off", "on"])
+def test_pytorch_rebuilds_a_models_velocity(skip):
+    run(f"train moons -o m --scale none --steps 200 --skip {skip}")
     script = {}
     exec(listing("velocity.py"), script)
     assert_same_velocity("m", script["load_velocity"]("m"))
