@@ -28,15 +28,15 @@ static plot_set table_rows(const flow_model *model, const figure_parts *parts)
     int64_t total = flow_table_rows(parts->table);
     int64_t rows =
         smaller(total, layout->item.rank > 1 ? parts->sample_count : figure_most_samples(model));
-    ad_error error;
-    flow_dataset *dataset =
-        flow_dataset_create(flow_model_codec(model), parts->table, FLOW_USE_POINTS, &error);
-    command_check(dataset, &error);
-    double *values = command_alloc(rows, layout->value_count * sizeof *values);
+    int64_t *shown = command_alloc(rows, sizeof *shown);
     for (int64_t i = 0; i < rows; i++)
-        flow_dataset_values(dataset, &(int64_t){i * total / rows}, 1,
-                            values + i * layout->value_count);
-    flow_dataset_free(dataset);
+        shown[i] = i * total / rows;
+    double *values = command_alloc(rows, layout->value_count * sizeof *values);
+    ad_error error;
+    command_check(
+        flow_codec_values(flow_model_codec(model), parts->table, shown, rows, values, &error),
+        &error);
+    free(shown);
     return (plot_set){parts->table_label, rows, values};
 }
 

@@ -1,20 +1,5 @@
 /* A codec's life and layout. */
 #include "flows/columns/codec.h"
-#include "flows/table/grow.h"
-
-/* A category with more states is told to the network as this many pseudo-random signs. */
-enum { MOST_FEATURES = 32 };
-
-flow_modelled flow_blank_column(void)
-{
-    return (flow_modelled){.precision = {.lowest = -INFINITY, .highest = INFINITY},
-                           .warp = flow_warp_affine(0, 1),
-                           .pool = -1,
-                           .constant = NAN,
-                           .frequent = NAN,
-                           .soft_lowest = -INFINITY,
-                           .soft_highest = INFINITY};
-}
 
 flow_codec *flow_codec_create(int64_t column_count, ad_error *error)
 {
@@ -23,7 +8,7 @@ flow_codec *flow_codec_create(int64_t column_count, ad_error *error)
         codec->columns = flow_zeros(column_count, sizeof *codec->columns);
     if (!codec || !codec->columns) {
         free(codec);
-        flow_no_memory(error);
+        ad_no_memory(error);
         return NULL;
     }
     codec->pixel = flow_blank_column();
@@ -32,23 +17,13 @@ flow_codec *flow_codec_create(int64_t column_count, ad_error *error)
     return codec;
 }
 
-static void clear_column(flow_modelled *column)
-{
-    free(column->name);
-    free(column->why_ignored);
-    free(column->knots);
-    free(column->level_numbers);
-    free(column->spellings);
-    flow_words_clear(&column->levels);
-}
-
 void flow_codec_free(flow_codec *codec)
 {
     if (!codec)
         return;
     for (int i = 0; i < codec->column_count; i++)
-        clear_column(&codec->columns[i]);
-    clear_column(&codec->pixel);
+        flow_modelled_clear(&codec->columns[i]);
+    flow_modelled_clear(&codec->pixel);
     flow_joint_clear(&codec->joint);
     free(codec->columns);
     free(codec->column_of_value);
@@ -56,31 +31,12 @@ void flow_codec_free(flow_codec *codec)
     free(codec);
 }
 
-static int32_t count_states(const flow_modelled *column)
-{
-    if (column->type == FLOW_IGNORED || column->empty_share == 1)
-        return 1;
-    int32_t filled = column->type == FLOW_CATEGORY ? column->levels.count
-                     : column->bin_count           ? column->bin_count
-                                                   : 1 + !isnan(column->frequent);
-    return filled + (column->empty_share > 0);
-}
-
-static int count_features(const flow_modelled *column)
-{
-    if (column->bin_count)
-        return 1 + (column->empty_share > 0);
-    if (column->type != FLOW_CATEGORY || column->states == 1)
-        return column->states - 1;
-    return column->states < MOST_FEATURES ? column->states : MOST_FEATURES;
-}
-
 static void choose_class(flow_codec *codec)
 {
     codec->class_column = -1;
     for (int i = 0; i < codec->column_count; i++) {
         const flow_modelled *column = &codec->columns[i];
-        if (column->type == FLOW_CATEGORY && column->is_condition &&
+        if (column->kind == &flow_category_kind && column->is_condition &&
             (codec->class_column < 0 || column->is_label)) {
             codec->class_column = i;
             codec->layout.class_count = column->states;
@@ -95,7 +51,8 @@ static void place_features(flow_codec *codec, bool conditions)
         if (column->is_condition != conditions)
             continue;
         column->feature = codec->layout.condition_count;
-        column->feature_count = i == codec->class_column ? 0 : count_features(column);
+        if (i == codec->class_column)
+            column->feature_count = 0;
         codec->layout.condition_count += column->feature_count;
     }
 }
@@ -107,16 +64,16 @@ bool flow_codec_lay_out(flow_codec *codec, ad_error *error)
     joint->states = flow_zeros(codec->column_count, sizeof *joint->states);
     codec->column_of_value = flow_zeros(codec->column_count, sizeof *codec->column_of_value);
     if (!joint->states || !codec->column_of_value)
-        return flow_no_memory(error);
+        return ad_no_memory(error);
     int pixels = codec->images.item.rank ? (int)ad_shape_size(codec->images.item) : 0, labels = 0;
-    layout->value_count = pixels;
+    layout->value_count = codec->pixel_count = pixels;
     for (int i = 0; i < codec->column_count; i++) {
         flow_modelled *column = &codec->columns[i];
-        if (column->type == FLOW_CATEGORY && !flow_index_levels(column))
-            return flow_no_memory(error);
-        column->states = count_states(column);
-        column->value = column->type == FLOW_IGNORED ? -1 : layout->value_count++;
-        column->coordinate = flow_is_moved(column) ? codec->coordinate_count++ : -1;
+        if (!column->why_ignored && !column->kind->prepare(column))
+            return ad_no_memory(error);
+
+        column->value = column->why_ignored ? -1 : layout->value_count++;
+        column->coordinate = column->is_moved ? codec->coordinate_count++ : -1;
         column->variable = column->states > 1 ? joint->count++ : -1;
         if (column->variable >= 0)
             joint->states[column->variable] = column->states;
@@ -131,9 +88,9 @@ bool flow_codec_lay_out(flow_codec *codec, ad_error *error)
     layout->point = pixels ? codec->images.point
                            : AD_SHAPE(codec->coordinate_count ? codec->coordinate_count : 1);
     layout->item = pixels ? codec->images.item : AD_SHAPE(layout->value_count - labels);
-    layout->lowest = codec->pixel.precision.lowest;
-    layout->highest = codec->pixel.precision.highest;
-    return true;
+    layout->lowest = codec->pixel.grid.lowest;
+    layout->highest = codec->pixel.grid.highest;
+    return flow_codec_write_description(codec, error);
 }
 
 const flow_layout *flow_codec_layout(const flow_codec *codec)
@@ -152,9 +109,8 @@ const flow_modelled *flow_codec_entity(const flow_codec *codec)
 
 const flow_modelled *flow_codec_column(const flow_codec *codec, int value)
 {
-    int pixels = codec->images.item.rank ? (int)ad_shape_size(codec->images.item) : 0;
-    return value >= pixels && value < codec->layout.value_count
-               ? &codec->columns[codec->column_of_value[value - pixels]]
+    return value >= codec->pixel_count && value < codec->layout.value_count
+               ? &codec->columns[codec->column_of_value[value - codec->pixel_count]]
                : &codec->pixel;
 }
 
@@ -168,15 +124,30 @@ const char *flow_codec_category(const flow_codec *codec, int value, double decod
     if (!codec)
         return NULL;
     const flow_modelled *column = flow_codec_column(codec, value);
-    int32_t state = column->type == FLOW_CATEGORY ? flow_state_of(column, decoded) : -1;
+    int32_t state = column->levels.count ? flow_state_of(column, decoded) : -1;
     return state >= 0 && state < column->levels.count ? flow_words_at(&column->levels, state).at
                                                       : NULL;
 }
 
-int flow_codec_value_of(const flow_codec *codec, int coordinate)
+const char *flow_codec_text(const flow_codec *codec, int value, double decoded, char *buffer)
 {
-    for (int i = 0; codec && coordinate >= 0 && i < codec->column_count; i++)
-        if (codec->columns[i].coordinate == coordinate)
-            return codec->columns[i].value;
-    return -1;
+    const flow_modelled *column = flow_codec_column(codec, value);
+    const flow_notation *notation = column->kind->type.notation;
+    if (notation == &flow_number_notation)
+        return NULL;
+    if (notation->format) {
+        notation->format(decoded, flow_grid_step(&column->grid), buffer);
+        return buffer;
+    }
+    const char *level = flow_codec_category(codec, value, decoded);
+    return level ? level : "";
+}
+
+flow_element flow_codec_element(const flow_codec *codec, bool rounded)
+{
+    if (codec->pixel_count && codec->element == FLOW_UINT8 && rounded)
+        return FLOW_UINT8;
+    bool fits_float = codec->element == FLOW_FLOAT32 || codec->element == FLOW_FLOAT16 ||
+                      (codec->pixel_count && flow_element_size(codec->element) <= 2);
+    return fits_float ? FLOW_FLOAT32 : FLOW_FLOAT64;
 }

@@ -1,15 +1,15 @@
 /* Learning a codec from a table. */
-#include "flows/columns/codec.h"
-#include "flows/table/grow.h"
+#include "flows/columns/dataset.h"
 
 enum { JOINT_ROWS = 200000, JOINT_STATES = 20000000 };
 
-static bool declare_column(flow_modelled *column, const flow_column *from)
+static bool declare_column(flow_modelled *column, const flow_table *data, const flow_column *from)
 {
     column->name = strdup(from->name);
     const char *why = flow_why_left_out(from);
-    column->type = why ? FLOW_IGNORED : from->type;
+    column->kind = why ? &flow_ignored_kind : flow_kind_for((flow_numbers){data, from});
     column->is_condition = from->is_condition && !why;
+    column->is_moved = flow_is_numeric(column) && !column->is_condition; /* until it is fitted */
     column->is_label = from->is_label;
     column->is_entity = from->is_entity;
     if (why && asprintf(&column->why_ignored, "%s%s", why,
@@ -18,39 +18,34 @@ static bool declare_column(flow_modelled *column, const flow_column *from)
     return column->name && (column->why_ignored || !why);
 }
 
-static bool fit_column(flow_codec *codec, int index, const flow_table *data, flow_numbers source,
-                       ad_error *error)
-{
-    flow_modelled *column = &codec->columns[index];
-    const flow_column *from = &data->columns[index];
-    if (column->type == FLOW_IGNORED)
-        return true;
-    if (column->type == FLOW_CATEGORY)
-        return flow_fit_levels(column, data, from) || flow_no_memory(error);
-    if (!source.column || source.column->holds_words || column->is_condition)
-        source.table = NULL;
-    return flow_fit_numbers(column, (flow_numbers){data, from}, source, codec->scale, error);
-}
-
 static bool fit_columns(flow_codec *codec, const flow_table *data, const flow_table *source,
                         ad_error *error)
 {
     int *matches = flow_zeros(codec->column_count, sizeof *matches);
-    bool ok = matches || flow_no_memory(error);
+    if (!matches)
+        return ad_no_memory(error);
+    bool ok = true;
     for (int i = 0; ok && i < codec->column_count; i++)
-        ok = declare_column(&codec->columns[i], &data->columns[i]) || flow_no_memory(error);
+        ok = declare_column(&codec->columns[i], data, &data->columns[i]) || ad_no_memory(error);
     ok = ok && (!source || flow_codec_match(codec, source, FLOW_USE_POINTS, matches, error));
     for (int i = 0; ok && i < codec->column_count; i++) {
-        flow_numbers other = {source,
-                              source && matches[i] >= 0 ? &source->columns[matches[i]] : NULL};
-        ok = fit_column(codec, i, data, other, error);
+        flow_modelled *column = &codec->columns[i];
+        flow_numbers other = {0};
+        if (source && matches[i] >= 0 && column->is_moved &&
+            !source->columns[matches[i]].holds_words)
+            other = (flow_numbers){source, &source->columns[matches[i]]};
+        ok = column->why_ignored ||
+             column->kind->fit(column, (flow_numbers){data, &data->columns[i]}, other,
+                               codec->scale) ||
+             ad_no_memory(error);
     }
     free(matches);
     if (!ok || !codec->images.item.rank)
         return ok;
-    bool is_alike = source && source->images.item.rank;
-    return flow_fit_numbers(&codec->pixel, (flow_numbers){data},
-                            (flow_numbers){is_alike ? source : NULL}, codec->scale, error);
+    codec->pixel.kind = flow_kind_for((flow_numbers){data});
+    return codec->pixel.kind->fit(&codec->pixel, (flow_numbers){data}, (flow_numbers){source},
+                                  codec->scale) ||
+           ad_no_memory(error);
 }
 
 static bool fit_joint(flow_codec *codec, const flow_table *data, ad_error *error)
@@ -59,21 +54,21 @@ static bool fit_joint(flow_codec *codec, const flow_table *data, ad_error *error
     int64_t rows = count ? (int64_t)fmin(JOINT_ROWS, (double)JOINT_STATES / count) : 1;
     rows = rows < data->rows ? rows : data->rows;
     flow_dataset *dataset = flow_dataset_create(codec, data, FLOW_USE_ROWS, error);
-    int32_t *states = dataset ? flow_zeros(rows * count, sizeof *states) : NULL;
-    int32_t *entities = states && data->entities ? flow_zeros(rows, sizeof *entities) : NULL;
-    bool ok = dataset && ((states && (entities || !data->entities)) || flow_no_memory(error));
-    for (int64_t row = 0; ok && entities && row < rows; row++)
-        entities[row] = flow_entity(data, flow_sampled_row(row, rows, data->rows));
-    for (int64_t row = 0; ok && row < rows; row++)
-        for (int i = 0; i < codec->column_count; i++) {
-            const flow_modelled *column = &codec->columns[i];
+    int32_t *states = flow_zeros(rows * (count + 1), sizeof *states); /* and then the entities */
+    for (int64_t i = 0; dataset && states && i < rows; i++) {
+        int64_t row = flow_sampled_row(i, rows, data->rows);
+        states[rows * count + i] = flow_entity(data, row);
+        for (int j = 0; j < codec->column_count; j++) {
+            const flow_modelled *column = &codec->columns[j];
             if (column->variable >= 0)
-                states[row * count + column->variable] = flow_state_of(
-                    column,
-                    flow_dataset_value(dataset, i, flow_sampled_row(row, rows, data->rows)));
+                states[i * count + column->variable] =
+                    flow_state_of(column, flow_dataset_value(dataset, j, row));
         }
-    ok = ok && flow_joint_fit(&codec->joint, states, entities, rows, error);
-    free(entities);
+    }
+    bool ok = dataset &&
+              (states ? flow_joint_fit(&codec->joint, states,
+                                       data->entities ? states + rows * count : NULL, rows, error)
+                      : ad_no_memory(error));
     free(states);
     flow_dataset_free(dataset);
     return ok;
@@ -84,19 +79,20 @@ static bool has_something_to_model(const flow_codec *codec, const flow_table *da
     const flow_modelled *left_out = NULL;
     for (const flow_modelled *column = codec->columns + codec->column_count;
          column-- > codec->columns;) {
-        if (column->type != FLOW_IGNORED && !column->is_condition && column->empty_share < 1)
+        if (!column->why_ignored && !column->is_condition && column->empty_share < 1)
             return true;
-        left_out = column->type == FLOW_IGNORED ? column : left_out;
+        left_out = column->why_ignored ? column : left_out;
     }
     if (codec->images.item.rank)
         return true;
     if (!left_out)
         return ad_fail_as(error, AD_ERROR_DATA, "%s: every column is empty or a condition",
                           data->name);
-    return ad_fail_as(error, AD_ERROR_DATA,
-                      "%s: no column is left to model; \"%.60s\" is left out (%s), and --type "
-                      "can bring it back",
-                      data->name, left_out->name, left_out->why_ignored);
+    return ad_fail_as(
+        error, AD_ERROR_DATA,
+        "%s: no column is left to model; \"%.60s\" is left out (%s), and the option \"type\" "
+        "can bring it back",
+        data->name, left_out->name, left_out->why_ignored);
 }
 
 flow_codec *flow_codec_fit(const flow_table *data, const flow_table *source, flow_scale scale,
@@ -111,8 +107,7 @@ flow_codec *flow_codec_fit(const flow_table *data, const flow_table *source, flo
     codec->element = data->element;
     codec->images = data->images;
     if (fit_columns(codec, data, source, error) && has_something_to_model(codec, data, error) &&
-        flow_codec_lay_out(codec, error) && fit_joint(codec, data, error) &&
-        flow_codec_write_description(codec, error))
+        flow_codec_lay_out(codec, error) && fit_joint(codec, data, error))
         return codec;
     flow_codec_free(codec);
     return NULL;

@@ -1,11 +1,9 @@
-/* A table whose columns are matched to a codec's. */
-#include "flows/columns/codec.h"
-#include "flows/table/grow.h"
+#include "flows/columns/dataset.h"
+#include <inttypes.h>
 
 static bool is_needed(const flow_modelled *column, flow_use use)
 {
-    return use == FLOW_USE_ROWS ? column->type != FLOW_IGNORED
-                                : use == FLOW_USE_POINTS && flow_is_moved(column);
+    return use == FLOW_USE_ROWS ? !column->why_ignored : use == FLOW_USE_POINTS && column->is_moved;
 }
 
 static bool translate_words(flow_dataset *dataset, int index, ad_error *error)
@@ -14,7 +12,7 @@ static bool translate_words(flow_dataset *dataset, int index, ad_error *error)
     double *values = dataset->word_values[index] = flow_zeros(words->count, sizeof *values);
     for (int32_t i = 0; values && i < words->count; i++)
         values[i] = flow_level_value(&dataset->codec->columns[index], flow_words_at(words, i));
-    return values || flow_no_memory(error);
+    return values || ad_no_memory(error);
 }
 
 static bool has_any_cell(const flow_table *table, const flow_column *column)
@@ -31,13 +29,13 @@ static bool bind_column(flow_dataset *dataset, int index, ad_error *error)
     const flow_table *table = dataset->table;
     int *match = &dataset->matches[index];
     const flow_column *from = *match >= 0 ? &table->columns[*match] : NULL;
-    if (from && from->type != FLOW_IGNORED) {
+    if (from && !from->why_ignored) {
         if (dataset->use == FLOW_USE_GIVEN && flow_is_numeric(column) && !column->is_condition)
             return ad_fail_as(error, AD_ERROR_DATA,
                               "%s: column %s cannot be given, as the model generates it; leave it "
                               "out, or train with it as a condition",
                               table->name, from->name);
-        if (from->holds_words && column->type != FLOW_CATEGORY && has_any_cell(table, from))
+        if (from->holds_words && flow_is_numeric(column) && has_any_cell(table, from))
             return ad_fail_as(
                 error, AD_ERROR_DATA,
                 "%s: column %s holds text such as \"%.*s\", but the model's holds numbers",
@@ -52,7 +50,8 @@ static bool bind_column(flow_dataset *dataset, int index, ad_error *error)
                           "%s: the model needs column %s, which is left out: %s", table->name,
                           from->name, from->why_ignored);
     return ad_fail_as(error, AD_ERROR_DATA, "%s has no column %s, which the model needs%s",
-                      table->name, column->name, column->is_label ? "; pass --labels" : "");
+                      table->name, column->name,
+                      column->is_label ? "; name its file in the option \"labels\"" : "");
 }
 
 static bool bind_columns(flow_dataset *dataset, ad_error *error)
@@ -81,7 +80,7 @@ flow_dataset *flow_dataset_create(const flow_codec *codec, const flow_table *tab
         *dataset = (flow_dataset){codec, table, use, flow_zeros(codec->column_count, sizeof(int)),
                                   flow_zeros(codec->column_count, sizeof(double *))};
     if (!dataset || !dataset->matches || !dataset->word_values)
-        flow_no_memory(error);
+        ad_no_memory(error);
     else if (bind_columns(dataset, error))
         return dataset;
     flow_dataset_free(dataset);
@@ -106,10 +105,10 @@ void flow_dataset_values(const flow_dataset *dataset, const int64_t *rows, int64
         return;
     const flow_codec *codec = dataset->codec;
     bool has_pixels = codec->images.item.rank && dataset->use != FLOW_USE_GIVEN;
-    int64_t pixels = codec->images.item.rank ? ad_shape_size(codec->images.item) : 0;
+
     for (int64_t i = 0; i < count; i++, values += codec->layout.value_count) {
         int64_t row = rows ? rows[i] : i;
-        for (int64_t k = 0; k < pixels; k++)
+        for (int64_t k = 0; k < codec->pixel_count; k++)
             values[flow_image_place(&codec->images, k)] =
                 has_pixels ? flow_image_value(dataset->table, row, k) : NAN;
         for (int j = 0; j < codec->column_count; j++) {
@@ -118,4 +117,20 @@ void flow_dataset_values(const flow_dataset *dataset, const int64_t *rows, int64
                 values[codec->columns[j].value] = value == FLOW_PENDING ? -1 : value;
         }
     }
+}
+
+bool flow_codec_values(const flow_codec *codec, const flow_table *table, const int64_t *rows,
+                       int64_t count, double *values, ad_error *error)
+{
+    flow_dataset *dataset = flow_dataset_create(codec, table, FLOW_USE_POINTS, error);
+    bool ok = dataset && ad_given(values, "values", error);
+    for (int64_t i = 0; ok && i < count; i++) {
+        int64_t row = rows ? rows[i] : i;
+        ok = (row >= 0 && row < table->rows) ||
+             ad_fail(error, "%s has no row of index %" PRId64, table->name, row);
+    }
+    if (ok)
+        flow_dataset_values(dataset, rows, count, values);
+    flow_dataset_free(dataset);
+    return ok;
 }

@@ -1,8 +1,6 @@
 /* A data set's rows as the flow's points and the network's conditions, to train on or to score. */
 #include "ad/philox.h"
-#include "flows/columns/codec.h"
-#include "flows/table/date.h"
-#include "flows/table/grow.h"
+#include "flows/columns/dataset.h"
 
 /* Consecutive draws of a stream, which share Philox blocks. */
 typedef struct {
@@ -34,43 +32,40 @@ static double filler(const noise_source *noise, uint64_t index, double *offset)
 /* Whether scores are probabilities of the column's values, and not densities. */
 static bool is_counted(const flow_modelled *column)
 {
-    return column->type != FLOW_REAL && column->precision.exponent >= 0 &&
-           column->precision.multiple >= 1;
+    return column->kind->unit && column->grid.exponent >= 0 && column->grid.multiple >= 1;
 }
 
 double flow_number_offset(const flow_codec *codec, const flow_modelled *column, double x)
 {
-    const flow_precision *precision = &column->precision;
+    const flow_grid *grid = &column->grid;
     const flow_warp *warp = &column->warp;
     bool wrong_sign = codec->scale == FLOW_SCALE_AUTO && column != &codec->pixel &&
-                      ((x < 0 && precision->lowest >= 0) || (x > 0 && precision->highest <= 0));
+                      ((x < 0 && grid->lowest >= 0) || (x > 0 && grid->highest <= 0));
     if (wrong_sign || x <= warp->low || x >= warp->high)
         return -INFINITY;
     if (!is_counted(column))
         return 0;
-    bool in_days = column->type == FLOW_DATE && fmod(precision->multiple, FLOW_DAY) == 0;
-    double unit = in_days ? FLOW_DAY : 1;
-    return fmod(x - precision->phase, unit) == 0 ? log(unit) : -INFINITY;
+    double unit = fmod(grid->multiple, column->kind->unit) == 0 ? column->kind->unit : 1;
+    return fmod(x - grid->phase, unit) == 0 ? log(unit) : -INFINITY;
 }
 
 static inline double encode_number(const flow_dataset *dataset, const flow_modelled *column,
                                    double x, noise_source *noise, uint64_t index, double *offset)
 {
-    const flow_precision *precision = &column->precision;
+    const flow_grid *grid = &column->grid;
     if (offset)
         *offset += flow_number_offset(dataset->codec, column, x);
     if (noise->kind == SCORING_NOISE && is_counted(column)) {
         /* A number between the grid's points shares the probability of the nearest. */
-        x = precision->phase +
-            precision->multiple * (floor((x - precision->phase) / precision->multiple + 0.5) +
-                                   draw_uniform(noise, index) - 0.5);
+        x = grid->phase + grid->multiple * (floor((x - grid->phase) / grid->multiple + 0.5) +
+                                            draw_uniform(noise, index) - 0.5);
     } else if (noise->kind == TRAINING_NOISE) {
         /* A source has a precision of its own, which may be finer. */
-        if (flow_precision_is_coarse(precision) &&
-            (dataset->use == FLOW_USE_ROWS || flow_precision_round(precision, x) == x))
-            x = flow_precision_spread(precision, x, draw_uniform(noise, index));
+        if (flow_grid_is_coarse(grid) &&
+            (dataset->use == FLOW_USE_ROWS || flow_grid_round(grid, x) == x))
+            x = flow_grid_spread(grid, x, draw_uniform(noise, index));
     }
-    return flow_warp_apply(&column->warp, x, offset);
+    return column->kind->encode(column, x, offset);
 }
 
 static void encode_image(const flow_dataset *dataset, int64_t row, noise_source *noise,
@@ -135,6 +130,17 @@ void flow_dataset_encode(const flow_dataset *dataset, const int64_t *rows, int64
                    size, out, NULL);
 }
 
+bool flow_codec_encode(const flow_codec *codec, const flow_table *table, const ad_stream *noise,
+                       flow_encoded out, ad_error *error)
+{
+    flow_dataset *dataset = flow_dataset_create(codec, table, FLOW_USE_ROWS, error);
+    if (!dataset)
+        return false;
+    flow_dataset_encode(dataset, NULL, 0, table->rows, noise, out);
+    flow_dataset_free(dataset);
+    return true;
+}
+
 /* The logarithm of the chance of the row's states, given those of its conditions. */
 static double score_states(const flow_dataset *dataset, int64_t row, flow_posterior *all,
                            flow_posterior *given, int32_t *states)
@@ -149,7 +155,7 @@ static double score_states(const flow_dataset *dataset, int64_t row, flow_poster
             return -INFINITY;
         if (column->variable >= 0) {
             states[column->variable] = state;
-            conditions[column->variable] = column->is_condition ? state : FLOW_UNKNOWN;
+            conditions[column->variable] = column->is_condition ? state : FLOW_ANY_STATE;
         }
     }
     return flow_posterior_observe(all, states) - flow_posterior_observe(given, conditions);
@@ -163,7 +169,7 @@ bool flow_dataset_score(const flow_dataset *dataset, int64_t first, int64_t coun
     const flow_joint *joint = &dataset->codec->joint;
     flow_posterior *all = flow_posterior_create(joint), *given = flow_posterior_create(joint);
     int32_t *states = flow_zeros(2 * joint->count, sizeof *states);
-    bool ok = (all && given && states) || flow_no_memory(error);
+    bool ok = all && given && states;
     int64_t size = ad_shape_size(dataset->codec->layout.point);
     for (int64_t i = 0; ok && i < count; i++) {
         ad_stream own = {noise.key ^ flow_dataset_row_hash(dataset, first + i), noise.step};
@@ -178,7 +184,7 @@ bool flow_dataset_score(const flow_dataset *dataset, int64_t first, int64_t coun
     flow_posterior_free(all);
     flow_posterior_free(given);
     free(states);
-    return ok;
+    return ok || ad_no_memory(error);
 }
 
 flow_density_kind flow_dataset_density_kind(const flow_dataset *dataset, bool *comparable)

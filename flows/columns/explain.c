@@ -1,7 +1,5 @@
 /* Why a model cannot produce a row, in words. */
-#include "flows/columns/codec.h"
-#include "flows/table/date.h"
-#include "flows/table/number.h"
+#include "flows/columns/dataset.h"
 #include <inttypes.h>
 
 bool flow_dataset_refuse_cell(const flow_dataset *dataset, int index, int64_t row, const char *why,
@@ -9,18 +7,12 @@ bool flow_dataset_refuse_cell(const flow_dataset *dataset, int index, int64_t ro
 {
     const flow_table *table = dataset->table;
     const flow_column *column = &table->columns[dataset->matches[index]];
-    double cell = flow_cell(table, column, row);
-    char number[FLOW_NUMBER_SIZE] = "empty";
-    bool is_text = column->holds_words && !isnan(cell);
-    if (!isnan(cell) && column->type == FLOW_DATE)
-        flow_format_date(cell, fmod(cell, FLOW_DAY) != 0, number);
-    else if (!isnan(cell))
-        flow_format_number(cell, number);
-    const char *quote = is_text ? "\"" : "";
+    char buffer[FLOW_CELL_SIZE];
+    const char *text = flow_cell_text(column, flow_stored_row(table, row), buffer);
+    const char *quote = column->holds_words && *text ? "\"" : "";
     return ad_fail_as(error, AD_ERROR_DATA, "%s: row %" PRId64 ": %.60s is never %s%.60s%s %s",
                       table->name, flow_stored_row(table, row) + 1, column->name, quote,
-                      is_text ? flow_words_at(&column->words, (int32_t)cell).at : number, quote,
-                      why);
+                      *text ? text : "empty", quote, why);
 }
 
 /* The column to blame, or -1. */
@@ -40,7 +32,7 @@ static int explain_row(const flow_dataset *dataset, int64_t row, ad_error *why)
         else if (is_moved && isinf(flow_number_offset(codec, column, value)))
             cause = "in the model: it is past a bound, or between whole numbers";
         else if ((is_moved || column->bin_count) &&
-                 fabs(flow_warp_apply(&column->warp, value, NULL)) > FLOW_REMOTE)
+                 fabs(column->kind->encode(column, value, NULL)) > FLOW_REMOTE)
             cause = "in the model: it is too far from the data";
         if (cause) {
             flow_dataset_refuse_cell(dataset, i, row, cause, why);

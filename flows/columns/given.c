@@ -1,9 +1,4 @@
-/* Drawing the part of a row that comes first, around what is given. */
-#include "flows/columns/codec.h"
-#include "flows/table/date.h"
-#include "flows/table/grow.h"
-#include "flows/table/maxima.h"
-#include "flows/table/number.h"
+#include "flows/columns/given.h"
 #include "flows/table/text.h"
 
 struct flow_given {
@@ -19,41 +14,43 @@ struct flow_given {
 
 static bool no_such_level(const flow_modelled *column, const char *text, ad_error *error)
 {
-    char levels[300] = "none";
-    size_t length = 0;
-    for (int32_t i = 0; i < column->levels.count && length < sizeof levels; i++)
-        length += (size_t)snprintf(levels + length, sizeof levels - length, "%s%s", i ? ", " : "",
-                                   flow_words_at(&column->levels, i).at);
-    return ad_fail(error, "%.60s is never \"%.60s\"%s; its categories are: %s%s", column->name,
-                   text,
+    char levels[300] = "";
+    for (int32_t i = 0; i < column->levels.count; i++)
+        flow_text_list(levels, sizeof levels, flow_words_at(&column->levels, i).at);
+    return ad_fail(error, "%.60s is never \"%.60s\"%s; its categories are: %s", column->name, text,
                    column->pool >= 0 ? ", unless as one of the rare texts in " FLOW_OTHER : "",
-                   levels, length < sizeof levels ? "" : "...");
+                   *levels ? levels : "none");
+}
+
+/* A value that stands alone shows no spelling, so it must be written as the writer would. */
+static bool parse_alone(const flow_notation *notation, flow_span text, double *value)
+{
+    return !memchr(text.at, ',', text.length) &&
+           !(notation->suffixes[0] && notation->may_differ(text)) &&
+           notation->parse(text, 0, value) && fabs(*value) <= FLOW_MAX_MAGNITUDE;
 }
 
 static bool parse_given(const flow_modelled *column, const char *text, double *value,
                         ad_error *error)
 {
     flow_span span = flow_span_of(text);
-    if (column->type != FLOW_CATEGORY && !column->is_condition)
+    const flow_notation *notation = column->kind->type.notation;
+    if (flow_is_numeric(column) && !column->is_condition)
         return ad_fail(error,
-                       "%s cannot be given: it is no category, and was no --condition in training",
+                       "%s cannot be given: it is no category, and was no condition in training",
                        column->name);
     *value = flow_level_value(column, span);
     /* The pool would take any typing error. */
     if (column->pool >= 0 && flow_state_of(column, *value) == column->pool &&
-        flow_spelling_key(text) != column->spellings[column->pool])
+        flow_spelling_key(span) != column->spellings[column->pool])
         *value = FLOW_PENDING;
     if (*value == FLOW_PENDING && flow_text_is_missing(span))
         *value = NAN;
-    else if (*value == FLOW_PENDING && column->type == FLOW_CATEGORY)
+    else if (*value == FLOW_PENDING && !flow_is_numeric(column))
         return no_such_level(column, text, error);
-    else if (column->type == FLOW_DATE &&
-             (!strchr(text, '-') || strcspn(text, "-") != 4 || !flow_parse_date(span, true, value)))
-        return ad_fail(error, "%s takes a date such as 2024-01-31, not \"%s\"", column->name, text);
-    else if (column->type < FLOW_DATE &&
-             (strchr(text, ',') || !flow_parse_number(span, '.', value) ||
-              fabs(*value) > FLOW_MAX_MAGNITUDE))
-        return ad_fail(error, "%s takes a number such as 1234.5, not \"%s\"", column->name, text);
+    else if (flow_is_numeric(column) && !parse_alone(notation, span, value))
+        return ad_fail(error, "%s takes a %s such as %s, not \"%s\"", column->name, notation->noun,
+                       notation->example, text);
     return flow_state_of(column, *value) >= 0 ||
            ad_fail(error, "%s is never %s in the training data", column->name,
                    *text ? text : "empty");
@@ -70,7 +67,7 @@ static bool apply_setting(flow_given *given, const flow_table *names, const char
     const flow_modelled *column = &given->codec->columns[index];
     bool ok =
         given->settings[index] == FLOW_PENDING || ad_fail(error, "%s is given twice", column->name);
-    if (ok && column->type == FLOW_IGNORED)
+    if (ok && column->why_ignored)
         ok = ad_fail(error, "the model leaves %s out: %s", column->name, column->why_ignored);
     ok = ok && parse_given(column, text, &given->settings[index], error);
     free(text);
@@ -83,8 +80,10 @@ static bool apply_settings(flow_given *given, flow_strings settings, ad_error *e
     /* Columns are named here as they are when a table is read. */
     flow_table names = {.columns = flow_zeros(codec->column_count, sizeof(flow_column)),
                         .column_count = codec->column_count};
-    bool ok = names.columns || flow_no_memory(error);
-    for (int i = 0; ok && i < codec->column_count; i++) {
+    if (!names.columns)
+        return ad_no_memory(error);
+    bool ok = true;
+    for (int i = 0; i < codec->column_count; i++) {
         names.columns[i].name = codec->columns[i].name;
         given->settings[i] = FLOW_PENDING;
     }
@@ -108,7 +107,7 @@ flow_given *flow_given_create(const flow_codec *codec, flow_strings settings, ad
                               flow_zeros(codec->joint.count + 1, sizeof(double))};
     if (!given || !given->posterior || !given->settings || !given->values || !given->states ||
         !given->uniform)
-        flow_no_memory(error);
+        ad_no_memory(error);
     else if (apply_settings(given, settings, error))
         return given;
     flow_given_free(given);
@@ -147,18 +146,14 @@ static void note_if_far(flow_given *given, const flow_modelled *column, double v
     double margin = least < greatest ? (greatest - least) / 2 : 4 * column->warp.deviation;
     if (!(value < least - margin || value > greatest + margin))
         return;
-    char texts[3][FLOW_NUMBER_SIZE];
-    const double shown[] = {value, flow_precision_round(&column->precision, least),
-                            flow_precision_round(&column->precision, greatest)};
+    char texts[3][FLOW_CELL_SIZE];
+    const double shown[] = {value, flow_grid_round(&column->grid, least),
+                            flow_grid_round(&column->grid, greatest)};
     for (int i = 0; i < 3; i++)
-        if (column->type == FLOW_DATE)
-            flow_format_date(shown[i], false, texts[i]);
-        else
-            flow_format_number(shown[i], texts[i]);
+        column->kind->type.notation->format(shown[i], 0, texts[i]);
     snprintf(given->notes, sizeof given->notes,
              "%.50s=%.24s is far outside the training data, which runs from about %.24s to %.24s, "
-             "so its "
-             "samples are guesses\n",
+             "so its samples are guesses\n",
              column->name, texts[0], texts[1], texts[2]);
 }
 
@@ -166,12 +161,12 @@ static void note_if_far(flow_given *given, const flow_modelled *column, double v
 static bool tell(flow_given *given, int index, double value)
 {
     const flow_modelled *column = &given->codec->columns[index];
-    int32_t state = value == FLOW_PENDING ? FLOW_UNKNOWN : flow_state_of(column, value);
+    int32_t state = value == FLOW_PENDING ? FLOW_ANY_STATE : flow_state_of(column, value);
     given->values[index] = state >= 0 && column->bin_count ? value : FLOW_PENDING;
     if (state >= 0)
         note_if_far(given, column, value);
     if (column->variable >= 0)
-        given->states[column->variable] = state >= 0 ? state : FLOW_UNKNOWN;
+        given->states[column->variable] = state >= 0 ? state : FLOW_ANY_STATE;
     return state >= 0;
 }
 
@@ -241,7 +236,7 @@ bool flow_given_complete(flow_given *given, ad_stream stream, int64_t first, int
             if (given->requires_conditions && column->is_condition && isnan(drawn[column->value]) &&
                 given->settings[i] == FLOW_PENDING)
                 return ad_fail(error, "the condition %s is NaN", column->name);
-            if ((column->type != FLOW_CATEGORY && !column->is_condition) ||
+            if ((column->kind != &flow_category_kind && !column->is_condition) ||
                 isnan(drawn[column->value]))
                 tell(given, i, given->settings[i]);
             else if (isinf(drawn[column->value]) || !tell(given, i, drawn[column->value]))

@@ -1,7 +1,5 @@
 /* The codec that changes nothing. */
 #include "flows/columns/codec.h"
-#include "flows/table/grow.h"
-#include "flows/table/maxima.h"
 
 static bool name_column(flow_modelled *column, const char *stem, int number)
 {
@@ -13,7 +11,7 @@ static bool name_column(flow_modelled *column, const char *stem, int number)
 
 static bool declare_number(flow_modelled *column, bool is_condition, int number)
 {
-    column->type = FLOW_REAL;
+    column->kind = &flow_real_kind;
     column->is_unrounded = true;
     column->is_condition = column->is_required = is_condition;
     column->bin_count = is_condition;
@@ -24,7 +22,7 @@ static bool declare_number(flow_modelled *column, bool is_condition, int number)
 
 static bool declare_label(flow_modelled *column, int classes)
 {
-    column->type = FLOW_CATEGORY;
+    column->kind = &flow_category_kind;
     column->is_condition = column->is_label = true;
     bool ok = name_column(column, "label", 0);
     for (int i = 0; ok && i < classes; i++) {
@@ -41,7 +39,7 @@ static bool make_classes_equally_likely(flow_joint *joint, int classes, ad_error
     for (int i = 0; rows && i < classes; i++)
         rows[i] = i;
     bool ok = rows ? flow_joint_fit(joint, rows, NULL, classes ? classes : 1, error)
-                   : flow_no_memory(error);
+                   : ad_no_memory(error);
     free(rows);
     return ok;
 }
@@ -56,7 +54,7 @@ flow_codec *flow_codec_identity(ad_shape point, int conditions, int classes, ad_
                 FLOW_MAX_COLUMNS, FLOW_MAX_CATEGORIES);
         return NULL;
     }
-    flow_array array = {FLOW_F64, ad_shape_batch(1, point)};
+    flow_array array = {FLOW_FLOAT64, ad_shape_batch(1, point)};
     flow_codec *codec = flow_array_check(array, error)
                             ? flow_codec_create(width + conditions + (classes > 0), error)
                             : NULL;
@@ -65,14 +63,13 @@ flow_codec *flow_codec_identity(ad_shape point, int conditions, int classes, ad_
     codec->scale = FLOW_SCALE_NONE;
     if (point.rank == 3) {
         codec->images = flow_images_of(array.shape, false, (const int64_t[4]){0});
-        codec->pixel.type = FLOW_REAL;
+        codec->pixel.kind = &flow_real_kind;
     }
     bool ok = !classes || declare_label(&codec->columns[width + conditions], classes);
     for (int i = 0; ok && i < width + conditions; i++)
         ok = declare_number(&codec->columns[i], i >= width, 1 + (i >= width ? i - (int)width : i));
-    if ((ok || flow_no_memory(error)) && flow_codec_lay_out(codec, error) &&
-        make_classes_equally_likely(&codec->joint, classes, error) &&
-        flow_codec_write_description(codec, error))
+    if ((ok || ad_no_memory(error)) && flow_codec_lay_out(codec, error) &&
+        make_classes_equally_likely(&codec->joint, classes, error))
         return codec;
     flow_codec_free(codec);
     return NULL;

@@ -72,12 +72,12 @@ bool flow_joint_prepare(flow_joint *joint, ad_error *error)
 {
     bool *placed = flow_zeros(joint->count, sizeof *placed);
     if (!placed)
-        return flow_no_memory(error);
+        return ad_no_memory(error);
     bool ok = is_sound(joint, placed) ||
               ad_fail_as(error, AD_ERROR_DATA, "the law of the categories is malformed");
     free(placed);
     for (int i = 0; ok && i < joint->count; i++)
-        ok = prepare_node(joint, &joint->nodes[i]) || flow_no_memory(error);
+        ok = prepare_node(joint, &joint->nodes[i]) || ad_no_memory(error);
     return ok;
 }
 

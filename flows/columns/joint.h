@@ -43,6 +43,9 @@ bool flow_joint_prepare(flow_joint *joint, ad_error *error);
 
 void flow_joint_clear(flow_joint *joint);
 
+/* The state of a variable that is not told. */
+enum { FLOW_ANY_STATE = -1 };
+
 /* The law given some of the variables. */
 typedef struct flow_posterior flow_posterior;
 
@@ -51,8 +54,8 @@ flow_posterior *flow_posterior_create(const flow_joint *joint);
 /* NULL is allowed. */
 void flow_posterior_free(flow_posterior *posterior);
 
-/* Conditions on each variable's state in `known`, where -1 is none, and returns the logarithm of
- * their probability. It allocates nothing. */
+/* Conditions on each variable's state in `known`, and returns the logarithm of their probability.
+ * It allocates nothing. */
 double flow_posterior_observe(flow_posterior *posterior, const int32_t *known);
 
 /* Draws all the states, from `count` + 1 uniform numbers. */

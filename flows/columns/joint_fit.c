@@ -208,5 +208,5 @@ bool flow_joint_fit(flow_joint *joint, const int32_t *rows, const int32_t *entit
         ok = weigh_pairs(&fit, &joint->nodes[i]);
     flow_words_clear(&fit.distinct);
     free(fit.crowds);
-    return ok ? flow_joint_prepare(joint, error) : flow_no_memory(error);
+    return ok ? flow_joint_prepare(joint, error) : ad_no_memory(error);
 }

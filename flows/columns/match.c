@@ -8,7 +8,7 @@ static bool is_any(const flow_modelled *column)
 
 static bool is_modelled(const flow_modelled *column)
 {
-    return column->type != FLOW_IGNORED;
+    return !column->why_ignored;
 }
 
 static bool is_generated(const flow_modelled *column)
@@ -16,10 +16,9 @@ static bool is_generated(const flow_modelled *column)
     return is_modelled(column) && !column->is_label;
 }
 
-/* While a codec is being fitted, its numbers are still untyped. */
 static bool is_coordinate(const flow_modelled *column)
 {
-    return flow_is_moved(column) || (column->type == FLOW_UNTYPED && !column->is_condition);
+    return column->is_moved;
 }
 
 static bool is_condition(const flow_modelled *column)
@@ -29,7 +28,7 @@ static bool is_condition(const flow_modelled *column)
 
 static bool is_offered(const flow_column *column)
 {
-    return column->type != FLOW_IGNORED && !column->is_label &&
+    return !column->why_ignored && !column->is_label &&
            !(column->is_unnamed && !column->is_demanded);
 }
 
@@ -58,29 +57,49 @@ static bool has_same_role(const flow_modelled *column, const flow_column *from)
 {
     if (strcmp(column->name, from->name) != 0 || column->is_label != from->is_label)
         return false;
-    /* What an option left out must stay out. What a guess left out may be guessed otherwise now. */
+    /* What an option left out must stay out. What a guess left out may be guessed otherwise now.
+     * The reason tells which it was; the first release spelled its options with dashes. */
     if (!is_modelled(column))
-        return from->type == FLOW_IGNORED || !strstr(column->why_ignored, "--");
-    return column->is_condition == from->is_condition &&
-           (from->type == column->type || (from->type == FLOW_UNTYPED && flow_is_numeric(column)));
+        return from->why_ignored ||
+               !(strstr(column->why_ignored, "the option") || strstr(column->why_ignored, "--"));
+    const flow_type *type = &column->kind->type;
+    return column->is_condition == from->is_condition && !from->why_ignored &&
+           (from->type ? from->type == type
+                       : from->notation == type->notation ||
+                             (!from->holds_words && flow_is_numeric(column) &&
+                              (!from->notation || from->notation == &flow_number_notation)));
 }
 
-bool flow_codec_suits(const flow_codec *codec, const flow_table *table)
+static bool has_same_columns(const flow_codec *codec, const flow_table *table)
 {
-    bool suits = codec->column_count == table->column_count;
-    for (int i = 0; suits && i < codec->column_count; i++) {
-        const flow_modelled *column = &codec->columns[i];
-        suits = has_same_role(column, &table->columns[i]) &&
-                (!column->is_entity || table->columns[i].is_entity) &&
-                !(column->is_pooled && table->keeps_rare);
-    }
-    return suits;
+    bool same = codec->column_count == table->column_count;
+    for (int i = 0; same && i < codec->column_count; i++)
+        same = has_same_role(&codec->columns[i], &table->columns[i]);
+    return same;
+}
+
+bool flow_codec_suits(const flow_codec *codec, const flow_table *table, ad_error *error)
+{
+    if (!has_same_columns(codec, table))
+        return ad_fail_as(error, AD_ERROR_DATA,
+                          "it was trained on other data, or on other columns");
+    const flow_modelled *entity = flow_codec_entity(codec);
+    if (entity && !table->columns[entity - codec->columns].is_entity)
+        return ad_fail(error, "it was trained with the option \"entity\" set to %.60s",
+                       entity->name);
+    if (!entity && table->is_entity_named)
+        return ad_fail(error, "it was trained without the option \"entity\", which would change "
+                              "the rows that are held out");
+    for (int i = 0; table->keeps_rare && i < codec->column_count; i++)
+        if (codec->columns[i].is_pooled)
+            return ad_fail(error, "it was trained without the option \"keep-rare\"");
+    return true;
 }
 
 static bool match_by_position(const flow_codec *codec, const flow_table *table, flow_use use,
                               int *matches, ad_error *error)
 {
-    if (use == FLOW_USE_ROWS && flow_codec_suits(codec, table)) {
+    if (use == FLOW_USE_ROWS && has_same_columns(codec, table)) {
         for (int i = 0; i < codec->column_count; i++)
             matches[i] = is_modelled(&codec->columns[i]) ? i : -1;
         return true;
@@ -144,4 +163,31 @@ bool flow_codec_match(const flow_codec *codec, const flow_table *table, flow_use
     if (table->has_names && (codec->has_names || found || names_label))
         return true;
     return match_by_position(codec, table, use, matches, error);
+}
+
+bool flow_codec_follow(flow_table *table, ad_error *error)
+{
+    const flow_codec *codec = table->options.like;
+    int *matches = flow_zeros(codec->column_count, sizeof *matches);
+    bool *used = flow_zeros(table->column_count, sizeof *used), ok = matches && used;
+    bool matched = ok && flow_codec_match(codec, table, FLOW_USE_ROWS, matches, NULL);
+    for (int i = 0; matched && i < codec->column_count; i++) {
+        if (matches[i] < 0)
+            continue;
+        const flow_modelled *like = &codec->columns[i];
+        flow_column *column = &table->columns[matches[i]];
+        used[matches[i]] = column->is_demanded = true;
+        column->has_level_na = flow_words_find(&like->levels, flow_span_of("NA")) >= 0;
+        column->notation = column->notation ? column->notation : like->kind->type.notation;
+    }
+    for (int i = 0; matched && i < table->column_count; i++)
+        if (!used[i] && !table->columns[i].why_ignored)
+            table->columns[i].why_ignored = "the model does not use it";
+    const flow_modelled *entity = table->is_entity_named ? NULL : flow_codec_entity(codec);
+    int found = entity ? flow_table_find(table, entity->name) : -1;
+    if (found >= 0)
+        table->columns[found].is_entity = true;
+    free(matches);
+    free(used);
+    return ok || ad_no_memory(error);
 }

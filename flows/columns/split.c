@@ -1,6 +1,5 @@
 /* Telling rows apart by their cells: the validation split, and the fingerprint. */
-#include "flows/columns/codec.h"
-#include "flows/table/grow.h"
+#include "flows/columns/dataset.h"
 
 enum { MOST_BUCKETS = 1 << 18, BLOCK = 64 };
 
@@ -64,9 +63,10 @@ static bool repeats_by_nature(const flow_dataset *dataset)
          column < codec->columns + codec->column_count; column++) {
         if (column->coordinate < 0)
             continue;
-        double spread = flow_warp_invert(&column->warp, 1) - flow_warp_invert(&column->warp, -1);
-        double step = column->precision.digits ? 0 : flow_precision_step(&column->precision);
-        double range = column->precision.highest - column->precision.lowest;
+        double spread =
+            column->kind->decode(column, 1, false) - column->kind->decode(column, -1, false);
+        double step = column->grid.digits ? 0 : flow_grid_step(&column->grid);
+        double range = column->grid.highest - column->grid.lowest;
         possible *=
             1 + (codec->scale == FLOW_SCALE_NONE ? range : fmin(range, 1.5 * spread)) / step;
     }
@@ -122,7 +122,7 @@ int64_t flow_dataset_split(const flow_dataset *dataset, double fraction, uint64_
         for (int64_t row = 0; row < rows; row++)
             order[next[counts[buckets[row]] < 0]++] = row;
     } else {
-        flow_no_memory(error);
+        ad_no_memory(error);
     }
     free(counts);
     free(buckets);

@@ -10,8 +10,8 @@
 
 typedef struct flow_cells flow_cells;
 
-/* Fills the planned columns of `table`. `mark` is the decimal mark, or 0 if it is not known. */
-flow_cells *flow_cells_create(flow_table *table, char mark, char delimiter, ad_error *error);
+/* Fills the planned columns of `table`.  */
+flow_cells *flow_cells_create(flow_table *table, char delimiter, ad_error *error);
 
 /* NULL is allowed. */
 void flow_cells_free(flow_cells *cells);

@@ -1,7 +1,7 @@
 /* Delimited text, record by record: the header, the rows, and what is neither. */
 #include "flows/io/cells.h"
 #include "flows/io/dialect.h"
-#include "flows/table/grow.h"
+#include "flows/io/formats.h"
 #include "flows/table/text.h"
 #include <inttypes.h>
 
@@ -15,7 +15,7 @@ typedef struct {
     flow_dialect dialect;
     flow_cells *cells;
     uint64_t header_hash, first_name_hash; /* to know the header when it comes again */
-    bool keeps;
+
     int64_t kept_length, kept_capacity, offset_capacity;
     skipped_lines titles, comments, empty, headers, totals;
     int64_t empty_at_end, last_row_line;
@@ -36,9 +36,10 @@ static uint64_t hash_fields(const flow_records *records, int count)
 }
 
 /* Makes the columns from the table's first record. */
-static bool start_table(text_reader *reader, const flow_read_options *options, ad_error *error)
+static bool start_table(text_reader *reader, ad_error *error)
 {
     flow_table *table = reader->table;
+    const flow_read_options *options = &table->options;
     const flow_records *records = &reader->records;
     const flow_dialect *dialect = &reader->dialect;
     int count = records->count;
@@ -56,16 +57,17 @@ static bool start_table(text_reader *reader, const flow_read_options *options, a
         flow_table_note(table, "the header is one name short, so the first column is an index");
     if (!options->header && dialect->header_is_numbers)
         flow_table_note(table,
-                        "took the numbers in line %" PRId64 " as names; --header no corrects it",
+                        "took the numbers in line %" PRId64
+                        " as names; the option \"header\" set to no corrects it",
                         records->line);
     if (!options->header && !dialect->has_header)
-        flow_table_note(table,
-                        "found no header, so columns are x1, x2...; --header yes corrects it");
+        flow_table_note(table, "found no header, so columns are x1, x2...; the option \"header\" "
+                               "set to yes corrects it");
     reader->first_name_hash = hash_fields(records, 1);
     reader->header_hash = hash_fields(records, records->count);
-    reader->keeps = options->keep != NULL;
-    if (flow_table_plan(table, options, error))
-        reader->cells = flow_cells_create(table, options->decimal, dialect->delimiter, error);
+
+    if (flow_table_plan(table, error))
+        reader->cells = flow_cells_create(table, dialect->delimiter, error);
     return reader->cells != NULL;
 }
 
@@ -132,17 +134,15 @@ static bool add_row(text_reader *reader, ad_error *error)
         skip(&reader->totals, records->line);
     reader->last_row_line = records->line;
     reader->empty_at_end = 0;
-    return (!reader->keeps || keep_text(reader) || flow_no_memory(error)) &&
+    return (!reader->table->options.keep || keep_text(reader) || ad_no_memory(error)) &&
            flow_cells_add_row(reader->cells, records->fields, records->line, error);
 }
 
-static bool take_record(text_reader *reader, flow_record_kind kind,
-                        const flow_read_options *options, ad_error *error)
+static bool take_record(text_reader *reader, flow_record_kind kind, ad_error *error)
 {
     int64_t line = reader->records.line;
     if (line == reader->dialect.first_line)
-        return start_table(reader, options, error) &&
-               (reader->dialect.has_header || add_row(reader, error));
+        return start_table(reader, error) && (reader->dialect.has_header || add_row(reader, error));
     if (kind == FLOW_RECORD_COMMENT) {
         skip(&reader->comments, line);
     } else if (!reader->cells) {
@@ -169,11 +169,11 @@ static void note_skipped(flow_table *table, skipped_lines skipped, const char *w
                         skipped.first_line, skipped.count - 1, what);
 }
 
-static bool read_records(text_reader *reader, const flow_read_options *options, ad_error *error)
+static bool read_records(text_reader *reader, ad_error *error)
 {
     flow_table *table = reader->table;
     for (flow_record_kind kind; (kind = flow_records_next(&reader->records, error));)
-        if (kind >= FLOW_RECORD_MALFORMED || !take_record(reader, kind, options, error))
+        if (kind >= FLOW_RECORD_MALFORMED || !take_record(reader, kind, error))
             return false;
     if (!table->stored_rows)
         return ad_fail_as(error, AD_ERROR_DATA,
@@ -190,9 +190,9 @@ static bool read_records(text_reader *reader, const flow_read_options *options, 
     return flow_cells_finish(reader->cells, error);
 }
 
-bool flow_read_delimited(flow_table *table, flow_input *input, const flow_read_options *options,
-                         ad_error *error)
+bool flow_read_delimited(flow_table *table, flow_bytes *input, ad_error *error)
 {
+    const flow_read_options *options = &table->options;
     if (options->decimal && options->decimal != '.' && options->decimal != ',')
         return ad_fail(error, "the decimal mark must be . or ,");
     flow_lines lines;
@@ -201,7 +201,7 @@ bool flow_read_delimited(flow_table *table, flow_input *input, const flow_read_o
               flow_dialect_sniff(&lines, options->header, &reader.dialect, error);
     lines.forgets = true;
     reader.records.delimiter = reader.dialect.delimiter;
-    ok = ok && read_records(&reader, options, error);
+    ok = ok && read_records(&reader, error);
     flow_cells_free(reader.cells);
     flow_records_clear(&reader.records);
     flow_lines_close(&lines);

@@ -198,7 +198,7 @@ static bool judge_first_row(const table_body *body, int row, flow_dialect *diale
     return dialect->has_header || !texts ||
            ad_fail_as(error, AD_ERROR_DATA,
                       "line %" PRId64 " has both text and numbers over columns of numbers; say "
-                      "whether it names the columns with --header yes or --header no",
+                      "whether it names the columns by setting the option \"header\" to yes or no",
                       preview->rows[row].line);
 }
 
@@ -241,7 +241,7 @@ bool flow_dialect_sniff(flow_lines *lines, flow_header header, flow_dialect *dia
     *dialect = (flow_dialect){preview.delimiter, preview.width};
     if (ok && preview.row_count) {
         body.holds_values = flow_zeros(preview.width, sizeof *body.holds_values);
-        ok = body.holds_values || flow_no_memory(error);
+        ok = body.holds_values || ad_no_memory(error);
     }
     if (body.holds_values) {
         study_body(&body);

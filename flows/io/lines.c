@@ -8,7 +8,7 @@
 /* One byte of any encoding gives at most EXPANSION of UTF-8. */
 enum { CHUNK = 1 << 16, EXPANSION = 4 };
 
-bool flow_lines_open(flow_lines *lines, flow_input *input, const char *encoding, ad_error *error)
+bool flow_lines_open(flow_lines *lines, flow_bytes *input, const char *encoding, ad_error *error)
 {
     *lines = (flow_lines){.input = input};
     if (!encoding)
@@ -16,10 +16,10 @@ bool flow_lines_open(flow_lines *lines, flow_input *input, const char *encoding,
     lines->converter = iconv_open("UTF-8", encoding);
     if ((intptr_t)lines->converter == -1)
         return errno == EINVAL ? ad_fail(error, "no encoding is called %s (see iconv -l)", encoding)
-                               : flow_no_memory(error);
+                               : ad_no_memory(error);
     lines->encoding = encoding;
     lines->raw = malloc(CHUNK);
-    return lines->raw || flow_no_memory(error);
+    return lines->raw || ad_no_memory(error);
 }
 
 void flow_lines_close(flow_lines *lines)
@@ -46,7 +46,7 @@ static int64_t line_at(const flow_lines *lines, const char *place)
 /* Appends converted text at `out`, and returns its length or -1. */
 static int64_t read_converted(flow_lines *lines, char *out, ad_error *error)
 {
-    int64_t count = flow_input_read(lines->input, lines->raw + lines->raw_length,
+    int64_t count = flow_bytes_read(lines->input, lines->raw + lines->raw_length,
                                     CHUNK - (int64_t)lines->raw_length, error);
     if (count < 0)
         return -1;
@@ -93,10 +93,10 @@ static bool refill(flow_lines *lines, ad_error *error)
     }
     if (!flow_grow(&lines->text, &lines->capacity,
                    lines->length + (lines->encoding ? EXPANSION * CHUNK : CHUNK), 1))
-        return flow_no_memory(error);
+        return ad_no_memory(error);
     char *fresh = lines->text + lines->length;
     int64_t count = lines->encoding ? read_converted(lines, fresh, error)
-                                    : flow_input_read(lines->input, fresh, CHUNK, error);
+                                    : flow_bytes_read(lines->input, fresh, CHUNK, error);
     if (count < 0)
         return false;
     lines->ended |= !lines->encoding && count == 0;
@@ -106,7 +106,7 @@ static bool refill(flow_lines *lines, ad_error *error)
         return ad_fail_as(error, AD_ERROR_DATA,
                           "line %" PRId64
                           ": a NUL byte, so this is no table, .npy or IDX file; if it "
-                          "is UTF-16 text, pass --encoding UTF-16",
+                          "is UTF-16 text, set the option \"encoding\" to UTF-16",
                           line_at(lines, nul));
     lines->length += count;
     return true;

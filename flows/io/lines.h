@@ -2,12 +2,12 @@
 #ifndef FLOWS_IO_LINES_H
 #define FLOWS_IO_LINES_H
 
-#include "flows/io/input.h"
+#include "flows/io/bytes.h"
 #include "flows/table/words.h"
 #include <iconv.h>
 
 typedef struct {
-    flow_input *input;
+    flow_bytes *input;
     const char *encoding; /* if not NULL, `converter` is open */
     iconv_t converter;
     char *raw; /* bytes on their way to the converter */
@@ -20,7 +20,7 @@ typedef struct {
 } flow_lines;
 
 /* Close it even on failure. */
-bool flow_lines_open(flow_lines *lines, flow_input *input, const char *encoding, ad_error *error);
+bool flow_lines_open(flow_lines *lines, flow_bytes *input, const char *encoding, ad_error *error);
 
 void flow_lines_close(flow_lines *lines);
 

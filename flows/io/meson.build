@@ -1,14 +1,16 @@
 library_sources += files(
+  'bytes.c',
   'cells.c',
   'delimited.c',
   'dialect.c',
+  'elements.c',
   'idx.c',
-  'input.c',
   'lines.c',
   'npy.c',
   'preview.c',
   'read.c',
   'records.c',
+  'tally.c',
   'writer.c',
 )
 library_dependencies += cc.find_library('csv', has_headers: 'csv.h')

@@ -1,7 +1,5 @@
 /* NumPy's .npy format: a magic, a version, a length, a Python dict, and the elements. */
-#include "flows/io/npy.h"
-#include "flows/table/grow.h"
-#include "flows/table/maxima.h"
+#include "flows/io/formats.h"
 #include "flows/table/text.h"
 #include <inttypes.h>
 
@@ -27,8 +25,8 @@ static bool parse_type(const char *text, flow_array *array, ad_error *error)
     if (type.length && strchr("<>|=", *type.at))
         code = (flow_span){type.at + 1, type.length - 1};
     if (flow_span_equal(code, flow_span_of("b1")))
-        code = flow_span_of(flow_element_codes[FLOW_U8]);
-    for (array->element = 0; array->element <= FLOW_I64; array->element++)
+        code = flow_span_of(flow_element_codes[FLOW_UINT8]);
+    for (array->element = 0; array->element <= FLOW_INT64; array->element++)
         if (flow_span_equal(code, flow_span_of(flow_element_codes[array->element])))
             return true;
     return ad_fail_as(error, AD_ERROR_DATA,
@@ -64,16 +62,16 @@ static bool parse_dict(const char *dict, flow_array *array, ad_error *error)
            parse_shape(value_of(dict, "shape"), &array->shape, error);
 }
 
-bool flow_read_npy(flow_table *table, flow_input *input, ad_error *error)
+bool flow_read_npy(flow_table *table, flow_bytes *input, ad_error *error)
 {
     static const char what[] = "the .npy header";
     unsigned char start[8], size[4] = {0};
-    if (!flow_input_need(input, start, sizeof start, what, error))
+    if (!flow_bytes_need(input, start, sizeof start, what, error))
         return false;
     if (start[6] < 1 || start[6] > 3)
         return ad_fail_as(error, AD_ERROR_DATA, "it is .npy version %d, and only 1 to 3 are known",
                           start[6]);
-    if (!flow_input_need(input, size, start[6] == 1 ? 2 : 4, what, error))
+    if (!flow_bytes_need(input, size, start[6] == 1 ? 2 : 4, what, error))
         return false;
     int64_t length = (int64_t)size[3] << 24 | size[2] << 16 | size[1] << 8 | size[0];
     if (length > FLOW_MAX_NPY_HEADER)
@@ -81,11 +79,11 @@ bool flow_read_npy(flow_table *table, flow_input *input, ad_error *error)
                           FLOW_MAX_NPY_HEADER);
     char *dict = flow_zeros(length + 1, 1);
     if (!dict)
-        return flow_no_memory(error);
+        return ad_no_memory(error);
     flow_array array = {0};
-    bool ok = flow_input_need(input, dict, length, what, error) && parse_dict(dict, &array, error);
+    bool ok = flow_bytes_need(input, dict, length, what, error) && parse_dict(dict, &array, error);
     free(dict);
-    return ok && flow_array_read(table, input, array, error);
+    return ok && flow_read_elements(table, input, array, error);
 }
 
 void flow_npy_header(flow_element element, ad_shape shape, char *header)

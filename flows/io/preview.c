@@ -1,8 +1,8 @@
 #include "flows/io/preview.h"
-#include "flows/table/date.h"
 #include "flows/table/grow.h"
 #include "flows/table/maxima.h"
-#include "flows/table/number.h"
+#include "flows/table/notation.h"
+
 #include "flows/table/text.h"
 #include <math.h>
 
@@ -12,9 +12,8 @@ static flow_preview_field classify(flow_span text)
 {
     flow_preview_field field = {FLOW_FIELD_VALUE, NAN, flow_hash(text.at, text.length, 0)};
     double date;
-    if (flow_parse_number(text, '.', &field.number) ||
-        flow_parse_number(text, ',', &field.number) || flow_parse_date(text, true, &date) ||
-        flow_parse_date(text, false, &date))
+    if (flow_parse_either(&flow_number_notation, text, &field.number) ||
+        flow_parse_either(&flow_date_notation, text, &date))
         return field;
     field.holds = flow_text_is_no_number(text) ? FLOW_FIELD_MISSING : FLOW_FIELD_TEXT;
     field.holds = text.length ? field.holds : FLOW_FIELD_EMPTY;
@@ -61,10 +60,10 @@ bool flow_preview_read(flow_preview *preview, flow_lines *lines, char delimiter,
         flow_record_kind kind = flow_records_next(&records, error);
         if (kind == FLOW_RECORD_FIELDS) {
             ok = add_row(preview, &records, &preview->rows[preview->row_count++]) ||
-                 flow_no_memory(error);
+                 ad_no_memory(error);
         } else if (kind == FLOW_RECORD_COMMENT && !preview->row_count) {
             preview->field_count = 0;
-            ok = add_row(preview, &records, &preview->comment) || flow_no_memory(error);
+            ok = add_row(preview, &records, &preview->comment) || ad_no_memory(error);
         } else if (kind != FLOW_RECORD_COMMENT && kind != FLOW_RECORD_EMPTY) {
             ok = kind != FLOW_RECORD_FAILED;
             break;

@@ -160,7 +160,7 @@ flow_record_kind flow_records_next(flow_records *records, ad_error *error)
     else
         split_in_place(records, line);
     if (records->out_of_memory) {
-        flow_no_memory(error);
+        ad_no_memory(error);
         return FLOW_RECORD_FAILED;
     }
     bool is_empty_cell = quoted && records->count == 1; /* how one column writes an empty cell */

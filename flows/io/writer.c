@@ -1,13 +1,10 @@
-#include "ad/error.h"
-#include "flows/columns/codec.h"
-#include "flows/io/npy.h"
-#include "flows/table/date.h"
-#include "flows/table/grow.h"
+#include "flows/io/writer.h"
+#include "flows/io/formats.h"
 #include "flows/table/number.h"
 #include "flows/table/text.h"
 #include <errno.h>
 #include <inttypes.h>
-#include <tapeflow/flows/writer.h>
+
 #include <tapeflow/nn/file.h>
 #include <zlib.h>
 
@@ -15,14 +12,12 @@ enum { BUFFER_SIZE = 1 << 16 };
 
 struct flow_writer {
     flow_writer_options options;
+    flow_row_format format;
     char *path;
     nn_file *file;
     z_stream gzip;
     bool is_gzip, is_npy;
-    int failure;           /* the errno of the first write that failed */
-    int64_t length;        /* of a row that is passed in */
-    int64_t stored_length; /* of a row in a .npy */
-    flow_element element;
+    int failure; /* the errno of the first write that failed */
     int64_t written;
     size_t used;
     _Alignas(double) char buffer[BUFFER_SIZE];
@@ -94,7 +89,7 @@ static void put_text(flow_writer *writer, const char *text)
 
 static void put_number(flow_writer *writer, double value)
 {
-    char *text = room_for(writer, FLOW_NUMBER_SIZE + 1);
+    char *text = room_for(writer, FLOW_CELL_SIZE + 1);
     size_t length = isnan(value) ? 0 : flow_format_number(value, text);
     text[length] = ',';
     writer->used += length + 1;
@@ -102,18 +97,14 @@ static void put_number(flow_writer *writer, double value)
 
 static void put_value(flow_writer *writer, int place, double value)
 {
-    const flow_codec *codec = writer->options.codec;
-    const flow_modelled *column = codec && !isnan(value) ? flow_codec_column(codec, place) : NULL;
-    if (column && column->type == FLOW_CATEGORY) {
-        const char *level = flow_codec_category(codec, place, value);
-        put_text(writer, level ? level : "");
-    } else if (column && column->type == FLOW_DATE) {
-        char text[FLOW_NUMBER_SIZE];
-        flow_format_date(value, fmod(flow_precision_step(&column->precision), FLOW_DAY) != 0, text);
+    const flow_row_format *format = &writer->format;
+    char buffer[FLOW_CELL_SIZE];
+    const char *text =
+        format->text && !isnan(value) ? format->text(format->owner, place, value, buffer) : NULL;
+    if (text)
         put_text(writer, text);
-    } else {
+    else
         put_number(writer, value);
-    }
 }
 
 static void end_row(flow_writer *writer)
@@ -130,16 +121,9 @@ static void put_kept(flow_writer *writer, const flow_table *table, int64_t row)
          column++) {
         if (!column->is_kept)
             continue;
-        if (text) {
-            put_text(writer, text);
-            text += strlen(text) + 1;
-            continue;
-        }
-        double cell = flow_cell(table, column, row);
-        if (column->holds_words && !isnan(cell))
-            put_text(writer, flow_words_at(&column->words, (int32_t)cell).at);
-        else
-            put_number(writer, column->element == FLOW_F32 ? flow_widen((float)cell) : cell);
+        char buffer[FLOW_CELL_SIZE];
+        put_text(writer, text ? text : flow_cell_text(column, flow_stored_row(table, row), buffer));
+        text = text ? text + strlen(text) + 1 : NULL;
     }
 }
 
@@ -151,11 +135,10 @@ static void put_header(flow_writer *writer)
     for (int i = 0; options->kept && i < options->kept->column_count; i++)
         if (options->kept->columns[i].is_kept)
             put_text(writer, options->kept->columns[i].name);
-    for (int i = 0; i < writer->length; i++) {
+    for (int i = 0; i < writer->format.length; i++) {
         char pixel[16];
         snprintf(pixel, sizeof pixel, "x%d", i + 1);
-        const char *name =
-            options->codec ? flow_codec_name(options->codec, i) : options->names.items[i];
+        const char *name = writer->format.name(writer->format.owner, i);
         put_text(writer, name ? name : pixel);
     }
     end_row(writer);
@@ -171,10 +154,10 @@ static void put_row(flow_writer *writer, const double *values, int64_t row)
     if (options->kept)
         put_kept(writer, options->kept, row);
     int filled = 0;
-    while (filled < writer->length && isnan(values[filled]))
+    while (filled < writer->format.length && isnan(values[filled]))
         filled++;
-    for (int i = 0; i < writer->length; i++)
-        if (i == 0 && filled == writer->length) /* readers skip a row with nothing in it */
+    for (int i = 0; i < writer->format.length; i++)
+        if (i == 0 && filled == writer->format.length) /* readers skip a row with nothing in it */
             put_text(writer, "NA");
         else
             put_value(writer, i, values[i]);
@@ -183,28 +166,11 @@ static void put_row(flow_writer *writer, const double *values, int64_t row)
 
 /* ---- .npy ---- */
 
-static flow_element choose_element(const flow_writer_options *options)
-{
-    const flow_codec *codec = options->codec;
-    if (!codec)
-        return FLOW_F64;
-    bool has_images = codec->images.item.rank;
-    if (has_images && codec->element == FLOW_U8 && !options->unrounded)
-        return FLOW_U8;
-    bool fits_float = codec->element == FLOW_F32 || codec->element == FLOW_F16 ||
-                      (has_images && flow_element_size(codec->element) <= 2);
-    return fits_float ? FLOW_F32 : FLOW_F64;
-}
-
 static void start_npy(flow_writer *writer)
 {
     const flow_writer_options *options = &writer->options;
-    ad_shape item = options->codec ? options->codec->layout.item : AD_SHAPE(writer->length);
-    writer->stored_length = ad_shape_size(item);
-    item.rank -= !options->codec && writer->length == 1;
-    ad_shape shape = ad_shape_batch(options->rows, item);
-    writer->element = choose_element(options);
-    flow_npy_header(writer->element,
+    ad_shape shape = ad_shape_batch(options->rows, writer->format.item);
+    flow_npy_header(writer->format.element,
                     options->frames ? ad_shape_batch(options->frames, shape) : shape,
                     writer->buffer);
     writer->used = FLOW_NPY_HEADER_SIZE;
@@ -212,21 +178,23 @@ static void start_npy(flow_writer *writer)
 
 static void put_elements(flow_writer *writer, const double *values, int64_t count)
 {
-    size_t size = flow_element_size(writer->element);
+    size_t size = flow_element_size(writer->format.element);
+    int64_t stored = ad_shape_size(writer->format.item);
     for (int64_t row = 0; row < count; row++)
-        for (int64_t i = 0; i < writer->stored_length; i++, writer->used += size) {
-            double value = values[row * writer->length + i];
+        for (int64_t i = 0; i < stored; i++, writer->used += size) {
+            double value = values[row * writer->format.length + i];
             char *at = room_for(writer, size);
-            if (writer->element == FLOW_U8)
+            if (writer->format.element == FLOW_UINT8)
                 *(uint8_t *)at = (uint8_t)fmin(fmax(value, 0), UINT8_MAX);
             else
-                ad_store(writer->element == FLOW_F64 ? AD_F64 : AD_F32, at, 0, value);
+                ad_store(writer->format.element == FLOW_FLOAT64 ? AD_F64 : AD_F32, at, 0, value);
         }
 }
 
 static void put_frames(flow_writer *writer, const double *values, int64_t count)
 {
-    int64_t row_size = writer->stored_length * (int64_t)flow_element_size(writer->element);
+    int64_t row_size =
+        ad_shape_size(writer->format.item) * (int64_t)flow_element_size(writer->format.element);
     for (int64_t frame = 0; frame < writer->options.frames; frame++) {
         flush(writer, false);
         off_t place =
@@ -234,7 +202,7 @@ static void put_frames(flow_writer *writer, const double *values, int64_t count)
         if (count < writer->options.rows &&
             fseeko(nn_file_stream(writer->file), place, SEEK_SET) != 0)
             writer->failure = errno;
-        put_elements(writer, values + frame * count * writer->length, count);
+        put_elements(writer, values + frame * count * writer->format.length, count);
     }
 }
 
@@ -247,14 +215,19 @@ static bool ends_with(const char *path, const char *ending)
            flow_text_among(flow_span_of(path + length - size), (const char *const[]){ending, NULL});
 }
 
+static const char *listed_name(const void *names, int place)
+{
+    return ((const char *const *)names)[place];
+}
+
 static bool start(flow_writer *writer, const char *path, ad_error *error)
 {
     const flow_writer_options *options = &writer->options;
     const char *name = !path ? "" : strrchr(path, '/') ? strrchr(path, '/') : path;
     writer->is_gzip = ends_with(name, ".csv.gz");
     writer->is_npy = ends_with(name, ".npy");
-    writer->length = options->codec ? options->codec->layout.value_count : options->names.count;
-    if (writer->length < 1 || options->rows < 0 ||
+
+    if (writer->format.length < 1 || options->rows < 0 ||
         (options->kept && options->kept->rows != options->rows))
         return ad_fail(error,
                        "a writer needs columns, and as many rows as the table it copies from");
@@ -264,26 +237,35 @@ static bool start(flow_writer *writer, const char *path, ad_error *error)
         return ad_fail(error, "%s: a table needs a file that ends in .csv, .csv.gz or .npy",
                        writer->path);
     if (writer->is_npy && options->kept)
-        return ad_fail(error, "%s: --keep needs CSV, as a .npy holds only numbers", writer->path);
+        return ad_fail(error, "%s: the option \"keep\" needs CSV, as a .npy holds only numbers",
+                       writer->path);
     writer->file = nn_file_open(path, error);
     if (!writer->file)
         return false;
     if (writer->is_gzip && deflateInit2(&writer->gzip, Z_BEST_SPEED, Z_DEFLATED, 16 + MAX_WBITS, 8,
                                         Z_DEFAULT_STRATEGY) != Z_OK)
-        return flow_no_memory(error);
+        return ad_no_memory(error);
     (writer->is_npy ? start_npy : put_header)(writer);
     return true;
 }
 
-flow_writer *flow_writer_open(const char *path, const flow_writer_options *options, ad_error *error)
+flow_writer *flow_writer_start(const char *path, const flow_writer_options *options,
+                               const flow_row_format *format, ad_error *error)
 {
     flow_writer *writer = calloc(1, sizeof *writer);
     if (writer) {
         writer->options = options ? *options : (flow_writer_options){0};
+        int count = writer->options.names.count; /* one name makes a vector */
+        writer->format = format ? *format
+                                : (flow_row_format){count,
+                                                    {count > 1, {count}},
+                                                    FLOW_FLOAT64,
+                                                    writer->options.names.items,
+                                                    listed_name};
         writer->path = strdup(path && strcmp(path, "-") != 0 ? path : "standard output");
     }
     if (!writer || !writer->path)
-        flow_no_memory(error);
+        ad_no_memory(error);
     else if (start(writer, path, error))
         return writer;
     flow_writer_discard(writer);
@@ -302,7 +284,7 @@ bool flow_writer_write(flow_writer *writer, const double *values, int64_t count,
     else if (writer->is_npy)
         put_elements(writer, values, count);
     for (int64_t row = 0; !writer->is_npy && row < count; row++)
-        put_row(writer, values + row * writer->length, writer->written + row);
+        put_row(writer, values + row * writer->format.length, writer->written + row);
     writer->written += count;
     return report(writer, error);
 }

@@ -32,14 +32,14 @@ bool flow_batch_open(flow_batch *batch, const flow_model *model, const flow_samp
         .trajectory = trajectories ? calloc(rows * frames, size * sizeof(double)) : NULL};
     return (out->points && out->conditions && out->classes &&
             (!trajectories || batch->points.trajectory)) ||
-           ad_fail(error, "out of memory");
+           ad_no_memory(error);
 }
 
 double *flow_batch_array(const flow_batch *batch, size_t length, ad_error *error)
 {
     double *array = calloc((size_t)batch->capacity, length * sizeof *array);
     if (!array)
-        ad_fail(error, "out of memory");
+        ad_no_memory(error);
     return array;
 }
 

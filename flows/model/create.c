@@ -1,5 +1,5 @@
 /* From a task and a recipe to a model that is ready to train. */
-#include "flows/columns/services.h"
+
 #include "flows/model/model.h"
 
 /* What the task itself decides, which the recipe must not contradict. */
@@ -94,9 +94,8 @@ bool flow_model_resume(flow_model *model, const flow_task *task, const flow_reci
     if (!flow_recipe_agrees(&longer, &asked, error))
         return ad_fail_within(error, "cannot resume");
     /* Training compares the rows, by their fingerprint. */
-    if (!task->teacher && !flow_codec_suits(model->codec, task->data))
-        return ad_fail_as(error, AD_ERROR_DATA,
-                          "cannot resume: it was trained on other data, or on other columns");
+    if (!task->teacher && !flow_codec_suits(model->codec, task->data, error))
+        return ad_fail_within(error, "cannot resume");
     model->recipe = longer;
     return true;
 }

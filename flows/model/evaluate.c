@@ -1,5 +1,5 @@
 #include "ad/error.h"
-#include "flows/columns/services.h"
+#include "flows/columns/dataset.h"
 #include "nn/json.h"
 #include <inttypes.h>
 #include <math.h>

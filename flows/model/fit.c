@@ -1,5 +1,5 @@
 /* The training loop around flow_trainer_step(): validation, checkpoints, stops and divergence. */
-#include "flows/model/lesson.h"
+#include "flows/model/feeds.h"
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
@@ -18,7 +18,7 @@ enum {
 typedef struct {
     flow_model *model;
     flow_fit_options options;
-    flow_lesson lesson;
+    flow_feeds feeds;
     nn_train_options train;
     nn_params *stores[RESUME_STORES]; /* all but the weights belong to the trainer */
     flow_trainer *trainer;
@@ -49,7 +49,7 @@ static bool sum_over_ranks(const training_run *run, double *values, int count, a
 
 static bool ranks_agree(const training_run *run, ad_error *error)
 {
-    double own[] = {(double)(run->lesson.fingerprint >> 32), (double)run->model->history.step};
+    double own[] = {(double)(run->feeds.fingerprint >> 32), (double)run->model->history.step};
     double sums[] = {own[0], own[1]}, ranks = fmax(run->options.team.size, 1);
     return sum_over_ranks(run, sums, 2, error) &&
            ((sums[0] == ranks * own[0] && sums[1] == ranks * own[1]) ||
@@ -110,10 +110,10 @@ static bool start(training_run *run, const flow_task *task, ad_error *error)
         return ad_fail(error, "cannot resume: the model was trained by a loop of its own");
     if (fresh)
         size_run(model);
-    if (!flow_lesson_open(&run->lesson, model, task, &run->options.compute, error) ||
+    if (!flow_feeds_open(&run->feeds, model, task, &run->options.compute, error) ||
         !ranks_agree(run, error))
         return false;
-    if (!fresh && run->lesson.fingerprint != model->run.fingerprint)
+    if (!fresh && run->feeds.fingerprint != model->run.fingerprint)
         return ad_fail_as(error, AD_ERROR_DATA,
                           "cannot resume: it was trained on other rows, or in another order");
 
@@ -122,8 +122,8 @@ static bool start(training_run *run, const flow_task *task, ad_error *error)
     options.train.compute.bfloat16 = model->recipe.precision == FLOW_BF16;
     options.train.team = run->options.team;
     run->train = options.train;
-    options.target = run->lesson.training.target;
-    options.source = run->lesson.training.source;
+    options.target = run->feeds.training.target;
+    options.source = run->feeds.training.source;
     nn_params *weights = nn_params_clone(model->weights, nn_params_dtype(model->weights), error);
     run->stores[RESUME_WEIGHTS] = weights;
     run->trainer = weights ? flow_trainer_create(&model->spec, weights, &options, error) : NULL;
@@ -134,11 +134,11 @@ static bool start(training_run *run, const flow_task *task, ad_error *error)
     run->stores[RESUME_FIRST_MOMENT] = state->first_moment;
     run->stores[RESUME_SECOND_MOMENT] = state->second_moment;
 
-    model->run.fingerprint = run->lesson.fingerprint;
-    history->training_rows = run->lesson.training_rows;
-    history->validation_rows = run->lesson.validation_rows;
-    options.target = run->lesson.validation.target;
-    options.source = run->lesson.validation.source;
+    model->run.fingerprint = run->feeds.fingerprint;
+    history->training_rows = run->feeds.training_rows;
+    history->validation_rows = run->feeds.validation_rows;
+    options.target = run->feeds.validation.target;
+    options.source = run->feeds.validation.source;
     options.train.team = (nn_team){0};
     run->validator = flow_validator_create(&model->spec, sampling_store(run), &options,
                                            model->run.validation_draws, error);
@@ -334,7 +334,7 @@ bool flow_model_train(flow_model *model, const flow_task *task, const flow_fit_o
     flow_validator_free(run.validator);
     flow_trainer_free(run.trainer);
     nn_params_free(run.stores[RESUME_WEIGHTS]);
-    flow_lesson_close(&run.lesson);
+    flow_feeds_close(&run.feeds);
     return ok || ad_fail_as(error, why.kind, "%s", why.message);
 }
 

@@ -1,4 +1,4 @@
-#include "flows/columns/services.h"
+#include "flows/columns/given.h"
 #include "flows/model/batch.h"
 #include <inttypes.h>
 #include <stdlib.h>
@@ -73,7 +73,7 @@ flow_generator *flow_generator_create(const flow_model *model, const flow_genera
         return NULL;
     flow_generator *generator = calloc(1, sizeof *generator);
     if (!generator) {
-        ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
+        ad_no_memory(error);
         return NULL;
     }
     generator->codec = model->codec;

@@ -2,6 +2,7 @@
 #ifndef FLOWS_MODEL_MODEL_H
 #define FLOWS_MODEL_MODEL_H
 
+#include "flows/columns/dataset.h"
 #include "flows/model/options.h"
 #include "nn/archive.h"
 #include <tapeflow/flows/fit.h>

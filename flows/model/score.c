@@ -1,4 +1,4 @@
-#include "flows/columns/services.h"
+#include "flows/columns/dataset.h"
 #include "flows/model/batch.h"
 #include <math.h>
 #include <stdlib.h>

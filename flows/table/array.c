@@ -1,6 +1,5 @@
 /* Arrays of numbers, from any format, as columns or images. */
-#include "flows/table/grow.h"
-#include "flows/table/maxima.h"
+
 #include "flows/table/table.h"
 #include <inttypes.h>
 
@@ -24,19 +23,19 @@ static double load_half(uint16_t bits)
 double flow_load_rare_element(flow_element element, const char *at)
 {
     switch (element) {
-    case FLOW_F16:
+    case FLOW_FLOAT16:
         return load_half(*(const uint16_t *)at);
-    case FLOW_U16:
+    case FLOW_UINT16:
         return *(const uint16_t *)at;
-    case FLOW_U32:
+    case FLOW_UINT32:
         return *(const uint32_t *)at;
-    case FLOW_U64:
+    case FLOW_UINT64:
         return (double)*(const uint64_t *)at;
-    case FLOW_I8:
+    case FLOW_INT8:
         return *(const int8_t *)at;
-    case FLOW_I16:
+    case FLOW_INT16:
         return *(const int16_t *)at;
-    case FLOW_I32:
+    case FLOW_INT32:
         return *(const int32_t *)at;
     default:
         return (double)*(const int64_t *)at;
@@ -67,45 +66,9 @@ bool flow_array_check(flow_array array, ad_error *error)
     return true;
 }
 
-static void reverse_bytes(char *bytes, int64_t total, int64_t size)
-{
-    for (char *element = bytes; element < bytes + total; element += size)
-        for (int64_t i = 0; i < size / 2; i++) {
-            char byte = element[i];
-            element[i] = element[size - 1 - i];
-            element[size - 1 - i] = byte;
-        }
-}
-
-bool flow_array_read(flow_table *table, flow_input *input, flow_array array, ad_error *error)
-{
-    if (!flow_array_check(array, error))
-        return false;
-    int64_t size = (int64_t)flow_element_size(array.element);
-    int64_t total = ad_shape_size(array.shape) * size;
-    /* Memory follows the bytes that arrive, not those that the header promises. */
-    for (int64_t done = 0, next; done < total; done = next) {
-        next = done + done / 2 + (1 << 20) < total ? done + done / 2 + (1 << 20) : total;
-        char *storage = realloc(table->storage, (size_t)next);
-        if (!storage)
-            return flow_no_memory(error);
-        table->storage = storage;
-        if (!flow_input_need(input, storage + done, next - done, "the array", error))
-            return false;
-    }
-    char extra;
-    int64_t extra_count = flow_input_read(input, &extra, 1, error);
-    if (extra_count > 0)
-        ad_fail_as(error, AD_ERROR_DATA, "more bytes follow the array of shape %s",
-                   ad_shape_format(array.shape).text);
-    if (array.big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__))
-        reverse_bytes(table->storage, total, size);
-    return extra_count == 0 && flow_array_adopt(table, array, error);
-}
-
 static bool check_values(const flow_table *table, flow_array array, ad_error *error)
 {
-    if (array.element > FLOW_F16)
+    if (array.element > FLOW_FLOAT16)
         return true;
     int64_t count = ad_shape_size(array.shape), rows = array.shape.dims[0], width = count / rows;
     int64_t size = (int64_t)flow_element_size(array.element);
@@ -156,6 +119,7 @@ bool flow_array_adopt(flow_table *table, flow_array array, ad_error *error)
     if (!check_values(table, array, error) || !flow_table_add_columns(table, width, error))
         return false;
     for (int i = 0; i < table->column_count; i++) {
+        table->columns[i].notation = &flow_number_notation;
         table->columns[i].element = array.element;
         table->columns[i].cells = table->storage + i * strides[1];
         table->columns[i].stride = strides[0];

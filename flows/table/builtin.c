@@ -1,5 +1,5 @@
 /* The built-in sets of points in the plane. */
-#include "flows/table/grow.h"
+
 #include "flows/table/table.h"
 
 enum { DEFAULT_ROWS = 100000 };
@@ -67,16 +67,17 @@ bool flow_table_is_builtin(const char *name)
     return find_set(name) != NULL;
 }
 
-bool flow_make_builtin(flow_table *table, const flow_read_options *options, ad_error *error)
+bool flow_table_make_builtin(flow_table *table, ad_error *error)
 {
+    const flow_read_options *options = &table->options;
     const builtin_set *set = find_set(table->name);
     int64_t rows = options->builtin_rows ? options->builtin_rows : DEFAULT_ROWS;
-    flow_array array = {FLOW_F32, AD_SHAPE(rows, 2)};
+    flow_array array = {FLOW_FLOAT32, AD_SHAPE(rows, 2)};
     if (!flow_array_check(array, error))
         return false;
     float *values = flow_zeros(2 * rows, sizeof *values);
     if (!values)
-        return flow_no_memory(error);
+        return ad_no_memory(error);
     ad_stream places = ad_stream_named(options->builtin_seed, set->name, 0);
     ad_stream noise = ad_stream_named(options->builtin_seed, set->name, 1);
     for (uint64_t i = 0; i < (uint64_t)rows; i++) {
@@ -87,5 +88,5 @@ bool flow_make_builtin(flow_table *table, const flow_read_options *options, ad_e
     }
     table->storage = (char *)values;
     table->is_builtin = true;
-    return flow_array_adopt(table, array, error);
+    return flow_array_adopt(table, array, error) && flow_table_plan(table, error);
 }

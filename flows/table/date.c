@@ -161,3 +161,30 @@ size_t flow_format_date(double seconds, bool with_time, char *text)
                                 : sprintf(text + length, ".%03ld", micros / 1000);
     return (size_t)length;
 }
+
+static bool parse(flow_span text, int spelling, double *value)
+{
+    return flow_parse_date(text, !spelling, value);
+}
+
+static size_t format(double value, double step, char *text)
+{
+    return flow_format_date(value, fmod(step, FLOW_DAY) != 0, text);
+}
+
+static bool is_not_iso(flow_span text)
+{
+    return text.length < 5 || text.at[4] != '-';
+}
+
+const flow_notation flow_date_notation = {
+    "date",
+    "2024-01-31",
+    parse,
+    format,
+    is_not_iso,
+    .mixed = "has another order of day and month than its column",
+    .unclear = "could have its day or its month first; set the option \"type\" to COLUMN=date-dmy "
+               "or COLUMN=date-mdy",
+    .suffixes = {"-dmy", "-mdy"},
+};

@@ -2,7 +2,7 @@
 #ifndef FLOWS_TABLE_DATE_H
 #define FLOWS_TABLE_DATE_H
 
-#include "flows/table/words.h"
+#include "flows/table/notation.h"
 
 enum { FLOW_DAY = 86400 };
 
@@ -14,7 +14,7 @@ enum { FLOW_DAY = 86400 };
  * and then perhaps a time and a zone. `day_first` settles the last form only. */
 bool flow_parse_date(flow_span text, bool day_first, double *seconds);
 
-/* Writes ISO 8601 with a NUL into FLOW_NUMBER_SIZE bytes, and returns the length. The time of day
+/* Writes ISO 8601 with a NUL into FLOW_CELL_SIZE bytes, and returns the length. The time of day
  * is there if asked for or not midnight. */
 size_t flow_format_date(double seconds, bool with_time, char *text);
 

@@ -1,5 +1,5 @@
 #include "flows/table/entities.h"
-#include "flows/table/grow.h"
+
 #include "flows/table/personal.h"
 #include "flows/table/text.h"
 
@@ -12,6 +12,11 @@ double flow_blur(double x, double spread)
 {
     double step = flow_blur_size(spread) / 17;
     return step > 0 && isfinite(x / step) ? step * (floor(x / step) + 0.5) : x;
+}
+
+double flow_entity_key(flow_span text)
+{
+    return flow_text_is_no_number(text) ? NAN : (double)(flow_spelling_key(text) >> 11);
 }
 
 /* The rows, grouped by one column. A row with an empty cell is a group of its own. */
@@ -29,11 +34,8 @@ static bool group_rows(const flow_table *table, grouping *groups)
     bool ok = groups->entities != NULL;
     for (int64_t row = 0; ok && row < table->rows; row++) {
         double key[] = {flow_cell(table, column, row), 0};
-        if (column->holds_words && !isnan(key[0])) {
-            flow_span text = flow_words_at(&column->words, (int32_t)key[0]);
-            key[0] =
-                flow_text_is_no_number(text) ? NAN : (double)(flow_spelling_key(text.at) >> 11);
-        }
+        if (column->holds_words && !isnan(key[0]))
+            key[0] = flow_entity_key(flow_words_at(&column->words, (int32_t)key[0]));
         if (isnan(key[0]))
             key[0] = key[1] = (double)row + 1;
         groups->entities[row] = flow_words_add(&keys, (flow_span){(const char *)key, sizeof key});
@@ -67,36 +69,32 @@ static bool only_rises(const flow_table *table, const flow_column *column)
     return true;
 }
 
-/* The reader gives up on a column of too many texts. */
-static bool has_cells(const flow_column *column)
+/* Numbers that are left out say nothing about people, unless they identify something. */
+static bool may_identify(const flow_column *column)
 {
-    return column->cells &&
-           (column->holds_words || column->type != FLOW_IGNORED || column->is_identifier);
+    return column->cells && (column->holds_words || !column->why_ignored || column->is_identifier);
 }
 
 static void mark_personal(flow_table *table, flow_column *column)
 {
-    if (has_cells(column) && !column->is_label)
+    if (may_identify(column) && !column->is_label)
         column->why_personal = flow_why_personal(table, column);
-    if (column->why_personal && column->is_demanded && column->type != FLOW_IGNORED)
+    if (column->why_personal && column->is_demanded && !column->why_ignored)
         flow_table_note(table, "column %.60s is modelled as asked, although %s", column->name,
                         column->why_personal);
-    if (column->cells && !has_cells(column) && strstr(column->why_ignored, "too many"))
-        flow_table_note(table, "if rows share their %.60s, name that column as the entity",
-                        column->name);
 }
 
-bool flow_table_find_entities(flow_table *table, const flow_read_options *options, ad_error *error)
+bool flow_table_find_entities(flow_table *table, ad_error *error)
 {
     grouping best = {0};
     bool ok = true;
     for (int i = 0; ok && i < table->column_count; i++) {
         flow_column *column = &table->columns[i];
-        if (!options->like)
+        if (!table->follow)
             mark_personal(table, column);
-        bool is_candidate = !options->like && !options->entity && has_cells(column) &&
+        bool is_candidate = !table->follow && !table->is_entity_named && may_identify(column) &&
                             (column->is_identifier || column->why_personal) &&
-                            (column->type == FLOW_IGNORED || !column->is_demanded);
+                            (column->why_ignored || !column->is_demanded);
         if (!column->is_entity && (!is_candidate || only_rises(table, column)))
             continue;
         grouping groups = {column};
@@ -114,8 +112,8 @@ bool flow_table_find_entities(flow_table *table, const flow_read_options *option
     table->entity_count = best.column ? best.count : table->rows;
     if (best.column)
         best.column->is_entity = true;
-    if (best.column && !options->like)
+    if (best.column && !table->follow)
         flow_table_note(table, "rows with the same %.60s count as one entity, and there are %d",
                         best.column->name, best.count);
-    return ok || flow_no_memory(error);
+    return ok || ad_no_memory(error);
 }

@@ -32,6 +32,9 @@ static inline int32_t flow_entity(const flow_table *table, int64_t row)
     return table->entities ? table->entities[row] : (int32_t)row;
 }
 
+/* A whole number that is equal for the spellings of one identifier, or NaN for an empty cell. */
+double flow_entity_key(flow_span text);
+
 /* A stand-in for `x` that is within a thirtieth of `spread` of it. It lies on a grid of irrational
  * step, so it is no cell, and no cell can be worked out from it. */
 double flow_blur(double x, double spread);
@@ -40,6 +43,6 @@ double flow_blur(double x, double spread);
 double flow_blur_size(double size);
 
 /* Once the rows are selected: marks the personal columns, and numbers the entities. */
-bool flow_table_find_entities(flow_table *table, const flow_read_options *options, ad_error *error);
+bool flow_table_find_entities(flow_table *table, ad_error *error);
 
 #endif

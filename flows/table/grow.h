@@ -2,9 +2,9 @@
 #ifndef FLOWS_TABLE_GROW_H
 #define FLOWS_TABLE_GROW_H
 
+#include "ad/error.h"
 #include <stdlib.h>
 #include <string.h>
-#include <tapeflow/ad/error.h>
 
 /* Makes the array whose pointer is at `array` hold `needed` items. On failure it is as it was. */
 static inline bool flow_grow(void *array, int64_t *capacity, int64_t needed, size_t item_size)
@@ -26,12 +26,6 @@ static inline bool flow_grow(void *array, int64_t *capacity, int64_t needed, siz
 static inline void *flow_zeros(int64_t count, size_t item_size)
 {
     return calloc(count > 0 ? (size_t)count : 1, item_size);
-}
-
-static inline bool flow_no_memory(ad_error *error)
-{
-    ad_fail(error, "out of memory");
-    return false;
 }
 
 #endif

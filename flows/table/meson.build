@@ -1,14 +1,14 @@
 library_sources += files(
   'array.c',
   'builtin.c',
+  'copy.c',
   'date.c',
   'entities.c',
   'number.c',
+  'options.c',
   'personal.c',
-  'plan.c',
   'settle.c',
   'table.c',
-  'tally.c',
   'text.c',
   'words.c',
 )

@@ -1,12 +1,13 @@
 #include "flows/table/number.h"
 #include "flows/table/text.h"
-#include <endian.h>
 #include <float.h>
+#include <locale.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { EXACT_POWERS = 22, WORD_DIGITS = 19, LONGEST_NUMBER = 400 };
+enum { EXACT_POWERS = 22, LONGEST_NUMBER = 400 };
 
 static const double powers[EXACT_POWERS + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                                 1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
@@ -19,81 +20,39 @@ double flow_shift_decimal(double value, int exponent)
     return exponent < 0 ? value / powers[-exponent] : value * powers[exponent];
 }
 
+static locale_t c_locale_made;
+
+static void make_c_locale(void)
+{
+    c_locale_made = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+}
+
+/* The program that we are in may have set another. */
+static locale_t c_locale(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_c_locale);
+    return c_locale_made;
+}
+
 /* ---- Reading ---- */
 
-/* Succeeds where one operation on exact operands decides the rounding. */
-static bool round_quickly(uint64_t digits, int exponent, double *value)
-{
-    if (abs(exponent) > EXACT_POWERS)
-        return false;
-    if (digits <= UINT64_C(1) << DBL_MANT_DIG) {
-        *value = flow_shift_decimal((double)digits, exponent);
-        return true;
-    }
-    long double power = powers[abs(exponent)];
-    long double wide = exponent < 0 ? digits / power : digits * power;
-    *value = (double)(wide * (1 + 2 * LDBL_EPSILON));
-    return *value == (double)(wide * (1 - 2 * LDBL_EPSILON));
-}
-
-/* strtod, on text without a decimal mark, which is the only part that depends on the locale. */
-static double round_slowly(const char *at, const char *end, int exponent)
-{
-    char text[LONGEST_NUMBER + 16];
-    size_t length = 0;
-    for (; at < end; at++)
-        if (flow_is_digit(*at))
-            text[length++] = *at;
-    snprintf(text + length, sizeof text - length, "e%d", exponent);
-    return strtod(text, NULL);
-}
-
-static const char *read_digits(const char *at, const char *end, uint64_t *digits)
-{
-    uint64_t sum = *digits;
-    for (; at < end && flow_is_digit(*at); at++)
-        sum = 10 * sum + (uint64_t)(*at - '0');
-    *digits = sum;
-    return at;
-}
-
-static bool read_exponent(const char *at, const char *end, int *exponent)
-{
-    if (*at != 'e' && *at != 'E')
-        return false;
-    bool negative = ++at < end && *at == '-';
-    at += at < end && (*at == '-' || *at == '+');
-    uint64_t size = 0;
-    if (at == end || end - at > 4 || read_digits(at, end, &size) != end)
-        return false;
-    *exponent += negative ? -(int)size : (int)size;
-    return true;
-}
-
+/* strtod alone would also take spaces, hexadecimals, inf, nan and codes such as 12E345678. */
 static bool parse_plain(flow_span text, char mark, double *value)
 {
-    const char *at = text.at, *end = at + text.length;
-    bool negative = *at == '-';
-    at += negative | (*at == '+');
-    const char *first = at;
-    uint64_t digits = 0;
-    at = read_digits(at, end, &digits);
-    int count = (int)(at - first), exponent = 0;
-    if (at < end && *at == mark) {
-        const char *fraction = at + 1;
-        at = read_digits(fraction, end, &digits);
-        exponent = (int)(fraction - at);
-        count -= exponent;
+    char plain[LONGEST_NUMBER + 1], *end;
+    for (size_t i = 0; i < text.length; i++) {
+        char c = text.at[i];
+        if (!flow_is_digit(c) && c != mark && c != '-' && c != '+' &&
+            !((c == 'e' || c == 'E') && text.length - i <= strlen("e-1000")))
+            return false;
+        plain[i] = c == mark ? '.' : c;
     }
-    if (!count || (at < end && !read_exponent(at, end, &exponent)))
-        return false;
-    for (const char *zero = first; count > WORD_DIGITS && (*zero == '0' || *zero == mark); zero++)
-        count -= *zero == '0';
-    double size;
-    if (count > WORD_DIGITS || !round_quickly(digits, exponent, &size))
-        size = round_slowly(first, at, exponent);
-    *value = copysign(size, 0.5 - negative);
-    return true;
+    plain[text.length] = '\0';
+    double number = strtod_l(plain, &end, c_locale());
+    if (!*end)
+        *value = number;
+    return !*end;
 }
 
 static bool skip_any(flow_span *text, const char *const *list)
@@ -169,41 +128,18 @@ bool flow_parse_number(flow_span text, char mark, double *value)
            (parse_plain(text, mark, value) || parse_formatted(text, mark, value));
 }
 
-/* ---- Writing ---- */
-
-/* The digits of a number below 10^8, one in each byte, with the first in the lowest. */
-static inline uint64_t spread_digits(uint64_t number)
-{
-    uint64_t fours = number / 10000 | number % 10000 << 32;
-    uint64_t hundreds = fours * 10486 >> 20 & 0x7f0000007f;
-    uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
-    uint64_t tens = twos * 103 >> 10 & 0xf000f000f000f;
-    return tens | (twos - 10 * tens) << 8;
-}
-
-/* How many zeros end a number from 1 to 10^16 - 1. Loops would be mispredicted on every number. */
-static inline int count_final_zeros(uint64_t number)
-{
-    uint64_t last = number % 100000000;
-    return 8 * !last + __builtin_clzll(spread_digits(last ? last : number / 100000000)) / 8;
-}
-
-/* Like flow_decimal_of, but with exactly `significant` digits. */
-static inline flow_decimal round_to_digits(double value, int significant)
-{
-    /* The leading digit's place is this one, or the next: 78913 / 2^18 is log10(2). */
-    int exponent = (ilogb(value) * 78913 >> 18) - significant + 1;
-    exponent += flow_shift_decimal(value, -exponent) >= powers[significant] - 0.5;
-    int64_t digits = (int64_t)(flow_shift_decimal(value, -exponent) + 0.5);
-    return (flow_decimal){(uint64_t)digits, exponent, significant};
-}
+/* ---- Significant digits ---- */
 
 flow_decimal flow_decimal_of(double value, int significant)
 {
-    flow_decimal full = round_to_digits(fabs(value), significant);
-    int zeros = count_final_zeros(full.digits);
-    return (flow_decimal){(uint64_t)(int64_t)((double)(int64_t)full.digits / powers[zeros]),
-                          full.exponent + zeros, significant - zeros};
+    value = fabs(value);
+    /* The leading digit's place is this one, or the next: 78913 / 2^18 is log10(2). */
+    int exponent = (ilogb(value) * 78913 >> 18) - significant + 1;
+    exponent += flow_shift_decimal(value, -exponent) >= powers[significant] - 0.5;
+    uint64_t digits = (uint64_t)llround(flow_shift_decimal(value, -exponent));
+    for (; significant > 1 && digits % 10 == 0; significant--, exponent++)
+        digits /= 10;
+    return (flow_decimal){digits, exponent, significant};
 }
 
 double flow_widen(float value)
@@ -218,47 +154,48 @@ double flow_widen(float value)
     return value;
 }
 
-/* Writes 16 digits, with zeros in front. */
-static inline void write_sixteen(uint64_t number, char *text)
-{
-    uint64_t words[] = {htole64(spread_digits(number / 100000000) | 0x3030303030303030),
-                        htole64(spread_digits(number % 100000000) | 0x3030303030303030)};
-    memcpy(text, words, sizeof words);
-}
-
-/* Copies have a fixed size, which is quicker, so they write past the number's end. */
-static char *write_magnitude(double value, char *text)
-{
-    enum { COPY = 16 };
-    if (value == 0)
-        return stpcpy(text, "0");
-    if (value >= 1e15 && value < 0x1p63)
-        return text + sprintf(text, "%lld", llrint(value));
-    flow_decimal full = round_to_digits(value, DBL_DIG);
-    char padded[2 * COPY] = {0}, *digits = padded + COPY - DBL_DIG;
-    write_sixteen(full.digits, padded);
-    int place = full.exponent + DBL_DIG - 1, length = DBL_DIG - count_final_zeros(full.digits);
-    bool is_fixed = place >= -6 && place < DBL_DIG;
-    if (is_fixed && place < 0) {
-        stpcpy(text, "0.00000");
-        memcpy(text + 1 - place, digits, COPY);
-        return text + 1 - place + length;
-    }
-    int whole = is_fixed ? place + 1 : 1;
-    memcpy(text, digits, COPY);
-    text[whole] = '.';
-    memcpy(text + whole + 1, digits + whole, COPY);
-    text += length > whole ? length + 1 : whole;
-    return is_fixed ? text : text + sprintf(text, "e%d", place);
-}
+/* ---- Writing ---- */
 
 size_t flow_format_number(double value, char *text)
 {
-    char *at = text;
-    *at = '-';
-    at += value < 0;
-    at = isfinite(value) ? write_magnitude(fabs(value), at)
-                         : stpcpy(at, isnan(value) ? "nan" : "inf");
-    *at = '\0';
-    return (size_t)(at - text);
+    if (fabs(value) < 0x1p63 && value == trunc(value))
+        return (size_t)snprintf(text, FLOW_CELL_SIZE, "%lld", (long long)value);
+    locale_t callers = uselocale(c_locale());
+    int length = strfromd(text, FLOW_CELL_SIZE, "%.15g", value);
+    /* Models store categories as 0.00001 and 1e-7, where %g has 1e-05 and 1e-07. */
+    char *e = memchr(text, 'e', (size_t)length);
+    int place = e ? (int)strtol(e + 1, NULL, 10) : 0;
+    int decimals = e && strchr(text, '.') ? (int)(e - strchr(text, '.')) - 1 : 0;
+    if (place < 0 && place >= -6)
+        length = snprintf(text, FLOW_CELL_SIZE, "%.*f", decimals - place, value);
+    else if (e)
+        length = (int)(e - text) + sprintf(e, "e%d", place);
+    uselocale(callers);
+    return (size_t)length;
 }
+
+static bool parse(flow_span text, int spelling, double *value)
+{
+    return flow_parse_number(text, spelling ? ',' : '.', value);
+}
+
+static size_t format(double value, double step, char *text)
+{
+    (void)step;
+    return flow_format_number(value, text);
+}
+
+static bool has_mark(flow_span text)
+{
+    return memchr(text.at, '.', text.length) || memchr(text.at, ',', text.length);
+}
+
+const flow_notation flow_number_notation = {
+    "number",
+    "1234.5",
+    parse,
+    format,
+    has_mark,
+    .mixed = "has another decimal mark than the rest of its column",
+    .unclear = "could have decimals or thousands; set the option \"decimal\" to . or ,",
+};

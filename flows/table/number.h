@@ -2,7 +2,7 @@
 #ifndef FLOWS_TABLE_NUMBER_H
 #define FLOWS_TABLE_NUMBER_H
 
-#include "flows/table/words.h"
+#include "flows/table/notation.h"
 
 /* Reads all of `text`, correctly rounded. `mark` is the decimal mark, '.' or ','. The other, a
  * space or an apostrophe may group thousands, and a currency or percent sign is passed over. */
@@ -23,10 +23,8 @@ double flow_shift_decimal(double value, int exponent);
 /* The double nearest to the shortest decimal that reads back as `value`. */
 double flow_widen(float value);
 
-enum { FLOW_NUMBER_SIZE = 40 };
-
 /* Writes whole numbers below 2^63 exactly and others to 15 digits, with a NUL, into
- * FLOW_NUMBER_SIZE bytes. Returns the length. */
+ * FLOW_CELL_SIZE bytes. Returns the length. */
 size_t flow_format_number(double value, char *text);
 
 #endif

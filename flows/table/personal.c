@@ -232,7 +232,7 @@ static census take_census(const flow_table *table, const flow_column *column)
         if (!flow_text_is_no_number(flow_words_at(&column->words, i)))
             count_text(&seen, flow_words_at(&column->words, i).at);
     double previous = NAN;
-    for (int64_t row = 0; !column->holds_words && row < table->rows && seen.texts < LOOKS; row++) {
+    for (int64_t row = 0; !column->words.count && row < table->rows && seen.texts < LOOKS; row++) {
         double x = flow_cell(table, column, row);
         if (isnan(x) || x == previous || x == 0)
             continue;
@@ -292,7 +292,7 @@ static bool numbers_people(const phrase *header, const flow_table *table, const 
 
 const char *flow_why_personal(const flow_table *table, const flow_column *column)
 {
-    if (column->type == FLOW_DATE)
+    if (column->notation != &flow_number_notation && column->notation != &flow_text_notation)
         return NULL;
     phrase header = phrase_of(column->name);
     census seen = take_census(table, column);

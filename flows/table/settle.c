@@ -1,10 +1,9 @@
 /* What is decided once all of a table's cells are there. */
 #include "flows/table/entities.h"
-#include "flows/table/grow.h"
-#include "flows/table/maxima.h"
+
 #include "flows/table/number.h"
 #include "flows/table/personal.h"
-#include "flows/table/tally.h"
+
 #include "flows/table/text.h"
 #include <inttypes.h>
 
@@ -13,22 +12,20 @@
 static bool numbers_to_words(const flow_table *table, flow_column *column, ad_error *error)
 {
     double *cells = flow_zeros(table->stored_rows, sizeof *cells);
-    bool ok = cells || flow_no_memory(error);
+    if (!cells)
+        return ad_no_memory(error);
+    bool ok = true;
     for (int64_t row = 0; ok && row < table->stored_rows; row++) {
-        double value = flow_stored_cell(column, row);
-        char text[FLOW_NUMBER_SIZE];
-        flow_format_number(column->element == FLOW_F32 ? flow_widen((float)value) : value, text);
-        cells[row] =
-            isnan(value) ? NAN : (double)flow_words_add(&column->words, flow_span_of(text));
-        ok = cells[row] != -1 || flow_no_memory(error);
-        if (ok && column->words.count > FLOW_MAX_CATEGORIES)
-            ok = ad_fail_as(error, AD_ERROR_DATA,
-                            "column %s has more categories than the limit of %d", column->name,
-                            FLOW_MAX_CATEGORIES);
+        char buffer[FLOW_CELL_SIZE];
+        const char *text = flow_cell_text(column, row, buffer);
+        cells[row] = *text ? (double)flow_words_add(&column->words, flow_span_of(text)) : NAN;
+        ok =
+            (cells[row] != -1 || ad_no_memory(error)) &&
+            (column->words.count <= FLOW_MAX_CATEGORIES || flow_column_refuse_texts(column, error));
     }
     free(column->own_cells);
     column->own_cells = column->cells = (char *)cells;
-    column->element = FLOW_F64;
+    column->element = FLOW_FLOAT64;
     column->stride = sizeof *cells;
     column->holds_words = true;
     return ok;
@@ -45,34 +42,42 @@ static int64_t first_fraction(const flow_table *table, const flow_column *column
 
 static bool enforce_type(const flow_table *table, flow_column *column, ad_error *error)
 {
-    if (column->type == FLOW_CATEGORY && !column->holds_words)
-        return numbers_to_words(table, column, error);
-    int64_t row = column->type == FLOW_INTEGER ? first_fraction(table, column) : -1;
-    if (row < 0)
+    if (column->why_ignored)
         return true;
-    char text[FLOW_NUMBER_SIZE];
-    flow_format_number(flow_stored_cell(column, row), text);
-    return ad_fail_as(error, AD_ERROR_DATA, "row %" PRId64 ", column %s: %s is no integer", row + 1,
-                      column->name, text);
+    if (column->notation == &flow_text_notation && !column->holds_words)
+        return numbers_to_words(table, column, error);
+    if (column->holds_words && column->notation != &flow_text_notation)
+        return ad_fail(error, "column %s holds texts, so its type must be category", column->name);
+    if (column->words.count > FLOW_MAX_CATEGORIES && column->is_demanded && !column->is_filter)
+        return flow_column_refuse_texts(column, error);
+    int64_t row = column->type && column->type->is_whole ? first_fraction(table, column) : -1;
+    char buffer[FLOW_CELL_SIZE];
+    return row < 0 ||
+           ad_fail_as(error, AD_ERROR_DATA, "row %" PRId64 ", column %s: %s is no %s", row + 1,
+                      column->name, flow_cell_text(column, row, buffer), column->type->name);
 }
 
 /* A column that was read as text only because its name suggests people may hold numbers. */
-static void restore_numbers(const flow_table *table, flow_column *column)
+static bool restore_numbers(const flow_table *table, flow_column *column, ad_error *error)
 {
-    flow_tally tally = {0};
-    for (int32_t i = 0; i < column->words.count && !tally.numbers.other.line; i++)
-        flow_tally_add(&tally, flow_words_at(&column->words, i), (flow_sighting){1, i});
-    if (!tally.numbers.distinct || tally.numbers.other.line || tally.has_codes)
-        return;
-    for (int64_t row = 0; row < table->stored_rows; row++) {
-        double *cell = (double *)(column->cells + row * column->stride);
-        if (!isnan(*cell) &&
-            !flow_parse_number(flow_words_at(&column->words, (int32_t)*cell), '.', cell))
-            *cell = NAN;
+    double *values = flow_zeros(column->words.count, sizeof *values);
+    if (!values)
+        return ad_no_memory(error);
+    bool all = true, any = false;
+    for (int32_t i = 0; all && i < column->words.count; i++) {
+        flow_span text = flow_words_at(&column->words, i);
+        values[i] = NAN;
+        any |= flow_parse_either(&flow_number_notation, text, &values[i]);
+        all = isnan(values[i]) ? flow_text_is_no_number(text) : !flow_text_is_code(text);
     }
-    flow_words_clear(&column->words);
-    column->holds_words = false;
-    column->type = FLOW_UNTYPED;
+    if (all && any) {
+        flow_column_translate(table, column, values);
+        flow_words_clear(&column->words);
+        column->holds_words = false;
+        column->notation = &flow_number_notation;
+    }
+    free(values);
+    return true;
 }
 
 /* ---- Columns that say nothing about the distribution ---- */
@@ -102,7 +107,7 @@ static bool is_number_with_unit(flow_span text)
     flow_span start = {text.at, length};
     return length < text.length && text.length - length <= 6 &&
            !strpbrk(text.at + length, "0123456789") &&
-           (flow_parse_number(start, '.', &number) || flow_parse_number(start, ',', &number));
+           flow_parse_either(&flow_number_notation, start, &number);
 }
 
 static const char mostly_differ[] = "an identifier or free text: most cells differ";
@@ -129,7 +134,7 @@ static const char *why_no_category(const flow_words *words)
 
 static const char *why_leave_out(const flow_table *table, flow_column *column)
 {
-    bool may_be_key = column->holds_words || column->type == FLOW_UNTYPED;
+    bool may_be_key = column->holds_words || column->notation == &flow_number_notation;
     bool is_index = column->is_unnamed && column == table->columns && !table->is_from_memory;
     if (may_be_key && (is_index || flow_is_identifier_name(column->name)) &&
         first_fraction(table, column) < 0) {
@@ -156,15 +161,14 @@ static bool start_selecting(flow_table *table, ad_error *error)
     table->selected = flow_zeros(table->rows, sizeof *table->selected);
     for (int32_t row = 0; table->selected && row < table->rows; row++)
         table->selected[row] = row;
-    return table->selected || flow_no_memory(error);
+    return table->selected || ad_no_memory(error);
 }
 
 static bool word_matches(flow_span word, const char *value, double number)
 {
     double other;
     return flow_span_equal(word, flow_span_of(value)) || (flow_text_is_missing(word) && !*value) ||
-           ((flow_parse_number(word, '.', &other) || flow_parse_number(word, ',', &other)) &&
-            other == number);
+           (flow_parse_either(&flow_number_notation, word, &other) && other == number);
 }
 
 static bool keep_matching(flow_table *table, const flow_column *column, const char *value,
@@ -174,10 +178,10 @@ static bool keep_matching(flow_table *table, const flow_column *column, const ch
     flow_parse_number(flow_span_of(value), '.', &number);
     bool *matches = flow_zeros(column->words.count, sizeof *matches);
     if (!matches)
-        return flow_no_memory(error);
+        return ad_no_memory(error);
     for (int32_t i = 0; i < column->words.count; i++)
         matches[i] = word_matches(flow_words_at(&column->words, i), value, number);
-    number = column->element == FLOW_F32 ? (float)number : number;
+    number = column->element == FLOW_FLOAT32 ? (float)number : number;
     int64_t kept = 0;
     for (int64_t row = 0; row < table->rows; row++) {
         double cell = flow_cell(table, column, row);
@@ -193,7 +197,7 @@ static bool keep_matching(flow_table *table, const flow_column *column, const ch
                       column->name, value, FLOW_SHOWN(flow_words_at(&column->words, 0)));
 }
 
-static bool apply_filter(flow_table *table, const char *setting, bool keeps_column, ad_error *error)
+static bool apply_filter(flow_table *table, const char *setting, ad_error *error)
 {
     const char *text;
     int found = flow_table_find_setting(table, setting, &text, error);
@@ -201,8 +205,9 @@ static bool apply_filter(flow_table *table, const char *setting, bool keeps_colu
     bool ok = value && start_selecting(table, error) &&
               keep_matching(table, &table->columns[found], value, error);
     free(value);
-    if (ok && !(keeps_column && table->columns[found].type == FLOW_CATEGORY))
-        flow_column_ignore(&table->columns[found], "--where chose the rows by it");
+    if (ok &&
+        !(table->follow && table->columns[found].holds_words && !table->columns[found].why_ignored))
+        table->columns[found].why_ignored = "the option \"where\" chose the rows by it";
     return ok;
 }
 
@@ -214,8 +219,8 @@ static bool drop_incomplete(flow_table *table, ad_error *error)
     for (int64_t row = 0; row < table->rows; row++) {
         bool complete = true;
         for (int i = 0; complete && i < table->column_count; i++)
-            complete = table->columns[i].type == FLOW_IGNORED ||
-                       !isnan(flow_cell(table, &table->columns[i], row));
+            complete =
+                table->columns[i].why_ignored || !isnan(flow_cell(table, &table->columns[i], row));
         if (complete)
             table->selected[kept++] = table->selected[row];
     }
@@ -224,30 +229,49 @@ static bool drop_incomplete(flow_table *table, ad_error *error)
                         table->rows - kept, table->rows);
     table->rows = kept;
     return kept || ad_fail_as(error, AD_ERROR_DATA,
-                              "every row has an empty cell, so --missing drop leaves none");
+                              "every row has an empty cell, so dropping such rows leaves none");
 }
 
-bool flow_table_settle(flow_table *table, const flow_read_options *options, ad_error *error)
+static bool settle(flow_table *table, ad_error *error)
 {
+    const flow_read_options *options = &table->options;
     for (int i = 0; i < table->column_count; i++)
         if (!enforce_type(table, &table->columns[i], error))
             return false;
     for (int i = 0; i < options->where.count; i++)
-        if (!apply_filter(table, options->where.items[i], options->like, error))
+        if (!apply_filter(table, options->where.items[i], error))
             return false;
     for (int i = 0; i < table->column_count; i++) {
         flow_column *column = &table->columns[i];
-        if (column->type == FLOW_IGNORED && column->is_condition && !column->is_label)
+        if (column->why_ignored && column->is_condition && !column->is_label)
             return ad_fail_as(error, AD_ERROR_DATA, "the condition %s is left out: %s",
                               column->name, column->why_ignored);
-        if (column->is_filter && column->is_identifier && column->type == FLOW_CATEGORY &&
-            !flow_is_identifier_name(column->name))
-            restore_numbers(table, column);
-        const char *why = column->type == FLOW_IGNORED ? NULL : why_leave_out(table, column);
-        if (why && !column->is_demanded)
-            flow_column_ignore(column, why);
+        if (column->why_ignored)
+            continue;
+        if (column->is_filter && column->is_identifier && column->holds_words && !column->type &&
+            !flow_is_identifier_name(column->name) && !restore_numbers(table, column, error))
+            return false;
+        const char *why = why_leave_out(table, column);
+        column->why_ignored = column->is_demanded ? NULL : why;
     }
-    table->keeps_rare = options->keep_rare;
     return (!options->drop_missing || drop_incomplete(table, error)) &&
-           flow_table_find_entities(table, options, error);
+           flow_table_find_entities(table, error);
+}
+
+flow_table *flow_table_finish(flow_table *table, bool ok, ad_error *error)
+{
+    if (!table)
+        return NULL;
+    if (!ok || !settle(table, error)) {
+        ad_fail_within(error, "%s", table->name);
+        flow_table_free(table);
+        return NULL;
+    }
+    /* A caller with a file is shown the codec's description, but one with an array may not ask. */
+    for (int i = 0; table->is_from_memory && !table->follow && i < table->column_count; i++)
+        if (flow_why_left_out(&table->columns[i]))
+            flow_table_note(table, "column %.60s is left out: %s", table->columns[i].name,
+                            flow_why_left_out(&table->columns[i]));
+    table->options = (flow_read_options){0};
+    return table;
 }

@@ -1,12 +1,25 @@
 #include "flows/table/table.h"
-#include "flows/table/grow.h"
-#include "flows/table/maxima.h"
+#include "flows/table/number.h"
 #include "flows/table/text.h"
 #include <inttypes.h>
 #include <stdarg.h>
 
-const char *const flow_column_type_names[] = {"number",   "real",   "integer", "date",
-                                              "category", "ignore", NULL};
+flow_table *flow_table_create(const char *name, const flow_read_options *options,
+                              const flow_type *const *types, flow_follow *follow, ad_error *error)
+{
+    flow_table *table = calloc(1, sizeof *table);
+    if (!table || !(table->name = strdup(name))) {
+        free(table);
+        ad_no_memory(error);
+        return NULL;
+    }
+    table->options = options ? *options : (flow_read_options){0};
+    table->types = types;
+    table->follow = follow;
+    table->keeps_rare = table->options.keep_rare;
+    table->is_entity_named = table->options.entity != NULL;
+    return table;
+}
 
 void flow_table_free(flow_table *table)
 {
@@ -37,6 +50,14 @@ const char *flow_table_notes(const flow_table *table)
     return table ? table->notes : "";
 }
 
+int64_t flow_sampled_row(int64_t i, int64_t count, int64_t rows)
+{
+    if (count >= rows)
+        return i;
+    double jitter = (double)(flow_hash(&i, sizeof i, 0) >> 40) * 0x1p-24;
+    return (int64_t)(((double)i + jitter) * (double)rows / (double)count);
+}
+
 void flow_table_note(flow_table *table, const char *format, ...)
 {
     static const char more[] = "and more\n";
@@ -59,13 +80,13 @@ bool flow_table_add_columns(flow_table *table, int64_t count, ad_error *error)
                           FLOW_MAX_COLUMNS);
     table->columns = flow_zeros(count + 1, sizeof *table->columns);
     if (!table->columns)
-        return flow_no_memory(error);
+        return ad_no_memory(error);
     for (; table->column_count < count; table->column_count++) {
         char name[16];
         snprintf(name, sizeof name, "x%d", table->column_count + 1);
         table->columns[table->column_count].name = strdup(name);
         if (!table->columns[table->column_count].name)
-            return flow_no_memory(error);
+            return ad_no_memory(error);
     }
     return true;
 }
@@ -99,33 +120,76 @@ bool flow_table_name_columns(flow_table *table, const flow_span *names, int firs
         flow_span given = i < first ? flow_span_of("") : names[i - first], rest = given;
         column->is_unnamed = !given.length || flow_text_skip(&rest, "Unnamed: ");
         char *name = flow_text_clean(given.length ? given : flow_span_of(column->name), error);
-        ok = name && (give_name(table, column, name, &taken) || flow_no_memory(error));
+        ok = name && (give_name(table, column, name, &taken) || ad_no_memory(error));
     }
     flow_words_clear(&taken);
     table->has_names = true;
     return ok;
 }
 
-void flow_column_ignore(flow_column *column, const char *why)
+void flow_column_translate(const flow_table *table, flow_column *column, const double *values)
 {
-    column->type = FLOW_IGNORED;
-    column->why_ignored = why;
+    for (int64_t row = 0; row < table->stored_rows; row++) {
+        double *cell = (double *)(column->cells + row * column->stride);
+        *cell = isnan(*cell) ? NAN : values[(int32_t)*cell];
+    }
+}
+
+int32_t flow_column_clean(const flow_table *table, flow_column *column,
+                          bool (*is_empty)(flow_span text), ad_error *error)
+{
+    flow_words clean = {0};
+    double *numbers = flow_zeros(column->words.count, sizeof *numbers);
+    if (!numbers)
+        return ad_no_memory(error); /* which blames the first word */
+    bool ok = true;
+    int32_t i = 0;
+    for (; ok && i < column->words.count; i += ok) {
+        char *text = flow_text_clean(flow_words_at(&column->words, i), error);
+        numbers[i] = NAN;
+        ok = text != NULL;
+        if (ok &&
+            (!is_empty(flow_span_of(text)) || (column->has_level_na && strcmp(text, "NA") == 0))) {
+            int32_t word = flow_words_add(&clean, flow_span_of(text));
+            ok = word >= 0 || ad_no_memory(error);
+            numbers[i] = word;
+            if (ok)
+                clean.words[word].count += column->words.words[i].count - 1;
+        }
+        free(text);
+    }
+    if (ok)
+        flow_column_translate(table, column, numbers);
+    free(numbers);
+    flow_words_clear(&column->words);
+    column->words = clean;
+    column->holds_words = true;
+    column->notation = &flow_text_notation;
+    return ok ? -1 : i;
+}
+
+bool flow_column_refuse_texts(const flow_column *column, ad_error *error)
+{
+    return ad_fail_as(error, AD_ERROR_DATA, "column %s has more categories than the limit of %d",
+                      column->name, FLOW_MAX_CATEGORIES);
+}
+
+const char *flow_cell_text(const flow_column *column, int64_t stored_row, char *buffer)
+{
+    double cell = flow_stored_cell(column, stored_row);
+    if (isnan(cell))
+        return "";
+    if (column->holds_words)
+        return flow_words_at(&column->words, (int32_t)cell).at;
+    const flow_notation *notation =
+        column->notation->format ? column->notation : &flow_number_notation;
+    notation->format(column->element == FLOW_FLOAT32 ? flow_widen((float)cell) : cell, 0, buffer);
+    return buffer;
 }
 
 const char *flow_why_left_out(const flow_column *column)
 {
-    if (column->type == FLOW_IGNORED)
-        return column->why_ignored;
-    return column->is_demanded ? NULL : column->why_personal;
-}
-
-uint64_t flow_spelling_key(const char *text)
-{
-    uint64_t key = flow_text_likeness(text);
-    for (size_t place = 0; *text; place += *text++ != ' ')
-        if (strchr("_.,()[]", *text))
-            key = flow_hash(text, 1, key + place);
-    return key;
+    return column->why_ignored || column->is_demanded ? column->why_ignored : column->why_personal;
 }
 
 int flow_table_find(const flow_table *table, const char *name)
@@ -133,10 +197,10 @@ int flow_table_find(const flow_table *table, const char *name)
     for (int i = 0; i < table->column_count; i++)
         if (strcmp(table->columns[i].name, name) == 0)
             return i;
-    uint64_t likeness = flow_text_likeness(name);
+    uint64_t likeness = flow_text_likeness(flow_span_of(name));
     int found = -1, count = 0;
     for (int i = 0; i < table->column_count; i++)
-        if (flow_text_likeness(table->columns[i].name) == likeness) {
+        if (flow_text_likeness(flow_span_of(table->columns[i].name)) == likeness) {
             found = i;
             count++;
         }

@@ -2,36 +2,31 @@
 #ifndef FLOWS_TABLE_TABLE_H
 #define FLOWS_TABLE_TABLE_H
 
-#include "flows/columns/services.h"
-#include "flows/io/input.h"
-#include "flows/table/words.h"
+#include "flows/table/grow.h"
+#include "flows/table/maxima.h"
+#include "flows/table/notation.h"
 #include <math.h>
 #include <tapeflow/flows/table.h>
 
-typedef enum {
-    FLOW_UNTYPED, /* once a table is read: numbers, which are integers if all are whole */
-    FLOW_REAL,
-    FLOW_INTEGER,
-    FLOW_DATE,
-    FLOW_CATEGORY,
-    FLOW_IGNORED,
-} flow_column_type;
-
-/* By flow_column_type, and then NULL. */
-extern const char *const flow_column_type_names[];
+/* What the option "type" can ask a column to be. */
+typedef struct {
+    const char *name;
+    const flow_notation *notation; /* NULL leaves the column out */
+    bool is_whole;                 /* a fraction is an error */
+} flow_type;
 
 typedef enum {
-    FLOW_F64,
-    FLOW_F32,
-    FLOW_F16,
-    FLOW_U8,
-    FLOW_U16,
-    FLOW_U32,
-    FLOW_U64,
-    FLOW_I8,
-    FLOW_I16,
-    FLOW_I32,
-    FLOW_I64,
+    FLOW_FLOAT64,
+    FLOW_FLOAT32,
+    FLOW_FLOAT16,
+    FLOW_UINT8,
+    FLOW_UINT16,
+    FLOW_UINT32,
+    FLOW_UINT64,
+    FLOW_INT8,
+    FLOW_INT16,
+    FLOW_INT32,
+    FLOW_INT64,
 } flow_element;
 
 /* By flow_element, as NumPy spells them: a kind and a size. Then NULL. */
@@ -43,25 +38,27 @@ double flow_load_rare_element(flow_element element, const char *at);
 
 static inline double flow_load_element(flow_element element, const char *at)
 {
-    if (element == FLOW_F64)
+    if (element == FLOW_FLOAT64)
         return *(const double *)at;
-    if (element == FLOW_F32)
+    if (element == FLOW_FLOAT32)
         return *(const float *)at;
-    return element == FLOW_U8 ? *(const uint8_t *)at : flow_load_rare_element(element, at);
+    return element == FLOW_UINT8 ? *(const uint8_t *)at : flow_load_rare_element(element, at);
 }
 
 typedef struct {
     char *name;
-    flow_column_type type;
-    const char *why_ignored;
-    char date_order; /* 'd' or 'm', if the caller said which comes first */
+    const flow_type *type;         /* NULL unless the caller chose one */
+    const flow_notation *notation; /* NULL until the caller or the cells tell */
+    int told_spelling;             /* 1 + the notation's spelling, if the caller chose one */
+    const char *why_ignored;       /* NULL unless it is left out */
     bool is_unnamed, is_condition, is_kept, is_filter, is_label;
     bool is_demanded;         /* the caller named it, so it is not left out as an identifier */
     bool is_entity;           /* it numbers the table's entities */
     bool is_identifier;       /* by its name or its cells, which are there to be read */
     const char *why_personal; /* if not NULL, a new codec leaves it out unless it is demanded */
     bool has_level_na;        /* NA is a category here, and no empty cell */
-    /* A cell is a number, or if `holds_words`, the number of one of `words`. NaN is empty. */
+    /* A cell is a number, or if `holds_words`, the number of one of `words`. NaN is empty. With too
+     * many texts to hold, it is their flow_entity_key(), and `words` has only the first. */
     flow_element element;
     char *cells; /* NULL if the column was not read */
     int64_t stride;
@@ -81,11 +78,17 @@ typedef struct {
 /* The images in an array of rank 3 or 4, whose axes have these strides. */
 flow_images flow_images_of(ad_shape shape, bool channels_first, const int64_t *strides);
 
+/* Marks the columns of a second file as those of `options.like`, once they have names. */
+typedef bool flow_follow(flow_table *table, ad_error *error);
+
 struct flow_table {
+    flow_read_options options;     /* zeros once the table is finished */
+    const flow_type *const *types; /* that a column may have, and then NULL */
+    flow_follow *follow;           /* NULL for a first file */
     char *name;
     flow_column *columns;
     int column_count;
-    bool has_names, is_builtin, is_from_memory, keeps_rare;
+    bool has_names, is_builtin, is_from_memory, keeps_rare, is_entity_named;
     flow_images images;
     flow_element element; /* of `storage` */
     char *storage;
@@ -138,6 +141,9 @@ static inline int64_t flow_image_place(const flow_images *images, int64_t k)
     return images->channels_first ? k % dims[2] * dims[0] * dims[1] + k / dims[2] : k;
 }
 
+/* Row `i` of `count` that are spread over `rows`, without following any period in them. */
+int64_t flow_sampled_row(int64_t i, int64_t count, int64_t rows);
+
 void flow_table_note(flow_table *table, const char *format, ...) TAPEFLOW_PRINTF(2);
 
 /* Makes `count` columns called x1, x2..., with room for a label after them. */
@@ -146,25 +152,45 @@ bool flow_table_add_columns(flow_table *table, int64_t count, ad_error *error);
 /* Names the columns from `first` on. A name that is empty or taken gets a stand-in. */
 bool flow_table_name_columns(flow_table *table, const flow_span *names, int first, ad_error *error);
 
-void flow_column_ignore(flow_column *column, const char *why);
+/* Replaces each cell, a word's number, with that word's entry in `values`. */
+void flow_column_translate(const flow_table *table, flow_column *column, const double *values);
+
+/* Makes a category of cells that number the words as they came: merges those that are equal once
+ * cleaned, and empties those that `is_empty`. Returns -1, or on failure the word at fault. */
+int32_t flow_column_clean(const flow_table *table, flow_column *column,
+                          bool (*is_empty)(flow_span text), ad_error *error);
+
+/* Fails because the column has more than FLOW_MAX_CATEGORIES texts. */
+bool flow_column_refuse_texts(const flow_column *column, ad_error *error);
+
+/* The text of a stored cell, or "". `buffer` has FLOW_CELL_SIZE bytes. */
+const char *flow_cell_text(const flow_column *column, int64_t stored_row, char *buffer);
 
 /* Why a new codec leaves the column out, or NULL. */
 const char *flow_why_left_out(const flow_column *column);
 
-/* Equal for texts that differ only in letter case and spaces. */
-uint64_t flow_spelling_key(const char *text);
-
 /* The column called `name`, exactly or else in another spelling, or -1. */
 int flow_table_find(const flow_table *table, const char *name);
 
-/* ---- Making a table ---- */
+/* ---- Making a table: create it, add columns, plan, fill them, and finish ---- */
 
-/* Each reader makes the columns and fills them. This one calls flow_table_plan in between. */
-bool flow_read_delimited(flow_table *table, flow_input *input, const flow_read_options *options,
-                         ad_error *error);
-bool flow_read_npy(flow_table *table, flow_input *input, ad_error *error);
-bool flow_read_idx(flow_table *table, flow_input *input, ad_error *error);
-bool flow_make_builtin(flow_table *table, const flow_read_options *options, ad_error *error);
+/* `options` and `follow` may be NULL. */
+flow_table *flow_table_create(const char *name, const flow_read_options *options,
+                              const flow_type *const *types, flow_follow *follow, ad_error *error);
+
+/* Marks the columns as the options ask, once they have names. */
+bool flow_table_plan(flow_table *table, ad_error *error);
+
+/* If `ok`, makes categories, leaves out identifiers, selects the rows and returns the table. After
+ * any failure it frees the table, and puts its name before the message. */
+flow_table *flow_table_finish(flow_table *table, bool ok, ad_error *error);
+
+/* Each of these adds the columns, plans and fills them. */
+bool flow_table_make_builtin(flow_table *table, ad_error *error);
+bool flow_table_copy_array(flow_table *table, ad_dtype dtype, const void *values, ad_shape shape,
+                           const char *const *names, ad_error *error);
+bool flow_table_copy_columns(flow_table *table, const flow_typed_column *columns, int count,
+                             int64_t rows, ad_error *error);
 
 typedef struct {
     flow_element element;
@@ -175,17 +201,13 @@ typedef struct {
 /* Refuses a shape that is no table or images, or past the limits. */
 bool flow_array_check(flow_array array, ad_error *error);
 
-/* Reads the elements that follow a header, into the table's storage, and adopts them. */
-bool flow_array_read(flow_table *table, flow_input *input, flow_array array, ad_error *error);
-
 /* Makes the columns or images of an array that is in the table's storage. */
 bool flow_array_adopt(flow_table *table, flow_array array, ad_error *error);
 
-/* Marks the columns as the options ask, once they have names. */
-bool flow_table_plan(flow_table *table, const flow_read_options *options, ad_error *error);
-
-/* Once the cells are read: makes categories, leaves out identifiers and selects the rows. */
-bool flow_table_settle(flow_table *table, const flow_read_options *options, ad_error *error);
+/* Gives a column the type of this name. If there is none, `names` lists those that there are. */
+enum { FLOW_TYPES_SIZE = 200 };
+bool flow_column_set_type(const flow_table *table, flow_column *column, const char *name,
+                          char *names);
 
 /* The column that a COLUMN=VALUE setting names, or -1; `*value` is what follows the =. */
 int flow_table_find_setting(const flow_table *table, const char *setting, const char **value,

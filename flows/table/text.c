@@ -1,7 +1,10 @@
 #include "flows/table/text.h"
 #include "flows/table/grow.h"
 #include "flows/table/number.h"
+#include <stdio.h>
 #include <utf8proc.h>
+
+const flow_notation flow_text_notation = {"text"};
 
 static bool equal_in_any_case(flow_span text, const char *lower)
 {
@@ -47,6 +50,14 @@ bool flow_text_is_no_number(flow_span text)
     return flow_text_is_missing(text) || flow_text_among(text, spellings);
 }
 
+bool flow_text_is_code(flow_span text)
+{
+    for (size_t i = 0; i < text.length; i++)
+        if (!flow_is_digit(text.at[i]))
+            return false;
+    return text.length > 2 && *text.at == '0';
+}
+
 bool flow_text_is_formula(flow_span text)
 {
     double number;
@@ -70,9 +81,11 @@ char *flow_text_clean(flow_span text, ad_error *error)
                             &clean, UTF8PROC_STABLE | UTF8PROC_COMPOSE, plain_space, NULL);
     if (length < 0) {
         if (length == UTF8PROC_ERROR_NOMEM)
-            flow_no_memory(error);
+            ad_no_memory(error);
         else
-            ad_fail(error, "the text is not UTF-8; name its encoding, as in --encoding CP1252");
+            ad_fail_as(error, AD_ERROR_DATA,
+                       "the text is not UTF-8; name its encoding, such as CP1252, in the option "
+                       "\"encoding\"");
         return NULL;
     }
     flow_span kept = flow_text_trim((flow_span){(char *)clean, (size_t)length});
@@ -84,16 +97,32 @@ char *flow_text_clean(flow_span text, ad_error *error)
     return (char *)clean;
 }
 
-uint64_t flow_text_likeness(const char *text)
+uint64_t flow_text_likeness(flow_span text)
 {
     enum { LONGEST = 256 };
     utf8proc_int32_t points[LONGEST];
-    utf8proc_ssize_t count = utf8proc_decompose((const utf8proc_uint8_t *)text, 0, points, LONGEST,
-                                                UTF8PROC_NULLTERM | UTF8PROC_DECOMPOSE |
-                                                    UTF8PROC_COMPAT | UTF8PROC_CASEFOLD);
+    utf8proc_ssize_t count =
+        utf8proc_decompose((const utf8proc_uint8_t *)text.at, (utf8proc_ssize_t)text.length, points,
+                           LONGEST, UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD);
     size_t kept = 0;
     for (utf8proc_ssize_t i = 0; count <= LONGEST && i < count; i++)
         if (points[i] > 127 || !strchr(" _.,()[]", points[i]))
             points[kept++] = points[i];
-    return kept ? flow_hash(points, kept * sizeof *points, 0) : flow_hash(text, strlen(text), 1);
+    return kept ? flow_hash(points, kept * sizeof *points, 0) : flow_hash(text.at, text.length, 1);
+}
+
+uint64_t flow_spelling_key(flow_span text)
+{
+    uint64_t key = flow_text_likeness(text);
+    for (size_t i = 0, place = 0; i < text.length; place += text.at[i++] != ' ')
+        if (strchr("_.,()[]", text.at[i]))
+            key = flow_hash(text.at + i, 1, key + place);
+    return key;
+}
+
+void flow_text_list(char *list, size_t size, const char *item)
+{
+    size_t used = strlen(list);
+    if ((size_t)snprintf(list + used, size - used, "%s%s", used ? ", " : "", item) >= size - used)
+        memcpy(list + size - sizeof "...", "...", sizeof "...");
 }

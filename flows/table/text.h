@@ -32,6 +32,9 @@ bool flow_text_is_missing(flow_span text);
 /* Those, and what means an empty cell only among numbers, such as - or None. */
 bool flow_text_is_no_number(flow_span text);
 
+/* Digits with a leading zero, as in 007. */
+bool flow_text_is_code(flow_span text);
+
 /* Whether a spreadsheet would run it. */
 bool flow_text_is_formula(flow_span text);
 
@@ -40,6 +43,12 @@ bool flow_text_is_formula(flow_span text);
 char *flow_text_clean(flow_span text, ad_error *error);
 
 /* Equal for texts that differ only in letter case, width, spaces and punctuation. */
-uint64_t flow_text_likeness(const char *text);
+uint64_t flow_text_likeness(flow_span text);
+
+/* Equal for texts that differ only in letter case and spaces. */
+uint64_t flow_spelling_key(flow_span text);
+
+/* Appends `item` to a list for a message, which ends in ... once it fills `size` bytes. */
+void flow_text_list(char *list, size_t size, const char *item);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef TESTS_FLOWS_FILES_H
 #define TESTS_FLOWS_FILES_H
 
+#include "flows/columns/given.h"
 #include "tests/support/expect.h"
 #include <ftw.h>
 #include <math.h>

@@ -96,7 +96,7 @@ TEST(what_is_ambiguous_or_broken_is_refused_with_its_place)
         {"a,b\nmm,kg\n1,2\n3,4\n5,6\n", "lines 1 and 2 both look like headers"},
         {"k,b\nx,2\nx,4\nTotal,6\n", "line 4 is a row of totals"},
         {"k,b\ncaf\xe9,2\nx,4\n", "line 2, column 1 (k): the text is not UTF-8"},
-        {"1.5,oops,3\n1,2,4\n2,3,5\n", "--header yes"},
+        {"1.5,oops,3\n1,2,4\n2,3,5\n", "\"header\" to yes"},
         {"PK\3\4", "zip archive"},
     };
     for (int i = 0; i < COUNT(cases); i++)
@@ -128,7 +128,7 @@ TEST(options_settle_what_is_ambiguous)
                "a\0\r\0\n\0"
                "7\0",
                10);
-    expect_refusal("wide.txt", NULL, "--encoding UTF-16");
+    expect_refusal("wide.txt", NULL, "\"encoding\" to UTF-16");
     assert_string_equal(as_csv("wide.txt", OPTIONS(.encoding = "UTF-16")), "a\n7\n");
     expect_refusal("wide.txt", OPTIONS(.encoding = "Klingon"), "no encoding is called Klingon");
 }

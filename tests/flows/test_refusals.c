@@ -56,9 +56,8 @@ TEST(the_null_of_a_failed_call_passes_its_cause_on)
     assert_false(flow_table_rows(table) || *flow_table_notes(table) ||
                  *flow_codec_describe(codec) || flow_codec_layout(codec)->value_count ||
                  flow_codec_name(codec, 0) || flow_codec_category(codec, 0, 0) ||
-                 flow_codec_value_of(codec, 0) != -1 || flow_dataset_fingerprint(dataset) ||
-                 flow_generator_sampler(generator) || flow_generator_batch(generator) ||
-                 *flow_generator_notes(generator));
+                 flow_dataset_fingerprint(dataset) || flow_generator_sampler(generator) ||
+                 flow_generator_batch(generator) || *flow_generator_notes(generator));
 }
 
 TEST(resuming_without_a_recipe_keeps_the_models_own)

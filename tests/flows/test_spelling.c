@@ -50,7 +50,8 @@ TEST(formatted_numbers_are_read_and_other_text_is_not)
                  {"1234,567", '.', NAN},   {"1.2.3", '.', NAN},      {"1e", '.', NAN},
                  {"-", '.', NAN},          {".", '.', NAN},          {"$", '.', NAN},
                  {"0x10", '.', NAN},       {"12 kg", '.', NAN},      {"1 2", '.', NAN},
-                 {"()", '.', NAN},         {"1-2", '.', NAN}};
+                 {"()", '.', NAN},         {"1-2", '.', NAN},        {"12E345678", '.', NAN},
+                 {"inf", '.', NAN}};
     for (int i = 0; i < COUNT(cases); i++) {
         double value;
         bool read = flow_parse_number(flow_span_of(cases[i].text), cases[i].mark, &value);
@@ -62,17 +63,18 @@ TEST(formatted_numbers_are_read_and_other_text_is_not)
 TEST(short_numbers_are_written_exactly_and_long_ones_to_15_digits)
 {
     for (int i = 0; i < 100000; i++) {
-        char text[64], written[FLOW_NUMBER_SIZE];
+        char text[64], written[FLOW_CELL_SIZE];
         snprintf(text, sizeof text, "%.*g", 1 + i % 17, random_number(i));
         double value = strtod(text, NULL);
         flow_format_number(value, written);
         expect_near(strtod(written, NULL), value, i % 17 < 15 ? 0 : 1e-14 * fabs(value));
     }
     static const char *const texts[] = {
-        "0",    "-2.5", "1000000.001",      "0.00012",           "1.5e-7",
-        "1e30", "100",  "1700000000123456", "0.999999999999999", "-inf"};
+        "0",       "-2.5",       "1000000.001",      "0.00012",           "1.5e-7",
+        "1e30",    "100",        "1700000000123456", "0.999999999999999", "-inf",
+        "0.00001", "-0.00000125"};
     for (int i = 0; i < COUNT(texts); i++) {
-        char written[FLOW_NUMBER_SIZE];
+        char written[FLOW_CELL_SIZE];
         flow_format_number(strtod(texts[i], NULL), written);
         assert_string_equal(written, texts[i]);
     }
@@ -110,7 +112,7 @@ TEST(dates_are_read_in_their_usual_forms)
         if (read ? value != day + cases[i].offset : !isnan(cases[i].offset))
             fail_msg("%s", cases[i].text);
     }
-    char text[FLOW_NUMBER_SIZE];
+    char text[FLOW_CELL_SIZE];
     flow_format_date(day, false, text);
     assert_string_equal(text, "2024-01-31");
     flow_format_date(-0.75, false, text);
@@ -128,7 +130,7 @@ TEST(dates_follow_the_calendar_in_any_time_zone)
         int year = months / 12, month = months % 12 + 1;
         bool leaps = month == 2 && year % 4 == 0 && (year % 100 || year % 400 == 0);
         int last = lengths[month - 1] + leaps;
-        char text[64], written[FLOW_NUMBER_SIZE];
+        char text[64], written[FLOW_CELL_SIZE];
         for (int day = 1; day <= last; day += last - 1) {
             snprintf(text, sizeof text, "%04d-%02d-%02d 23:59:58", year, month, day);
             assert_true(flow_parse_date(flow_span_of(text), false, &value));

@@ -2,6 +2,7 @@
 #ifndef TESTS_FUZZ_EXERCISE_H
 #define TESTS_FUZZ_EXERCISE_H
 
+#include "flows/columns/given.h"
 #include <tapeflow/flows.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

@@ -126,19 +126,84 @@ def test_run_builds_without_the_right_to_install(commands):
     assert "ask an administrator for: libsleef-dev" in said
 
 
-def test_includes_point_one_way():
-    """No header of the engine includes itself, however indirectly, and only ad sees kernels."""
-    includes = {}
-    for folder, root in [("ad", ROOT), ("nn", ROOT), ("tapeflow", ROOT / "include")]:
-        for path in (root / folder).rglob("*.[ch]"):
-            found = re.findall(r'^#include ["<](.*)[">]', path.read_text(), re.MULTILINE)
-            includes[str(path.relative_to(root))] = found
+# What each folder may include, beside the public headers and all that those folders may.
+BELOW = {
+    "ad": [],
+    "nn": ["ad"],
+    "flows/table": ["nn"],
+    "flows/io": ["flows/table"],
+    "flows/columns/kinds": ["flows/table"],
+    "flows/columns": ["flows/columns/kinds"],
+    "flows/spaces": ["nn"],
+    "flows/paths": ["flows/spaces"],
+    "flows/state": ["flows/paths"],
+    "flows/transport": ["flows/state"],
+    "flows/couplings": ["flows/transport"],
+    "flows/objectives": ["flows/state"],
+    "flows": ["flows/couplings", "flows/objectives"],
+    "flows/training": ["flows"],
+    "flows/solvers": ["flows"],
+    "flows/model": ["flows/io", "flows/columns", "flows/training", "flows/solvers"],
+    "tools": [],
+}
+
+
+def reach_of(edges):
+    """All that each node leads to, itself included. It raises at a cycle."""
     reach = {}
-    for name in TopologicalSorter(includes).static_order():  # which raises at a cycle
-        reach[name] = {name}.union(*(reach[other] for other in includes.get(name, [])))
+    for name in TopologicalSorter(edges).static_order():
+        reach[name] = {name}.union(*(reach[other] for other in edges.get(name, [])))
+    return reach
+
+
+def sources(*folders, root=ROOT):
+    paths = [path for folder in folders for path in sorted((root / folder).rglob("*.[ch]"))]
+    return {str(path.relative_to(root)): path.read_text() for path in paths}
+
+
+def folder_of(name):
+    """A new folder of flows needs a row in BELOW."""
+    return str(Path(name).parent) if name.startswith("flows/") else name.split("/")[0]
+
+
+def test_includes_point_one_way():
+    own = sources("ad", "nn", "flows", "tools")
+    texts = {**own, **sources("tapeflow", root=ROOT / "include")}
+    found = {name: re.findall(r'^#include ["<](.*)[">]', texts[name], re.M) for name in texts}
+    assert all(
+        set(re.findall(r'^#include "(.*)"', text, re.M)) <= set(own) for text in own.values()
+    )
+    reach, allowed = reach_of(found), reach_of(BELOW)
     assert "ad/kernels/kernels.h" in reach["ad/tape.c"]
-    for name, reached in reach.items():
-        barred = {"ad": ("nn/", "tapeflow/nn"), "nn": ("ad/kernels/", "ad/node.h")}.get(
-            name[:2], ()
-        )
-        assert not [other for other in reached if other.startswith(barred)], name
+    barred = {
+        "ad": ("tapeflow/nn", "tapeflow/flows"),
+        "nn": ("tapeflow/flows", "ad/kernels/", "ad/node.h"),
+    }
+    for name in texts:
+        is_public = name.startswith("tapeflow/")
+        layer = Path(name).parts[is_public].removesuffix(".h")
+        assert not [other for other in reach[name] if other.startswith(barred.get(layer, ()))], name
+        folders = {folder_of(other) for other in reach[name] if other in own}
+        assert folders <= (set() if is_public else allowed[folder_of(name)]), name
+
+
+def test_files_and_columns_know_nothing_of_each_other():
+    for name, text in sources("flows/io", "flows/table").items():
+        assert not re.search(r"flow_codec|flows/codec\.h|(->|\.)(like|codec)\b(?!`)", text), name
+    for name, text in sources("flows/columns", "flows/table").items():
+        assert not re.search(r"\b(fopen|open|nn_open|nn_file_\w+|flow_writer_\w+)\(", text), name
+
+
+def test_all_headers_of_the_library_compile_as_one_unit():
+    """Which they would not if two of them gave one name two meanings."""
+    texts = {**sources("ad", "nn", "flows"), **sources("tapeflow", root=ROOT / "include")}
+    # The kernels' templates need a type and an instruction set, and mpi.h an optional library.
+    apart = re.compile(r"ad/kernels/(?!kernels|vision)|.*/mpi\.h")
+    headers = [name for name in texts if name.endswith(".h") and not apart.match(name)]
+    Path("unit.c").write_text("".join(f'#include "{name}"\n' for name in headers))
+    shell(f"{COMPILE} -D_GNU_SOURCE -fopenmp -fsyntax-only -I{ROOT} -I{ROOT}/include unit.c")
+
+
+def test_no_message_about_tables_assumes_a_command_line():
+    for name, text in sources("flows/io", "flows/table", "flows/columns").items():
+        assert not re.search(r'".*--[a-z]', text), name

@@ -152,6 +152,29 @@ def test_more_entities_than_a_category_may_have():
     assert info("n")["training"] == info("m")["training"]
 
 
+def test_many_texts_that_repeat_are_entities_under_any_name():
+    """Each address stands twice, in two spellings, and the second time after the 4,096th."""
+    addresses = [f"u{i}@example.org" for i in range(5000)]
+    frame = pd.DataFrame({"email": addresses + [text.upper() for text in addresses]})
+    frame["y"] = np.sin(range(10000))
+    frame.to_csv("data.csv", index=False)
+    run(f"train data.csv -o n --steps 1 {SMALL}", says="same email count as one entity")
+    run(f"train data.csv -o named --steps 1 {SMALL} --entity email", says="there are 5000")
+    assert info("n")["training"] == info("named")["training"]
+    assert b"example.org" not in Path("n").read_bytes().lower()
+    run("train data.csv -o n --resume --steps 2")
+
+
+def test_a_run_keeps_its_entities_or_its_lack_of_them():
+    frame = pd.DataFrame({"nest": np.arange(200) % 40, "y": np.sin(range(200))})
+    fit(frame, "--columns y")
+    resume = "train data.csv -o m --resume --steps 9 --columns y"
+    run(f"{resume} --entity nest", 1, "trained without --entity")
+    fit(frame, "--columns y --entity nest")
+    run(resume, 1, "with --entity nest")
+    run(f"{resume} --entity nest")
+
+
 def test_a_run_resumes_with_its_own_columns_whatever_a_new_one_would_leave_out():
     rows = np.arange(200)
     frame = pd.DataFrame({"id_client": rows // 4 * 3, "name": [word(i % 20) for i in rows]})

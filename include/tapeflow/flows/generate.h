@@ -1,5 +1,5 @@
-/* Samples and log-densities of a model, in the data's own units. A row of `values` is what
- * flow_codec_decode() gives: the layout's `value_count` numbers. */
+/* Samples and log-densities of a model, in the data's own units. A row of `values` is a
+ * decoded row, as codec.h describes it. */
 #ifndef TAPEFLOW_FLOWS_GENERATE_H
 #define TAPEFLOW_FLOWS_GENERATE_H
 
@@ -74,7 +74,7 @@ typedef struct {
 
 typedef struct {
     flow_density_kind kind;
-    bool comparable;    /* see flow_dataset_density_kind() */
+    bool comparable;    /* false if rows differ in which real cells are empty or frequent */
     double probe_error; /* the root-mean-square standard error that probes add to a row */
     /* Why rows got -infinity, with the row, column and cell: a line for each of the first few
      * columns at fault. It may be "". */

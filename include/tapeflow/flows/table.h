@@ -56,6 +56,20 @@ flow_table *flow_table_from_array(ad_dtype dtype, const void *values, ad_shape s
                                   const char *const *names, const flow_read_options *options,
                                   ad_error *error);
 
+/* One column in memory, with either `numbers` or `texts`: one for each row. */
+typedef struct {
+    const char *name;
+    const char *type;         /* real, integer, date or category */
+    const double *numbers;    /* NaN is an empty cell, and a date is seconds since 1970 */
+    const char *const *texts; /* of a category, in UTF-8; only NULL and "" are empty cells */
+} flow_typed_column;
+
+/* Copies `count` columns, and guesses no type, number or empty cell. As in a file, identifiers,
+ * free text and columns about people are left out unless the option `types` names them; the notes
+ * say which. */
+flow_table *flow_table_from_columns(const flow_typed_column *columns, int count, int64_t rows,
+                                    const flow_read_options *options, ad_error *error);
+
 /* NULL is allowed. */
 void flow_table_free(flow_table *table);
 

@@ -2,7 +2,7 @@
 #ifndef TAPEFLOW_FLOWS_WRITER_H
 #define TAPEFLOW_FLOWS_WRITER_H
 
-#include <tapeflow/flows/codec.h>
+#include <tapeflow/flows/table.h>
 
 TAPEFLOW_BEGIN_API
 
@@ -10,7 +10,7 @@ typedef struct flow_writer flow_writer;
 
 typedef struct {
     int64_t rows;            /* how many will be written in all */
-    const flow_codec *codec; /* rows are what flow_codec_decode gives... */
+    const flow_codec *codec; /* rows are this codec's decoded rows... */
     flow_strings names;      /* ...or, without a codec, plain numbers under these names */
     bool unrounded;          /* the codec's rows were decoded without rounding */
     int64_t frames;          /* if not 0, the .npy has shape [frames, rows, ...] */

@@ -1,6 +1,5 @@
 /* The bins and quantiles from which a numeric condition is drawn. */
-#include "flows/columns/codec.h"
-#include "flows/table/grow.h"
+#include "flows/columns/kinds/numbers.h"
 
 enum { MOST_CELLS = 20000, ROWS_PER_BIN = 25 };
 

@@ -1,18 +1,15 @@
 /* The options that name columns: which are used, as what type, and in what role. */
-#include "flows/columns/codec.h"
-#include "flows/table/grow.h"
+
 #include "flows/table/personal.h"
 #include "flows/table/text.h"
 
-static bool no_such_column(const flow_table *table, flow_span name, ad_error *error)
+static void no_such_column(const flow_table *table, flow_span name, ad_error *error)
 {
-    char names[300] = "none";
-    size_t length = 0;
-    for (int i = 0; i < table->column_count && length < sizeof names; i++)
-        length += (size_t)snprintf(names + length, sizeof names - length, "%s%s", i ? ", " : "",
-                                   table->columns[i].name);
-    return ad_fail(error, "no column is called \"%.*s\"; there are: %s%s", FLOW_SHOWN(name), names,
-                   length < sizeof names ? "" : "...");
+    char names[300] = "";
+    for (int i = 0; i < table->column_count; i++)
+        flow_text_list(names, sizeof names, table->columns[i].name);
+    ad_fail(error, "no column is called \"%.*s\"; there are: %s", FLOW_SHOWN(name),
+            *names ? names : "none");
 }
 
 /* The column with this name or 1-based number, or -1. */
@@ -75,35 +72,47 @@ int flow_table_find_setting(const flow_table *table, const char *setting, const 
     return found;
 }
 
+bool flow_column_set_type(const flow_table *table, flow_column *column, const char *name,
+                          char *names)
+{
+    char known[40];
+    *names = '\0';
+    for (const flow_type *const *type = table->types; *type; type++) {
+        const flow_notation *notation = (*type)->notation;
+        for (int told = 0; told <= (notation && notation->suffixes[0] ? 2 : 0); told++) {
+            snprintf(known, sizeof known, "%s%s", (*type)->name,
+                     told ? notation->suffixes[told - 1] : "");
+            flow_text_list(names, FLOW_TYPES_SIZE, known);
+            if (strcmp(name, known) != 0)
+                continue;
+            column->type = *type;
+            column->notation = notation ? notation : column->notation;
+            column->told_spelling = told;
+            column->why_ignored = notation ? NULL : "as the option \"type\" asks";
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool apply_type(flow_table *table, const char *setting, bool *marks, ad_error *error)
 {
-    const char *equals = strrchr(setting, '='), *name = equals ? equals + 1 : "";
-    char order = strcmp(name, "date-dmy") == 0 || strcmp(name, "date-mdy") == 0 ? name[5] : '\0';
-    flow_column_type type = FLOW_REAL;
-    while (type <= FLOW_IGNORED && strcmp(order ? "date" : name, flow_column_type_names[type]) != 0)
-        type++;
-    if (!equals || type > FLOW_IGNORED)
-        return ad_fail(error,
-                       "--type %s is not COLUMN=real, integer, category, date, date-dmy, date-mdy "
-                       "or ignore",
-                       setting);
+    const char *equals = strrchr(setting, '=');
+    char names[FLOW_TYPES_SIZE];
+    if (!flow_column_set_type(table, &(flow_column){0}, equals ? equals + 1 : "", names) || !equals)
+        return ad_fail(error, "in the option \"type\", %s is not COLUMN=%s", setting, names);
     if (!mark_list(table, (flow_span){setting, (size_t)(equals - setting)}, marks, error))
         return false;
-    for (int i = 0; i < table->column_count; i++) {
-        flow_column *column = &table->columns[i];
-        if (!marks[i] || column->type == FLOW_IGNORED)
-            continue;
-        column->type = type;
-        column->date_order = order;
-        column->is_demanded = true;
-        column->why_ignored = "as --type asks";
-    }
+    for (int i = 0; i < table->column_count; i++)
+        if (marks[i] && !table->columns[i].why_ignored)
+            table->columns[i].is_demanded =
+                flow_column_set_type(table, &table->columns[i], equals + 1, names);
     return true;
 }
 
-static bool apply_lists(flow_table *table, const flow_read_options *options, bool *marks,
-                        ad_error *error)
+static bool apply_lists(flow_table *table, bool *marks, ad_error *error)
 {
+    const flow_read_options *options = &table->options;
     flow_column *columns = table->columns;
     if (options->keep && !mark_list(table, flow_span_of(options->keep), marks, error))
         return false;
@@ -117,12 +126,13 @@ static bool apply_lists(flow_table *table, const flow_read_options *options, boo
         return false;
     for (int i = 0; options->columns && i < table->column_count; i++)
         if (!marks[i] && !columns[i].is_condition)
-            flow_column_ignore(&columns[i], "not among --columns");
+            columns[i].why_ignored = "not in the option \"columns\"";
     return true;
 }
 
-static bool mark_filters(flow_table *table, const flow_read_options *options, ad_error *error)
+static bool mark_filters(flow_table *table, ad_error *error)
 {
+    const flow_read_options *options = &table->options;
     for (int i = 0; i < options->where.count; i++) {
         const char *setting = options->where.items[i], *value;
         if (options->labels && strncmp(setting, "label=", strlen("label=")) == 0)
@@ -135,45 +145,13 @@ static bool mark_filters(flow_table *table, const flow_read_options *options, ad
     return true;
 }
 
-/* A second file's text is read as the first one's was, and what the codec lacks is skipped. */
-static bool follow_codec(flow_table *table, const flow_codec *codec, bool *marks, ad_error *error)
+static bool mark_entity(flow_table *table, ad_error *error)
 {
-    int *matches = flow_zeros(codec->column_count, sizeof *matches);
-    if (!matches)
-        return flow_no_memory(error);
-    bool matched = flow_codec_match(codec, table, FLOW_USE_ROWS, matches, NULL);
-    memset(marks, 0, (size_t)table->column_count * sizeof *marks);
-    for (int i = 0; matched && i < codec->column_count; i++) {
-        if (matches[i] < 0)
-            continue;
-        const flow_modelled *like = &codec->columns[i];
-        flow_column *column = &table->columns[matches[i]];
-        marks[matches[i]] = column->is_demanded = true;
-        column->has_level_na = flow_words_find(&like->levels, flow_span_of("NA")) >= 0;
-        if (column->type == FLOW_UNTYPED && !column->cells)
-            column->type = like->type == FLOW_INTEGER ? FLOW_REAL : like->type;
-    }
-    for (int i = 0; matched && i < table->column_count; i++)
-        if (!marks[i] && table->columns[i].type != FLOW_IGNORED)
-            flow_column_ignore(&table->columns[i], "the model does not use it");
-    free(matches);
-    return true;
-}
-
-/* The entities' column is the one that the caller names, or else the codec's. */
-static bool mark_entity(flow_table *table, const flow_read_options *options, ad_error *error)
-{
-    int found = options->entity ? find_column(table, flow_span_of(options->entity), error) : -1;
-    const flow_modelled *like = options->like ? flow_codec_entity(options->like) : NULL;
-    if (!options->entity && like)
-        found = flow_table_find(table, like->name);
-    if (found < 0)
-        return !options->entity;
-    flow_column *column = &table->columns[found];
-    column->is_entity = true;
-    if (!column->is_demanded && column->type != FLOW_IGNORED)
-        flow_column_ignore(column, "an identifier");
-    return true;
+    const char *name = table->options.entity;
+    int found = name ? find_column(table, flow_span_of(name), error) : -1;
+    if (found >= 0)
+        table->columns[found].is_entity = true;
+    return !name || found >= 0;
 }
 
 /* Like a filter, what may tell entities apart is read whole, even if it is not to be modelled. */
@@ -181,7 +159,9 @@ static void watch_identifiers(flow_table *table, bool guesses)
 {
     for (flow_column *column = table->columns; column < table->columns + table->column_count;
          column++) {
-        bool is_ignored = column->type == FLOW_IGNORED;
+        if (column->is_entity && !column->is_demanded && !column->why_ignored)
+            column->why_ignored = "an identifier";
+        bool is_ignored = column->why_ignored;
         bool is_likely = guesses && (is_ignored || !column->is_demanded) &&
                          (flow_is_person_name(column->name) ||
                           (is_ignored && flow_is_identifier_name(column->name)));
@@ -190,17 +170,21 @@ static void watch_identifiers(flow_table *table, bool guesses)
     }
 }
 
-bool flow_table_plan(flow_table *table, const flow_read_options *options, ad_error *error)
+bool flow_table_plan(flow_table *table, ad_error *error)
 {
+    const flow_read_options *options = &table->options;
+    if (table->storage && (options->encoding || options->header || options->decimal))
+        return ad_fail(
+            error,
+            "the options \"encoding\", \"header\" and \"decimal\" are for text, which this is not");
     bool *marks = flow_zeros(table->column_count, sizeof *marks);
     if (!marks)
-        return flow_no_memory(error);
-    bool ok = apply_lists(table, options, marks, error) && mark_filters(table, options, error);
+        return ad_no_memory(error);
+    bool ok = apply_lists(table, marks, error) && mark_filters(table, error);
     for (int i = 0; ok && i < options->types.count; i++)
         ok = apply_type(table, options->types.items[i], marks, error);
-    ok = ok && (!options->like || follow_codec(table, options->like, marks, error));
-    ok = ok && mark_entity(table, options, error);
-    watch_identifiers(table, !options->like && !options->entity);
+    ok = ok && mark_entity(table, error) && (!table->follow || table->follow(table, error));
+    watch_identifiers(table, !table->follow && !options->entity);
     free(marks);
     return ok;
 }

@@ -1,10 +1,10 @@
-#include "flows/io/input.h"
+#include "flows/io/bytes.h"
 #include "flows/table/grow.h"
 #include "nn/descriptor.h"
 
 enum { CHUNK = 1 << 16, GZIP_ONLY = 16 + MAX_WBITS };
 
-static int64_t read_plain(flow_input *input, void *bytes, int64_t size, ad_error *error)
+static int64_t read_plain(flow_bytes *input, void *bytes, int64_t size, ad_error *error)
 {
     int64_t count = input->ended ? 0 : nn_read(input->descriptor, bytes, (size_t)size);
     input->ended = count < size; /* a terminal would wait for more */
@@ -14,7 +14,7 @@ static int64_t read_plain(flow_input *input, void *bytes, int64_t size, ad_error
 }
 
 /* zlib's own gzread() passes over whatever follows a member without being one. */
-static int64_t read_gzip(flow_input *input, unsigned char *bytes, int64_t size, ad_error *error)
+static int64_t read_gzip(flow_bytes *input, unsigned char *bytes, int64_t size, ad_error *error)
 {
     z_stream *gzip = &input->gzip;
     int status = Z_OK;
@@ -48,16 +48,16 @@ static int64_t read_gzip(flow_input *input, unsigned char *bytes, int64_t size, 
     if (status == Z_OK)
         return gzip->next_out - bytes;
     if (status == Z_MEM_ERROR)
-        flow_no_memory(error);
+        ad_no_memory(error);
     else
         ad_fail_as(error, AD_ERROR_DATA, "the gzip data is %s",
                    status == Z_BUF_ERROR ? "cut short" : "damaged");
     return -1;
 }
 
-bool flow_input_open(flow_input *input, const char *path, ad_error *error)
+bool flow_bytes_open(flow_bytes *input, const char *path, ad_error *error)
 {
-    *input = (flow_input){strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+    *input = (flow_bytes){strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                                  : nn_open(path, O_RDONLY)};
     if (input->descriptor < 0)
         return ad_fail_as(error, AD_ERROR_FILE, "%s", strerror(errno));
@@ -66,7 +66,7 @@ bool flow_input_open(flow_input *input, const char *path, ad_error *error)
         return input->magic_length >= 0;
     input->packed = malloc(CHUNK);
     if (!input->packed || inflateInit2(&input->gzip, GZIP_ONLY) != Z_OK)
-        return flow_no_memory(error);
+        return ad_no_memory(error);
     input->gzip.next_in = memcpy(input->packed, input->magic, FLOW_MAGIC_SIZE);
     input->gzip.avail_in = (uInt)input->magic_length;
     memset(input->magic, 0, FLOW_MAGIC_SIZE);
@@ -74,7 +74,7 @@ bool flow_input_open(flow_input *input, const char *path, ad_error *error)
     return input->magic_length >= 0;
 }
 
-void flow_input_close(flow_input *input)
+void flow_bytes_close(flow_bytes *input)
 {
     if (input->descriptor >= 0)
         close(input->descriptor);
@@ -82,7 +82,7 @@ void flow_input_close(flow_input *input)
     free(input->packed);
 }
 
-int64_t flow_input_read(flow_input *input, void *bytes, int64_t size, ad_error *error)
+int64_t flow_bytes_read(flow_bytes *input, void *bytes, int64_t size, ad_error *error)
 {
     unsigned char *to = bytes;
     int64_t done = 0;
@@ -95,10 +95,10 @@ int64_t flow_input_read(flow_input *input, void *bytes, int64_t size, ad_error *
     return count < 0 ? -1 : done + count;
 }
 
-bool flow_input_need(flow_input *input, void *bytes, int64_t size, const char *what,
+bool flow_bytes_need(flow_bytes *input, void *bytes, int64_t size, const char *what,
                      ad_error *error)
 {
-    int64_t done = flow_input_read(input, bytes, size, error);
+    int64_t done = flow_bytes_read(input, bytes, size, error);
     if (done >= 0 && done < size)
         ad_fail_as(error, AD_ERROR_DATA, "the file is cut short: it ends inside %s", what);
     return done == size;

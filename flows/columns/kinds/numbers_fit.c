@@ -1,21 +1,11 @@
 /* How one column of numbers, or the pixels, is modelled. */
-#include "flows/columns/codec.h"
-#include "flows/table/date.h"
-#include "flows/table/grow.h"
+#include "flows/columns/kinds/numbers.h"
 #include "flows/table/number.h"
 
 enum {
     SAMPLE_SIZE = 20000,
     WIDE_TABLE = 256, /* with more columns, the sample is smaller and only bounds bend the scale */
 };
-
-int64_t flow_sampled_row(int64_t i, int64_t count, int64_t rows)
-{
-    if (count >= rows)
-        return i;
-    double jitter = (double)(flow_hash(&i, sizeof i, 0) >> 40) * 0x1p-24;
-    return (int64_t)(((double)i + jitter) * (double)rows / (double)count);
-}
 
 static int64_t count_of(flow_numbers numbers)
 {
@@ -32,6 +22,19 @@ static inline double number_at(flow_numbers numbers, int64_t i)
                                  table->storage + i * flow_element_size(table->element));
     int64_t size = ad_shape_size(table->images.point);
     return flow_image_value(table, i / size, i % size);
+}
+
+static bool is_whole(double x)
+{
+    return fabs(x) < 0x1p63 && x == (double)(int64_t)x;
+}
+
+bool flow_are_whole(flow_numbers numbers)
+{
+    for (int64_t i = 0, count = count_of(numbers); i < count; i++)
+        if (!is_whole(number_at(numbers, i)) && !isnan(number_at(numbers, i)))
+            return false;
+    return true;
 }
 
 bool flow_crowd_has(flow_numbers numbers, double value, bool equal)
@@ -74,7 +77,7 @@ static survey take_survey(flow_numbers numbers, double skipped)
         all.greatest = x > all.greatest ? x : all.greatest;
         if (isnan(all.divisor))
             continue;
-        if (fabs(x) >= 0x1p63 || x != (double)(int64_t)x)
+        if (!is_whole(x))
             all.divisor = NAN;
         else if (all.divisor != 1)
             all.divisor = flow_common_divisor(x - first, all.divisor);
@@ -142,33 +145,31 @@ static void fit_precision(flow_modelled *column, flow_numbers data, const survey
                           sample numbers)
 {
     enum { FEWEST_FOR_MULTIPLES = 20 };
-    flow_precision *precision = &column->precision;
+    flow_grid *grid = &column->grid;
     /* Where only a few entities differ from the rest, the common step is made of their cells. */
     bool shows_step = flow_crowd_has(data, numbers.sorted[numbers.count / 2], false);
     if (isnan(all->divisor)) {
-        flow_precision_fit(precision, numbers.sorted, numbers.count,
-                           data.column->element == FLOW_F32);
-        precision->multiple = shows_step ? precision->multiple : 1;
-        precision->phase = shows_step ? precision->phase : 0;
+        flow_grid_fit(grid, numbers.sorted, numbers.count, data.column->element == FLOW_FLOAT32);
+        grid->multiple = shows_step ? grid->multiple : 1;
+        grid->phase = shows_step ? grid->phase : 0;
         return;
     }
-    precision->multiple = all->divisor;
+    grid->multiple = all->divisor;
     if (all->count < FEWEST_FOR_MULTIPLES || !shows_step) {
-        double unit = column->type == FLOW_DATE ? FLOW_DAY : 1;
-        precision->multiple =
-            flow_common_divisor(flow_common_divisor(all->divisor, all->least), unit);
+        double unit = fmax(column->kind->unit, 1);
+        grid->multiple = flow_common_divisor(flow_common_divisor(all->divisor, all->least), unit);
     }
-    precision->phase = fmod(all->least, precision->multiple);
-    column->is_unrounded = column->type == FLOW_REAL;
+    grid->phase = fmod(all->least, grid->multiple);
+    column->is_unrounded = !column->kind->unit;
 }
 
 /* The end of the interval that rounds to a bound. If rows sit on the bound, they get some room. */
-static double outer_edge(const flow_precision *precision, double bound, double extreme, double next)
+static double outer_edge(const flow_grid *grid, double bound, double extreme, double next)
 {
-    if (isinf(bound) || (precision->digits && fabs(bound) < fabs(extreme) && fabs(bound) < 1e-300))
+    if (isinf(bound) || (grid->digits && fabs(bound) < fabs(extreme) && fabs(bound) < 1e-300))
         return isinf(bound) ? bound : 0;
-    double room = flow_precision_cell(precision, bound);
-    if (bound == extreme && precision->digits)
+    double room = flow_grid_cell(grid, bound);
+    if (bound == extreme && grid->digits)
         room = fmax(room, flow_blur_size(fabs(next - extreme)));
     return bound + copysign(fmax(room / 2, fabs(bound) * 1e-15), extreme - next);
 }
@@ -177,10 +178,10 @@ static double outer_edge(const flow_precision *precision, double bound, double e
  */
 static void fit_warp(flow_modelled *column, const survey *all, sample numbers)
 {
-    const flow_precision *precision = &column->precision;
+    const flow_grid *grid = &column->grid;
     double *sorted = numbers.sorted, above_least = all->greatest, below_greatest = all->least;
     for (int64_t start = 0, end = 0; start < numbers.count; start = end) {
-        double x = sorted[start], cell = flow_precision_cell(precision, x);
+        double x = sorted[start], cell = flow_grid_cell(grid, x);
         above_least = x > all->least ? fmin(above_least, x) : above_least;
         below_greatest = x < all->greatest ? x : below_greatest;
         while (end < numbers.count && sorted[end] == x)
@@ -189,8 +190,8 @@ static void fit_warp(flow_modelled *column, const survey *all, sample numbers)
             sorted[i] += cell * (((double)(i - start) + 0.5) / (double)(end - start) - 0.5);
     }
     qsort(sorted, (size_t)numbers.count, sizeof *sorted, compare_numbers);
-    double low = outer_edge(precision, precision->lowest, all->least, above_least);
-    double high = outer_edge(precision, precision->highest, all->greatest, below_greatest);
+    double low = outer_edge(grid, grid->lowest, all->least, above_least);
+    double high = outer_edge(grid, grid->highest, all->greatest, below_greatest);
     if (column->is_condition) { /* any value may be given */
         low = -INFINITY;
         high = INFINITY;
@@ -212,22 +213,21 @@ static double pixel_limit(const flow_modelled *pixel, flow_numbers data, const s
                           double side)
 {
     double extreme = side > 0 ? all->greatest : all->least, range = all->greatest - all->least;
-    double unit = fmax(exp2(floor(log2(range)) - 3), pixel->type == FLOW_INTEGER);
+    double unit = fmax(exp2(floor(log2(range)) - 3), pixel->kind->unit);
     double round = unit > 0 ? side * unit * ceil(side * extreme / unit) + 0.0 : extreme;
     return round == extreme || flow_crowd_has(data, extreme, true) ? extreme : round;
 }
 
 static void fit_pixels(flow_modelled *pixel, flow_numbers data, const survey *all, flow_scale scale)
 {
-    flow_precision *precision = &pixel->precision;
+    flow_grid *grid = &pixel->grid;
     /* Masks of 0 and 1 are bytes too, and keep their own range. */
-    bool bytes = data.table->element == FLOW_U8 && all->greatest > 127;
-    *precision = (flow_precision){pixel->type == FLOW_INTEGER,
-                                  .lowest = bytes ? 0 : pixel_limit(pixel, data, all, -1),
-                                  .highest = bytes ? UINT8_MAX : pixel_limit(pixel, data, all, 1)};
-    double half_range = (precision->highest - precision->lowest + precision->multiple) / 2;
+    bool bytes = data.table->element == FLOW_UINT8 && all->greatest > 127;
+    *grid = (flow_grid){pixel->kind->unit, .lowest = bytes ? 0 : pixel_limit(pixel, data, all, -1),
+                        .highest = bytes ? UINT8_MAX : pixel_limit(pixel, data, all, 1)};
+    double half_range = (grid->highest - grid->lowest + grid->multiple) / 2;
     if (scale == FLOW_SCALE_AUTO && half_range > 1e-300)
-        pixel->warp = flow_warp_affine((precision->lowest + precision->highest) / 2, half_range);
+        pixel->warp = flow_warp_affine((grid->lowest + grid->highest) / 2, half_range);
 }
 
 static bool fit_varying(flow_modelled *column, flow_numbers data, survey *all, bool may_bend)
@@ -251,7 +251,7 @@ static bool fit_varying(flow_modelled *column, flow_numbers data, survey *all, b
     if (!data.table->is_builtin)
         flow_fit_bounds(column, data, numbers.sorted, numbers.count);
     bool ok = !column->is_condition || flow_fit_bins(column, data);
-    column->warp = standardise(all, all, flow_precision_step(&column->precision));
+    column->warp = standardise(all, all, flow_grid_step(&column->grid));
     if (may_bend && !is_wide(data))
         fit_warp(column, all, numbers);
     free(numbers.sorted);
@@ -259,15 +259,13 @@ static bool fit_varying(flow_modelled *column, flow_numbers data, survey *all, b
 }
 
 bool flow_fit_numbers(flow_modelled *column, flow_numbers data, flow_numbers source,
-                      flow_scale scale, ad_error *error)
+                      flow_scale scale)
 {
     survey all = take_survey(data, NAN);
     survey other = source.table ? take_survey(source, NAN) : all;
     other = other.count ? other : all;
     column->empty_share = (double)all.empty / (double)count_of(data);
-    bool whole = !isnan(all.divisor), was_typed = column->type != FLOW_UNTYPED;
-    if (!was_typed)
-        column->type = whole ? FLOW_INTEGER : FLOW_REAL;
+    bool whole = !isnan(all.divisor);
     if (!all.count) { /* then every cell is empty, and the one state says so */
         column->constant = 0;
         return true;
@@ -280,20 +278,21 @@ bool flow_fit_numbers(flow_modelled *column, flow_numbers data, flow_numbers sou
         fit_pixels(column, data, &all, scale);
     } else if (all.least < all.greatest) {
         if (!fit_varying(column, data, &all, may_bend))
-            return flow_no_memory(error);
+            return false;
     } else if (!data.table->keeps_rare && !flow_crowd_has(data, all.least, true)) {
-        column->type = FLOW_IGNORED;
-        column->is_condition = false;
+        column->kind = &flow_ignored_kind;
+        column->is_condition = column->is_moved = false;
         column->empty_share = 0;
         column->why_ignored = strdup("it has one value, which fewer than 5 entities share");
-        return column->why_ignored || flow_no_memory(error);
+        return column->why_ignored != NULL;
     } else {
-        double value = data.column->element == FLOW_F32 ? flow_widen((float)all.least) : all.least;
-        column->precision.lowest = column->precision.highest = value;
+        double value =
+            data.column->element == FLOW_FLOAT32 ? flow_widen((float)all.least) : all.least;
+        column->grid.lowest = column->grid.highest = value;
         column->constant = other.least == all.least && other.greatest == all.least ? value : NAN;
     }
     if (source.table && data.column)
-        column->warp = standardise(&all, &other, flow_precision_step(&column->precision));
+        column->warp = standardise(&all, &other, flow_grid_step(&column->grid));
     /* The mean and deviation of a few numbers can be solved for them. */
     if (data.column && !data.table->keeps_rare && !flow_crowd_has(data, NAN, false)) {
         column->warp.mean = flow_blur(column->warp.mean, column->warp.deviation);

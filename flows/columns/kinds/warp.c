@@ -1,4 +1,4 @@
-#include "flows/columns/warp.h"
+#include "flows/columns/kinds/warp.h"
 #include "flows/table/entities.h"
 #include <float.h>
 #include <math.h>

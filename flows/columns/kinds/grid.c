@@ -1,43 +1,42 @@
-#include "flows/columns/precision.h"
+#include "flows/columns/kinds/grid.h"
 #include "flows/table/number.h"
 #include <float.h>
 #include <math.h>
 
-double flow_precision_step(const flow_precision *precision)
+double flow_grid_step(const flow_grid *grid)
 {
-    return flow_shift_decimal(precision->multiple, precision->exponent);
+    return flow_shift_decimal(grid->multiple, grid->exponent);
 }
 
-double flow_precision_cell(const flow_precision *precision, double x)
+double flow_grid_cell(const flow_grid *grid, double x)
 {
-    if (!precision->digits || !flow_precision_is_coarse(precision) || x == 0)
-        return flow_precision_step(precision);
-    flow_decimal decimal = flow_decimal_of(x, precision->digits);
-    return flow_shift_decimal(1, decimal.exponent + decimal.length - precision->digits);
+    if (!grid->digits || !flow_grid_is_coarse(grid) || x == 0)
+        return flow_grid_step(grid);
+    flow_decimal decimal = flow_decimal_of(x, grid->digits);
+    return flow_shift_decimal(1, decimal.exponent + decimal.length - grid->digits);
 }
 
-double flow_precision_spread(const flow_precision *precision, double x, double uniform)
+double flow_grid_spread(const flow_grid *grid, double x, double uniform)
 {
-    double cell = flow_precision_cell(precision, x);
+    double cell = flow_grid_cell(grid, x);
     /* Just below a power of ten, significant digits resolve ten times more. */
-    if (precision->digits && x != 0 && flow_decimal_of(x, precision->digits).digits == 1)
+    if (grid->digits && x != 0 && flow_decimal_of(x, grid->digits).digits == 1)
         return x + copysign(cell, x) * (0.55 * uniform - 0.05);
     return x + cell * (uniform - 0.5);
 }
 
-double flow_precision_round(const flow_precision *precision, double x)
+double flow_grid_round(const flow_grid *grid, double x)
 {
-    if (precision->digits && x != 0 && isfinite(x)) {
-        flow_decimal decimal = flow_decimal_of(x, precision->digits);
+    if (grid->digits && x != 0 && isfinite(x)) {
+        flow_decimal decimal = flow_decimal_of(x, grid->digits);
         x = copysign(flow_shift_decimal((double)decimal.digits, decimal.exponent), x);
-    } else if (precision->multiple > 0) {
-        double units = flow_shift_decimal(x, -precision->exponent);
-        double steps = rint((units - precision->phase) / precision->multiple);
+    } else if (grid->multiple > 0) {
+        double units = flow_shift_decimal(x, -grid->exponent);
+        double steps = rint((units - grid->phase) / grid->multiple);
         if (fabs(units) < 0x1p53)
-            x = flow_shift_decimal(precision->phase + steps * precision->multiple,
-                                   precision->exponent);
+            x = flow_shift_decimal(grid->phase + steps * grid->multiple, grid->exponent);
     }
-    return flow_clamp(x, precision->lowest, precision->highest);
+    return flow_clamp(x, grid->lowest, grid->highest);
 }
 
 double flow_common_divisor(double a, double b)
@@ -95,23 +94,22 @@ static int usual_exponent(const digit_census *census, const double *sorted, int6
 }
 
 /* Finds steps such as 0.25 or 0.5 among the numbers that are on the decimal grid. */
-static void find_multiple(flow_precision *precision, const double *sorted, int64_t count,
-                          bool single)
+static void find_multiple(flow_grid *grid, const double *sorted, int64_t count, bool single)
 {
     double first = NAN, multiple = 0;
     for (int64_t i = 0; i < count && multiple != 1; i++) {
-        if (sorted[i] != 0 && decimal_of(sorted[i], single).exponent < precision->exponent)
+        if (sorted[i] != 0 && decimal_of(sorted[i], single).exponent < grid->exponent)
             continue;
-        double units = rint(flow_shift_decimal(single ? flow_widen((float)sorted[i]) : sorted[i],
-                                               -precision->exponent));
+        double units = rint(
+            flow_shift_decimal(single ? flow_widen((float)sorted[i]) : sorted[i], -grid->exponent));
         if (fabs(units) >= 1e15)
             return;
         first = isnan(first) ? units : first;
         multiple = flow_common_divisor(multiple, units - first);
     }
     if (multiple > 0) {
-        precision->multiple = multiple;
-        precision->phase = fmod(first, multiple);
+        grid->multiple = multiple;
+        grid->phase = fmod(first, multiple);
     }
 }
 
@@ -130,18 +128,18 @@ static bool has_floating_point(const digit_census *census, const double *sorted,
            10 * coarser >= census->nonzero && coarser >= 5;
 }
 
-void flow_precision_fit(flow_precision *precision, const double *sorted, int64_t count, bool single)
+void flow_grid_fit(flow_grid *grid, const double *sorted, int64_t count, bool single)
 {
     digit_census census;
     take_census(&census, sorted, count, single);
-    precision->multiple = 1;
-    precision->exponent = usual_exponent(&census, sorted, count);
+    grid->multiple = 1;
+    grid->exponent = usual_exponent(&census, sorted, count);
     if (has_floating_point(&census, sorted, count, single)) {
-        precision->digits = census.longest;
-        precision->exponent = census.finest;
+        grid->digits = census.longest;
+        grid->exponent = census.finest;
     } else if (count >= FEWEST_FOR_MULTIPLES) {
-        find_multiple(precision, sorted, count, single);
+        find_multiple(grid, sorted, count, single);
     }
-    if (precision->exponent < DBL_MIN_10_EXP)
-        precision->exponent = DBL_MIN_10_EXP;
+    if (grid->exponent < DBL_MIN_10_EXP)
+        grid->exponent = DBL_MIN_10_EXP;
 }

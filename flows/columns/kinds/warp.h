@@ -1,7 +1,7 @@
 /* The smooth, increasing map from a column's numbers to a coordinate that is near standard normal:
  * open the bounds, compress the tails, and standardise. */
-#ifndef FLOWS_COLUMNS_WARP_H
-#define FLOWS_COLUMNS_WARP_H
+#ifndef FLOWS_COLUMNS_KINDS_WARP_H
+#define FLOWS_COLUMNS_KINDS_WARP_H
 
 #include <tapeflow/api.h>
 

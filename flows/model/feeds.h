@@ -1,6 +1,6 @@
 /* A task's rows as feeds: some to train on, and the rest to validate on. */
-#ifndef FLOWS_MODEL_LESSON_H
-#define FLOWS_MODEL_LESSON_H
+#ifndef FLOWS_MODEL_FEEDS_H
+#define FLOWS_MODEL_FEEDS_H
 
 #include "flows/model/model.h"
 #include <tapeflow/flows/sampler.h>
@@ -26,13 +26,13 @@ typedef struct {
     int64_t training_rows, validation_rows;
     uint64_t fingerprint;
     flow_side target, source;
-    flow_pairs *taught[2];
-} flow_lesson;
+    flow_pairs *reflowed[2];
+} flow_feeds;
 
-/* Close the lesson even after a failure. */
-bool flow_lesson_open(flow_lesson *lesson, const flow_model *model, const flow_task *task,
-                      const nn_compute *compute, ad_error *error);
+/* Close them even after a failure. */
+bool flow_feeds_open(flow_feeds *feeds, const flow_model *model, const flow_task *task,
+                     const nn_compute *compute, ad_error *error);
 
-void flow_lesson_close(flow_lesson *lesson);
+void flow_feeds_close(flow_feeds *feeds);
 
 #endif

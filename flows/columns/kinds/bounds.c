@@ -2,7 +2,7 @@
  *
  * A hard bound shapes the warp, and a row beyond it is impossible, so it takes strong evidence. A
  * soft one only keeps samples in, so a hint is enough. */
-#include "flows/columns/codec.h"
+#include "flows/columns/kinds/numbers.h"
 #include "flows/table/number.h"
 #include <float.h>
 
@@ -11,7 +11,7 @@ typedef struct {
     const double *sorted;
     int64_t count;
     double sign;
-    flow_precision grid;
+    flow_grid grid;
 } sample_end;
 
 typedef struct {
@@ -34,11 +34,11 @@ static int64_t count_ties(const sample_end *end, int64_t first)
 /* The last number that the column can hold up to `limit`, which is past all of the sample. */
 static double last_up_to(const sample_end *end, double limit)
 {
-    double nearest = end->sign * flow_precision_round(&end->grid, end->sign * limit);
+    double nearest = end->sign * flow_grid_round(&end->grid, end->sign * limit);
     if (nearest > limit)
         nearest = end->sign *
-                  flow_precision_round(
-                      &end->grid, end->sign * (nearest - flow_precision_cell(&end->grid, nearest)));
+                  flow_grid_round(&end->grid,
+                                  end->sign * (nearest - flow_grid_cell(&end->grid, nearest)));
     return fmax(nearest, from_end(end, 0));
 }
 
@@ -57,7 +57,7 @@ static bound tie_bound(const sample_end *end)
     enum { FEW_STEPS = 20 };
     double extreme = from_end(end, 0), range = extreme - from_end(end, end->count - 1);
     int64_t ties = count_ties(end, 0);
-    bool is_scale = end->count >= 50 && range <= FEW_STEPS * flow_precision_step(&end->grid);
+    bool is_scale = end->count >= 50 && range <= FEW_STEPS * flow_grid_step(&end->grid);
     return (bound){ties >= 20 && 2 * ties >= count_ties(end, ties) ? extreme : INFINITY,
                    ties >= 10 || (ties >= 3 && 10 * ties >= end->count) || is_scale ? extreme
                                                                                     : INFINITY};
@@ -114,10 +114,10 @@ static bound find_bound(const sample_end *end, flow_numbers data)
 
 void flow_fit_bounds(flow_modelled *column, flow_numbers data, const double *sorted, int64_t count)
 {
-    bound lower = find_bound(&(sample_end){sorted, count, -1, column->precision}, data);
-    bound upper = find_bound(&(sample_end){sorted, count, 1, column->precision}, data);
-    column->precision.lowest = 0 - lower.hard;
-    column->precision.highest = upper.hard;
+    bound lower = find_bound(&(sample_end){sorted, count, -1, column->grid}, data);
+    bound upper = find_bound(&(sample_end){sorted, count, 1, column->grid}, data);
+    column->grid.lowest = 0 - lower.hard;
+    column->grid.highest = upper.hard;
     column->soft_lowest = lower.soft < lower.hard ? 0 - lower.soft : -INFINITY;
     column->soft_highest = upper.soft < upper.hard ? upper.soft : INFINITY;
 }

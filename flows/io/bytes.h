@@ -1,6 +1,6 @@
 /* The bytes of a file or of standard input, gzipped or not. */
-#ifndef FLOWS_IO_INPUT_H
-#define FLOWS_IO_INPUT_H
+#ifndef FLOWS_IO_BYTES_H
+#define FLOWS_IO_BYTES_H
 
 #include <tapeflow/ad/error.h>
 #include <zlib.h>
@@ -14,18 +14,18 @@ typedef struct {
     z_stream gzip;
     unsigned char magic[FLOW_MAGIC_SIZE]; /* the first bytes, which reading gives too */
     int64_t magic_length, magic_read;
-} flow_input;
+} flow_bytes;
 
 /* "-" is standard input. Close it even on failure. */
-bool flow_input_open(flow_input *input, const char *path, ad_error *error);
+bool flow_bytes_open(flow_bytes *input, const char *path, ad_error *error);
 
-void flow_input_close(flow_input *input);
+void flow_bytes_close(flow_bytes *input);
 
 /* Returns how many bytes were read, which is less than `size` only at the end, or -1. */
-int64_t flow_input_read(flow_input *input, void *bytes, int64_t size, ad_error *error);
+int64_t flow_bytes_read(flow_bytes *input, void *bytes, int64_t size, ad_error *error);
 
 /* Reads exactly `size` bytes of `what`. */
-bool flow_input_need(flow_input *input, void *bytes, int64_t size, const char *what,
+bool flow_bytes_need(flow_bytes *input, void *bytes, int64_t size, const char *what,
                      ad_error *error);
 
 #endif

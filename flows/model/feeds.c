@@ -1,4 +1,4 @@
-#include "flows/model/lesson.h"
+#include "flows/model/feeds.h"
 #include <inttypes.h>
 #include <stdlib.h>
 #include <zlib.h>
@@ -30,7 +30,7 @@ static bool make_feeds(flow_side *side, flow_part part, int64_t training_rows, i
     int64_t first = training_rows < rows ? training_rows : 0, count = rows - first;
     side->shuffled = calloc((size_t)count, sizeof *side->shuffled);
     if (!side->shuffled)
-        return ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
+        return ad_no_memory(error);
     ad_stream stream = ad_stream_named(0, "validation order", 0);
     for (int64_t i = 0; i < count; i++) {
         int64_t place = ad_draw_below(stream, i, i + 1);
@@ -51,30 +51,30 @@ static int64_t split(flow_side *side, const flow_recipe *recipe, int64_t rows, a
     if (side->order)
         return flow_dataset_split(side->dataset, recipe->val_fraction, recipe->seed, side->order,
                                   error);
-    ad_fail_as(error, AD_ERROR_MEMORY, "out of memory");
+    ad_no_memory(error);
     return -1;
 }
 
-static bool open_target(flow_lesson *lesson, const flow_model *model, const flow_table *data,
+static bool open_target(flow_feeds *feeds, const flow_model *model, const flow_table *data,
                         ad_error *error)
 {
-    flow_side *side = &lesson->target;
+    flow_side *side = &feeds->target;
     int64_t rows = flow_table_rows(data);
     side->dataset = flow_dataset_create(model->codec, data, FLOW_USE_ROWS, error);
-    lesson->training_rows = side->dataset ? split(side, &model->recipe, rows, error) : -1;
-    if (lesson->training_rows < 0)
+    feeds->training_rows = side->dataset ? split(side, &model->recipe, rows, error) : -1;
+    if (feeds->training_rows < 0)
         return false;
-    lesson->validation_rows = rows - lesson->training_rows;
-    lesson->fingerprint = flow_dataset_fingerprint(side->dataset);
+    feeds->validation_rows = rows - feeds->training_rows;
+    feeds->fingerprint = flow_dataset_fingerprint(side->dataset);
     return make_feeds(
         side, (flow_part){flow_codec_layout(model->codec), side->dataset, side->order},
-        lesson->training_rows, rows, &lesson->training.target, &lesson->validation.target, error);
+        feeds->training_rows, rows, &feeds->training.target, &feeds->validation.target, error);
 }
 
-static bool open_source(flow_lesson *lesson, const flow_model *model, const flow_task *task,
+static bool open_source(flow_feeds *feeds, const flow_model *model, const flow_task *task,
                         ad_error *error)
 {
-    flow_side *side = &lesson->source;
+    flow_side *side = &feeds->source;
     int64_t rows = flow_table_rows(task->source);
     bool paired = model->recipe.coupling == FLOW_PAIRED && !task->teacher;
     if (paired && rows != flow_table_rows(task->data))
@@ -86,70 +86,70 @@ static bool open_source(flow_lesson *lesson, const flow_model *model, const flow
     if (!side->dataset)
         return false;
     int64_t training_rows =
-        paired ? lesson->training_rows : split(side, &model->recipe, rows, error);
+        paired ? feeds->training_rows : split(side, &model->recipe, rows, error);
     if (training_rows < 0)
         return false;
-    lesson->fingerprint = 3 * lesson->fingerprint + flow_dataset_fingerprint(side->dataset);
+    feeds->fingerprint = 3 * feeds->fingerprint + flow_dataset_fingerprint(side->dataset);
     flow_part part = {flow_codec_layout(model->codec), side->dataset,
-                      paired ? lesson->target.order : side->order, .salt = 1};
-    return make_feeds(side, part, training_rows, rows, &lesson->training.source,
-                      &lesson->validation.source, error);
+                      paired ? feeds->target.order : side->order, .salt = 1};
+    return make_feeds(side, part, training_rows, rows, &feeds->training.source,
+                      &feeds->validation.source, error);
 }
 
-/* Replaces the feeds with `count` pairs that the teacher makes from them. */
-static flow_pairs *teach(flow_pairs *feeds, const flow_model *teacher, int64_t count,
-                         flow_sample_options options, ad_error *error)
+/* Replaces `from` with `count` pairs that the teacher makes from them. */
+static flow_pairs *reflow(flow_pairs *from, const flow_model *teacher, int64_t count,
+                          flow_sample_options options, ad_error *error)
 {
     flow_sampler *sampler = flow_sampler_create(&teacher->spec, teacher->weights, &options, error);
-    flow_pairs *pairs = sampler ? flow_reflow(sampler, feeds, count, error) : NULL;
+    flow_pairs *pairs = sampler ? flow_reflow(sampler, from, count, error) : NULL;
     flow_sampler_free(sampler);
     if (pairs)
-        *feeds = *pairs;
+        *from = *pairs;
     return pairs;
 }
 
-static bool open_reflow(flow_lesson *lesson, const flow_model *model, const flow_model *teacher,
+static bool open_reflow(flow_feeds *feeds, const flow_model *model, const flow_model *teacher,
                         const nn_compute *compute, ad_error *error)
 {
     const nn_params *weights = teacher->weights;
-    lesson->fingerprint =
-        3 * lesson->fingerprint +
+    feeds->fingerprint =
+        3 * feeds->fingerprint +
         crc32_z(0, nn_params_values(weights),
                 (size_t)nn_params_size(weights) * ad_dtype_size(nn_params_dtype(weights)));
     flow_sample_options options = flow_sample_defaults();
     options.compute = *compute;
     options.rtol = options.atol = 1e-3;
     options.seed = ad_stream_named(model->recipe.seed, "reflow", 0).key;
-    lesson->taught[0] = teach(&lesson->training, teacher, model->run.reflow_pairs, options, error);
-    if (!lesson->taught[0])
+    feeds->reflowed[0] = reflow(&feeds->training, teacher, model->run.reflow_pairs, options, error);
+    if (!feeds->reflowed[0])
         return false;
-    if (!lesson->validation_rows) {
-        lesson->validation = lesson->training;
+    if (!feeds->validation_rows) {
+        feeds->validation = feeds->training;
         return true;
     }
     options.seed++;
-    lesson->taught[1] =
-        teach(&lesson->validation, teacher, model->run.reflow_pairs / 10 + 1, options, error);
-    return lesson->taught[1] != NULL;
+    feeds->reflowed[1] =
+        reflow(&feeds->validation, teacher, model->run.reflow_pairs / 10 + 1, options, error);
+    return feeds->reflowed[1] != NULL;
 }
 
-bool flow_lesson_open(flow_lesson *lesson, const flow_model *model, const flow_task *task,
-                      const nn_compute *compute, ad_error *error)
+bool flow_feeds_open(flow_feeds *feeds, const flow_model *model, const flow_task *task,
+                     const nn_compute *compute, ad_error *error)
 {
-    *lesson = (flow_lesson){0};
-    return open_target(lesson, model, task->data, error) &&
-           (!task->source || open_source(lesson, model, task, error)) &&
-           (!task->teacher || open_reflow(lesson, model, task->teacher, compute, error));
+    *feeds = (flow_feeds){0};
+    return open_target(feeds, model, task->data, error) &&
+           (!task->source || open_source(feeds, model, task, error)) &&
+           (!task->teacher || open_reflow(feeds, model, task->teacher, compute, error));
 }
 
-void flow_lesson_close(flow_lesson *lesson)
+void flow_feeds_close(flow_feeds *feeds)
 {
-    flow_pairs_free(lesson->taught[0]);
-    flow_pairs_free(lesson->taught[1]);
-    flow_dataset_free(lesson->target.dataset);
-    flow_dataset_free(lesson->source.dataset);
-    free(lesson->target.order);
-    free(lesson->source.order);
-    free(lesson->target.shuffled);
-    free(lesson->source.shuffled);
+    flow_pairs_free(feeds->reflowed[0]);
+    flow_pairs_free(feeds->reflowed[1]);
+    flow_dataset_free(feeds->target.dataset);
+    flow_dataset_free(feeds->source.dataset);
+    free(feeds->target.order);
+    free(feeds->source.order);
+    free(feeds->target.shuffled);
+    free(feeds->source.shuffled);
 }

@@ -1,8 +1,10 @@
-/* A category's levels: which texts are stored, and which level any other text stands for. */
-#include "flows/columns/codec.h"
-#include "flows/table/date.h"
-#include "flows/table/grow.h"
+/* Categories. A state is a level: a text that is stored, and that other texts may stand for. */
+#include "flows/columns/kinds/kind.h"
 #include "flows/table/number.h"
+#include "flows/table/text.h"
+
+/* A category with more states is told to the network as this many pseudo-random signs. */
+enum { MOST_FEATURES = 32, SHOWN_LEVELS = 5 };
 
 /* Numbers in their order, and then other text in the order of its bytes. */
 static int compare_levels(const void *left, const void *right)
@@ -21,14 +23,13 @@ static bool is_rare(const flow_table *table, const flow_column *from, flow_span 
     if (table->keeps_rare || from->why_personal || from->is_identifier || entities == FLOW_CROWD)
         return false;
     return entities == 1 || 100 * entities < table->entity_count ||
-           (!from->is_label &&
-            (flow_parse_number(text, '.', &value) || flow_parse_number(text, ',', &value) ||
-             flow_parse_date(text, true, &value) || flow_parse_date(text, false, &value)));
+           (!from->is_label && (flow_parse_either(&flow_number_notation, text, &value) ||
+                                flow_parse_either(&flow_date_notation, text, &value)));
 }
 
 static int32_t find_spelling(const uint64_t *spellings, int32_t count, flow_span text)
 {
-    uint64_t key = flow_spelling_key(text.at);
+    uint64_t key = flow_spelling_key(text);
     for (int32_t i = 0; i < count; i++)
         if (spellings[i] == key)
             return i;
@@ -49,7 +50,7 @@ static bool choose_levels(flow_modelled *column, const flow_table *table, const 
             if (rare && (find_spelling(spellings, count, text) >= 0 ||
                          find_spelling(spellings, count, level) >= 0))
                 continue;
-            spellings[count] = flow_spelling_key(level.at);
+            spellings[count] = flow_spelling_key(level);
             kept[count++] = level;
         }
     qsort(kept, (size_t)count, sizeof *kept, compare_levels);
@@ -59,8 +60,11 @@ static bool choose_levels(flow_modelled *column, const flow_table *table, const 
     return ok;
 }
 
-bool flow_fit_levels(flow_modelled *column, const flow_table *table, const flow_column *from)
+static bool fit(flow_modelled *column, flow_numbers data, flow_numbers source, flow_scale scale)
 {
+    (void)source, (void)scale;
+    const flow_table *table = data.table;
+    const flow_column *from = data.column;
     flow_crowd *crowds = flow_zeros(from->words.count, sizeof *crowds);
     flow_span *kept = flow_zeros(from->words.count, sizeof *kept);
     uint64_t *spellings = flow_zeros(from->words.count, sizeof *spellings);
@@ -81,19 +85,21 @@ bool flow_fit_levels(flow_modelled *column, const flow_table *table, const flow_
     return ok;
 }
 
-bool flow_index_levels(flow_modelled *column)
+static bool prepare(flow_modelled *column)
 {
-    int32_t count = column->levels.count;
+    int32_t count = column->levels.count, states = count + (column->empty_share > 0);
+    column->states = states;
+    column->feature_count = states == 1 ? 0 : states < MOST_FEATURES ? states : MOST_FEATURES;
     double *numbers = flow_zeros(count, sizeof *numbers);
     column->spellings = flow_zeros(count, sizeof *column->spellings);
     bool ok = numbers && column->spellings, all = ok;
     for (int32_t i = 0; ok && column->is_pooled && i < count; i++)
-        column->spellings[i] = flow_spelling_key(flow_words_at(&column->levels, i).at);
+        column->spellings[i] = flow_spelling_key(flow_words_at(&column->levels, i));
     if (ok && column->is_pooled)
         column->pool = find_spelling(column->spellings, count, flow_span_of(FLOW_OTHER));
     for (int32_t i = 0; all && i < count; i++) {
         flow_span level = flow_words_at(&column->levels, i);
-        char text[FLOW_NUMBER_SIZE];
+        char text[FLOW_CELL_SIZE];
         if (i == column->pool)
             numbers[i] = i ? numbers[i - 1] + 1 : 0;
         else
@@ -107,7 +113,7 @@ bool flow_index_levels(flow_modelled *column)
     return ok;
 }
 
-int32_t flow_level_of_value(const flow_modelled *column, double value)
+static int32_t state_of(const flow_modelled *column, double value)
 {
     int32_t low = 0, count = column->levels.count;
     if (!column->level_numbers)
@@ -125,6 +131,22 @@ int32_t flow_level_of_value(const flow_modelled *column, double value)
                                                               : FLOW_IMPOSSIBLE;
 }
 
+static double feature_of(const flow_modelled *column, int32_t state, double value, int feature)
+{
+    (void)value;
+    if (column->feature_count == column->states)
+        return state == feature;
+    /* Multiplying by an odd number and folding is one-to-one, so states differ in their signs. */
+    uint32_t signs = (uint32_t)(state + 1) * 0x9e3779b1U;
+    return (signs ^ signs >> 15) >> feature & 1 ? 0.5 : -0.5;
+}
+
+static double value_of(const flow_modelled *column, int32_t state, double uniform)
+{
+    (void)uniform;
+    return column->level_numbers ? column->level_numbers[state] : state;
+}
+
 double flow_level_value(const flow_modelled *column, flow_span text)
 {
     int32_t level = flow_words_find(&column->levels, text);
@@ -132,7 +154,70 @@ double flow_level_value(const flow_modelled *column, flow_span text)
     if (level < 0 && column->is_pooled)
         level = find_spelling(column->spellings, column->levels.count, text);
     if (level < 0 && column->level_numbers && flow_parse_number(text, '.', &number))
-        level = flow_level_of_value(column, number);
+        level = state_of(column, number);
     level = level < 0 ? column->pool : level;
-    return level < 0 ? FLOW_PENDING : flow_value_of_state(column, level, 0);
+    return level < 0 ? FLOW_PENDING : value_of(column, level, 0);
 }
+
+/* Case or a stray period may be a typo or may matter, so such levels stay apart, with a word. */
+static bool describe_lookalikes(const flow_words *levels, FILE *out)
+{
+    flow_words seen = {0};
+    int32_t first = 0, i = 0;
+    for (; i < levels->count && first >= 0; i++) {
+        uint64_t likeness = flow_text_likeness(flow_words_at(levels, i));
+        first = flow_words_add(&seen, (flow_span){(const char *)&likeness, sizeof likeness});
+        if (first < 0 || first == i)
+            continue;
+        fputs("; \"", out);
+        flow_put_text(flow_words_at(levels, first).at, out);
+        fputs("\" and \"", out);
+        flow_put_text(flow_words_at(levels, i).at, out);
+        fputs("\" look alike but are spelled differently, so they stay apart", out);
+        break;
+    }
+    flow_words_clear(&seen);
+    return first >= 0;
+}
+
+static bool describe(const flow_modelled *column, FILE *out)
+{
+    const flow_words *levels = &column->levels;
+    if (levels->count > 1)
+        fprintf(out, " of %d", levels->count);
+    for (int32_t i = 0; i < levels->count && i < SHOWN_LEVELS; i++) {
+        fputs(i ? " | " : levels->count > 1 ? ": " : ", always ", out);
+        flow_put_text(flow_words_at(levels, i).at, out);
+    }
+    if (levels->count > SHOWN_LEVELS)
+        fputs(" | ...", out);
+    if (column->is_pooled)
+        fputs(column->pool < 0 ? "; rare spellings are folded in" : "; rare texts are " FLOW_OTHER,
+              out);
+    return column->level_numbers || describe_lookalikes(levels, out);
+}
+
+static bool store_levels(flow_modelled *column, flow_store *store)
+{
+    flow_words *levels = &column->levels;
+    flow_store_switch(store, "pooled", &column->is_pooled);
+    json_t *array = flow_store_array(store, "levels");
+    for (int32_t i = 0; !store->reads && i < levels->count; i++)
+        store->failed |=
+            json_array_append_new(array, json_string(flow_words_at(levels, i).at)) != 0;
+    for (size_t i = 0; store->reads && i < json_array_size(array); i++) {
+        const char *text = json_string_value(json_array_get(array, i));
+        if (!text || flow_words_add(levels, flow_span_of(text)) != (int32_t)i)
+            return false;
+    }
+    return levels->count <= FLOW_MAX_CATEGORIES && (levels->count > 0) == (column->empty_share < 1);
+}
+
+const flow_kind flow_category_kind = {{"category", &flow_text_notation},
+                                      .fit = fit,
+                                      .prepare = prepare,
+                                      .state_of = state_of,
+                                      .feature = feature_of,
+                                      .value_of = value_of,
+                                      .describe = describe,
+                                      .store = store_levels};

@@ -1,0 +1,80 @@
+/* The table of kinds, and what all of them share. */
+#include "flows/columns/kinds/kind.h"
+
+/* Each is defined by a file of this folder. Of two that recognise a column, the later takes it. */
+#define KINDS(ROW)                                                                                 \
+    ROW(flow_real_kind)                                                                            \
+    ROW(flow_integer_kind)                                                                         \
+    ROW(flow_date_kind)                                                                            \
+    ROW(flow_category_kind)                                                                        \
+    ROW(flow_ignored_kind)
+
+#define DECLARE(kind) extern const flow_kind kind;
+#define TYPE(kind) &(kind).type,
+
+KINDS(DECLARE) /* NOLINT(readability-redundant-declaration): kind.h has a few */
+const flow_type *const flow_kind_types[] = {KINDS(TYPE) NULL};
+
+const flow_kind *flow_kind_for(flow_numbers data)
+{
+    if (data.column && data.column->type)
+        return (const flow_kind *)data.column->type;
+    const flow_notation *notation = data.column ? data.column->notation : &flow_number_notation;
+    const flow_kind *found = &flow_real_kind;
+    for (const flow_type *const *type = flow_kind_types; *type; type++) {
+        const flow_kind *kind = (const flow_kind *)*type;
+        if (kind->type.notation == notation && (!kind->recognises || kind->recognises(data)))
+            found = kind;
+    }
+    return found;
+}
+
+const flow_kind *flow_kind_named(const char *name)
+{
+    const flow_type *const *type = flow_kind_types;
+    while (*type && strcmp((*type)->name, name) != 0)
+        type++;
+    return (const flow_kind *)*type;
+}
+
+flow_modelled flow_blank_column(void)
+{
+    return (flow_modelled){&flow_ignored_kind,
+                           .grid = {.lowest = -INFINITY, .highest = INFINITY},
+                           .warp = flow_warp_affine(0, 1),
+                           .pool = -1,
+                           .constant = NAN,
+                           .frequent = NAN,
+                           .soft_lowest = -INFINITY,
+                           .soft_highest = INFINITY};
+}
+
+void flow_modelled_clear(flow_modelled *column)
+{
+    free(column->name);
+    free(column->why_ignored);
+    free(column->knots);
+    free(column->level_numbers);
+    free(column->spellings);
+    flow_words_clear(&column->levels);
+}
+
+int flow_put_text(const char *text, FILE *out)
+{
+    int width = 0;
+    for (int i = 0; text[i]; i++) {
+        bool starts_character = ((unsigned char)text[i] & 0xc0) != 0x80;
+        if (i >= FLOW_SHOWN_BYTES && starts_character)
+            return width + fprintf(out, "...");
+        fputc((unsigned char)text[i] < ' ' ? '?' : text[i], out);
+        width += starts_character;
+    }
+    return width;
+}
+
+void flow_put_value(const char *before, const flow_notation *notation, double value, FILE *out)
+{
+    char text[FLOW_CELL_SIZE];
+    notation->format(value, 0, text);
+    fprintf(out, "%s%s", before, text);
+}

@@ -1,0 +1,24 @@
+/* Writing rows of numbers, whatever they stand for. */
+#ifndef FLOWS_IO_WRITER_H
+#define FLOWS_IO_WRITER_H
+
+#include "flows/table/table.h"
+#include <tapeflow/flows/writer.h>
+
+/* What the values of a row are. */
+typedef struct {
+    int64_t length;
+    ad_shape item;        /* what a .npy holds of a row, from its start... */
+    flow_element element; /* ...and as what: FLOW_UINT8, FLOW_FLOAT32 or FLOW_FLOAT64 */
+    const void *owner;    /* is passed to the functions */
+    /* The name of the column at `place`, or NULL for x1, x2... */
+    const char *(*name)(const void *owner, int place);
+    /* A value's text, which may be in the FLOW_CELL_SIZE bytes of `buffer`; NULL for a number. */
+    const char *(*text)(const void *owner, int place, double value, char *buffer);
+} flow_row_format;
+
+/* flow_writer_open(). Without a `format`, rows are plain numbers under the options' names. */
+flow_writer *flow_writer_start(const char *path, const flow_writer_options *options,
+                               const flow_row_format *format, ad_error *error);
+
+#endif
