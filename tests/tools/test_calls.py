@@ -117,3 +117,11 @@ def test_gradcheck_of_a_model_and_of_options(animals):
     run("gradcheck --arch dit --skip on", 2, "--skip needs --arch mlp or resmlp")
     run("gradcheck --source data --coupling ot --score --path trig")
     assert "FAILED" in run("gradcheck --arch mlp --tolerance 1e-20", 1).stdout
+
+
+def test_no_message_of_the_library_assumes_a_command_line():
+    sources = [path for part in ["ad", "nn", "flows"] for path in (ROOT / part).rglob("*.[ch]")]
+    tokens = re.compile(r"""/\*.*?\*/|'(?:\\.|[^'\\])+'|("(?:\\.|[^"\\])*")""", re.DOTALL)
+    strings = [text for path in sources for text in tokens.findall(path.read_text())]
+    assert any("the option" in text for text in strings)
+    assert [text for text in strings if re.search(r"--[a-z]", text)] == []
