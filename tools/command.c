@@ -231,8 +231,12 @@ char **command_parse(const command *tool, int argc, char **argv)
         command_misuse("usage: %s %s [options]", tool->name, tool->operands);
     if (argc - optind > tool->max_operands)
         command_misuse("unexpected argument '%s'", operands[tool->max_operands]);
-    if (threads)
+    if (threads) {
+        char count[16];
+        snprintf(count, sizeof count, "%d", threads);
+        setenv("OMP_NUM_THREADS", count, 1); /* so that a CPU quota does not lower it */
         omp_set_num_threads(threads);
+    }
     return operands;
 }
 

@@ -65,10 +65,12 @@ static void choose_for_tables(flow_recipe *recipe, double size, double rows)
     CHOOSE(recipe->fourier_features, detailed ? 64 : 0);
     CHOOSE(recipe->dropout, sparse ? 0.2 : 0);
     CHOOSE(recipe->batch, detailed && rows >= 5000 ? 512 : 256);
-    CHOOSE(recipe->steps, 1000 * llround(clamp(rows / 250, 2, 20)));
+    /* MeanFlow's averages are slow to learn where the velocity changes along the path. */
+    bool bent =
+        recipe->meanflow && (recipe->path != FLOW_LINEAR || recipe->gamma > FLOW_GAMMA_CONSTANT);
+    CHOOSE(recipe->steps, (bent ? 3000 : 1000) * llround(clamp(rows / 250, 2, 20)));
     CHOOSE(recipe->learning_rate, 3e-3 * fmin(1, 128.0 / recipe->width));
-    /* The loss on data or noise already weights the times, and needs both ends to be learnt well.
-     */
+    /* The loss on data or noise already weights the times, and needs both ends well learnt. */
     CHOOSE(recipe->times, recipe->meanflow                              ? FLOW_TIMES_UNIFORM
                           : recipe->prediction == FLOW_PREDICT_VELOCITY ? FLOW_TIMES_POWER
                                                                         : FLOW_TIMES_STRATIFIED);

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from harness import (
+    BUILD,
     HERE,
     SMALL,
     info,
@@ -112,7 +113,8 @@ def test_few_rows_of_many_columns_get_a_narrow_network_that_denoises_them_all():
 
 def test_bfloat16_works_or_says_why_not(plain):
     command = f"train {plain}/rows.npy -o m {QUICK} --precision bf16"
-    if "avx512_bf16" in Path("/proc/cpuinfo").read_text():
+    has_onednn = "libdnnl" in shell(f"ldd {BUILD}/libtapeflow.so").stdout
+    if has_onednn and "avx512_bf16" in Path("/proc/cpuinfo").read_text():
         run(command)
         assert info("m")["recipe"]["precision"] == "bf16"
     else:
