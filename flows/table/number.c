@@ -41,15 +41,18 @@ static locale_t c_locale(void)
 static bool parse_plain(flow_span text, char mark, double *value)
 {
     char plain[LONGEST_NUMBER + 1], *end;
-    for (size_t i = 0; i < text.length; i++) {
-        char c = text.at[i];
-        if (!flow_is_digit(c) && c != mark && c != '-' && c != '+' &&
-            !((c == 'e' || c == 'E') && text.length - i <= strlen("e-1000")))
-            return false;
-        plain[i] = c == mark ? '.' : c;
-    }
-    plain[text.length] = '\0';
-    double number = strtod_l(plain, &end, c_locale());
+    *(char *)mempcpy(plain, text.at, text.length) = '\0';
+    size_t length = strspn(plain, mark == '.' ? "0123456789+-." : "0123456789+-,");
+    if (length < text.length &&
+        ((plain[length] | 32) != 'e' || text.length - length > strlen("e-1000")))
+        return false;
+    char *point = memchr(plain, mark, length);
+    if (point)
+        *point = '.';
+    bool is_small_integer =
+        !point && length == text.length && length <= DBL_DIG; /* twice as quick */
+    double number =
+        is_small_integer ? (double)strtoll(plain, &end, 10) : strtod_l(plain, &end, c_locale());
     if (!*end)
         *value = number;
     return !*end;
@@ -137,6 +140,8 @@ flow_decimal flow_decimal_of(double value, int significant)
     int exponent = (ilogb(value) * 78913 >> 18) - significant + 1;
     exponent += flow_shift_decimal(value, -exponent) >= powers[significant] - 0.5;
     uint64_t digits = (uint64_t)llround(flow_shift_decimal(value, -exponent));
+    for (; significant > 4 && digits % 10000 == 0; significant -= 4, exponent += 4)
+        digits /= 10000;
     for (; significant > 1 && digits % 10 == 0; significant--, exponent++)
         digits /= 10;
     return (flow_decimal){digits, exponent, significant};
@@ -160,18 +165,19 @@ size_t flow_format_number(double value, char *text)
 {
     if (fabs(value) < 0x1p63 && value == trunc(value))
         return (size_t)snprintf(text, FLOW_CELL_SIZE, "%lld", (long long)value);
+    /* Asking for only the digits that are needed is a third quicker than %.15g. Models also store
+     * categories as 0.00001 and 1e-7, where that has 1e-05 and 1e-07. */
+    flow_decimal decimal = flow_decimal_of(isfinite(value) ? value : 1, DBL_DIG);
+    int place = decimal.exponent + decimal.length - 1;
+    bool is_fixed = place >= -6 && fabs(value) < 0x1p63;
+    int decimals = !is_fixed ? decimal.length - 1 : decimal.exponent < 0 ? -decimal.exponent : 0;
+    const char style[] = {'%', '.', '0' + decimals / 10, '0' + decimals % 10, is_fixed ? 'f' : 'e',
+                          0};
     locale_t callers = uselocale(c_locale());
-    int length = strfromd(text, FLOW_CELL_SIZE, "%.15g", value);
-    /* Models store categories as 0.00001 and 1e-7, where %g has 1e-05 and 1e-07. */
-    char *e = memchr(text, 'e', (size_t)length);
-    int place = e ? (int)strtol(e + 1, NULL, 10) : 0;
-    int decimals = e && strchr(text, '.') ? (int)(e - strchr(text, '.')) - 1 : 0;
-    if (place < 0 && place >= -6)
-        length = snprintf(text, FLOW_CELL_SIZE, "%.*f", decimals - place, value);
-    else if (e)
-        length = (int)(e - text) + sprintf(e, "e%d", place);
+    int length = strfromd(text, FLOW_CELL_SIZE, style, value);
     uselocale(callers);
-    return (size_t)length;
+    char *e = is_fixed ? NULL : strchr(text, 'e');
+    return (size_t)(e ? e - text + sprintf(e, "e%ld", strtol(e + 1, NULL, 10)) : length);
 }
 
 static bool parse(flow_span text, int spelling, double *value)

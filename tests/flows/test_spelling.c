@@ -2,6 +2,7 @@
 #include "flows/table/date.h"
 #include "flows/table/number.h"
 #include "tests/support/expect.h"
+#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <tapeflow/ad/random.h>
@@ -81,6 +82,20 @@ TEST(short_numbers_are_written_exactly_and_long_ones_to_15_digits)
     expect_near(flow_widen(0.1F), 0.1, 0);
 }
 
+TEST(the_callers_locale_changes_nothing)
+{
+    if (!setlocale(LC_NUMERIC, "de_DE.UTF-8"))
+        skip();
+    double value = 0;
+    char written[FLOW_CELL_SIZE], theirs[FLOW_CELL_SIZE];
+    flow_parse_number(flow_span_of("2.5"), '.', &value);
+    flow_format_number(0.25, written);
+    snprintf(theirs, sizeof theirs, "%g", value);
+    setlocale(LC_NUMERIC, "C");
+    assert_string_equal(written, "0.25");
+    assert_string_equal(theirs, "2,5");
+}
+
 TEST(dates_are_read_in_their_usual_forms)
 {
     static const double day = 1706659200; /* 2024-01-31 */
@@ -151,6 +166,7 @@ int main(void)
         cmocka_unit_test(numbers_are_read_as_strtod_reads_them),
         cmocka_unit_test(formatted_numbers_are_read_and_other_text_is_not),
         cmocka_unit_test(short_numbers_are_written_exactly_and_long_ones_to_15_digits),
+        cmocka_unit_test(the_callers_locale_changes_nothing),
         cmocka_unit_test(dates_are_read_in_their_usual_forms),
         cmocka_unit_test(dates_follow_the_calendar_in_any_time_zone),
     };
