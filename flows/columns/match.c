@@ -1,29 +1,14 @@
 /* Finding a codec's columns in a table. */
 #include "flows/columns/codec.h"
 
-static bool is_any(const flow_modelled *column)
-{
-    return !column->is_label;
-}
+/* The sets of a codec's columns that a table without names may hold, in the order of trying. */
+typedef enum { GENERATED, ALL_BUT_LABEL, MODELLED, COORDINATES, CONDITIONS } column_set;
 
-static bool is_modelled(const flow_modelled *column)
+static bool is_in(column_set set, const flow_modelled *column)
 {
-    return !column->why_ignored;
-}
-
-static bool is_generated(const flow_modelled *column)
-{
-    return is_modelled(column) && !column->is_label;
-}
-
-static bool is_coordinate(const flow_modelled *column)
-{
-    return column->is_moved;
-}
-
-static bool is_condition(const flow_modelled *column)
-{
-    return column->is_condition;
+    const bool is_member[] = {!column->why_ignored && !column->is_label, !column->is_label,
+                              !column->why_ignored, column->is_moved, column->is_condition};
+    return is_member[set];
 }
 
 static bool is_offered(const flow_column *column)
@@ -32,10 +17,8 @@ static bool is_offered(const flow_column *column)
            !(column->is_unnamed && !column->is_demanded);
 }
 
-typedef bool (*column_test)(const flow_modelled *column);
-
-/* Pairs the codec's columns that pass `test` with the table's in order, if they are as many. */
-static bool match_in_order(const flow_codec *codec, column_test test, const flow_table *table,
+/* Pairs the codec's columns in `set` with the table's in order, if they are as many. */
+static bool match_in_order(const flow_codec *codec, column_set set, const flow_table *table,
                            int *matches)
 {
     int next = 0;
@@ -45,10 +28,10 @@ static bool match_in_order(const flow_codec *codec, column_test test, const flow
         if (i == codec->column_count)
             break;
         const flow_modelled *column = &codec->columns[i];
-        if (test(column) && next == table->column_count)
+        if (is_in(set, column) && next == table->column_count)
             return false;
-        matches[i] = test(column) && is_modelled(column) ? next : -1;
-        next += test(column);
+        matches[i] = is_in(set, column) && !column->why_ignored ? next : -1;
+        next += is_in(set, column);
     }
     return next == table->column_count;
 }
@@ -59,15 +42,15 @@ static bool has_same_role(const flow_modelled *column, const flow_column *from)
         return false;
     /* What an option left out must stay out. What a guess left out may be guessed otherwise now.
      * The reason tells which it was; the first release spelled its options with dashes. */
-    if (!is_modelled(column))
+    if (column->why_ignored)
         return from->why_ignored ||
                !(strstr(column->why_ignored, "the option") || strstr(column->why_ignored, "--"));
     const flow_type *type = &column->kind->type;
+    const flow_notation *notation = from->notation ? from->notation : &flow_number_notation;
+    bool may_be = notation == type->notation ||
+                  (notation == &flow_number_notation && flow_is_numeric(column));
     return column->is_condition == from->is_condition && !from->why_ignored &&
-           (from->type ? from->type == type
-                       : from->notation == type->notation ||
-                             (!from->holds_words && flow_is_numeric(column) &&
-                              (!from->notation || from->notation == &flow_number_notation)));
+           (from->type ? from->type == type : may_be);
 }
 
 static bool has_same_columns(const flow_codec *codec, const flow_table *table)
@@ -101,25 +84,24 @@ static bool match_by_position(const flow_codec *codec, const flow_table *table, 
 {
     if (use == FLOW_USE_ROWS && has_same_columns(codec, table)) {
         for (int i = 0; i < codec->column_count; i++)
-            matches[i] = is_modelled(&codec->columns[i]) ? i : -1;
+            matches[i] = codec->columns[i].why_ignored ? -1 : i;
         return true;
     }
-    const column_test tests[] = {is_generated, is_any, is_modelled,
-                                 use == FLOW_USE_GIVEN ? is_condition : is_coordinate};
     int last = table->column_count - 1, offered = 0, modelled = 0;
-    for (size_t t = 0; t < sizeof tests / sizeof *tests - (use == FLOW_USE_ROWS); t++) {
+    for (int tried = 0; tried <= (use == FLOW_USE_ROWS ? MODELLED : COORDINATES); tried++) {
         /* What is given is most likely the conditions alone. */
-        if (!match_in_order(codec, tests[use == FLOW_USE_GIVEN ? 3 - t : t], table, matches))
+        column_set set = use != FLOW_USE_GIVEN ? tried : tried ? COORDINATES - tried : CONDITIONS;
+        if (!match_in_order(codec, set, table, matches))
             continue;
         for (int i = 0; i < codec->column_count; i++)
             if (codec->columns[i].is_label && last >= 0 && table->columns[last].is_label)
-                matches[i] = is_modelled(&codec->columns[i]) ? last : -1;
+                matches[i] = codec->columns[i].why_ignored ? -1 : last;
         return true;
     }
     for (int i = 0; i <= last; i++)
         offered += is_offered(&table->columns[i]);
     for (int i = 0; i < codec->column_count; i++)
-        modelled += is_generated(&codec->columns[i]);
+        modelled += is_in(GENERATED, &codec->columns[i]);
     return ad_fail_as(error, AD_ERROR_DATA,
                       "%s has %d columns where the model has %d, and no names to match them by",
                       table->name, offered, modelled);
@@ -132,9 +114,9 @@ static int match_by_name(const flow_codec *codec, const flow_table *table, int *
     for (int i = 0; i < codec->column_count; i++) {
         const char *name = codec->columns[i].name;
         bool in_place = i < table->column_count && strcmp(table->columns[i].name, name) == 0;
-        matches[i] = !is_modelled(&codec->columns[i]) ? -1
-                     : in_place                       ? i
-                                                      : flow_table_find(table, name);
+        matches[i] = codec->columns[i].why_ignored ? -1
+                     : in_place                    ? i
+                                                   : flow_table_find(table, name);
         /* A loose match must not take the column that another one names exactly. */
         for (int j = 0; matches[i] >= 0 && strcmp(table->columns[matches[i]].name, name) != 0 &&
                         j < codec->column_count;
@@ -178,7 +160,9 @@ bool flow_codec_follow(flow_table *table, ad_error *error)
         flow_column *column = &table->columns[matches[i]];
         used[matches[i]] = column->is_demanded = true;
         column->has_level_na = flow_words_find(&like->levels, flow_span_of("NA")) >= 0;
-        column->notation = column->notation ? column->notation : like->kind->type.notation;
+        /* An array's numbers are decoded values, but typed ones are the texts of a category. */
+        if (!column->notation || (column->type && !flow_is_numeric(like)))
+            column->notation = like->kind->type.notation;
     }
     for (int i = 0; matched && i < table->column_count; i++)
         if (!used[i] && !table->columns[i].why_ignored)

@@ -6,13 +6,17 @@
 
 const flow_notation flow_text_notation = {"text"};
 
+/* Unlike tolower(), in any locale. */
+static int lower_case(char c)
+{
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
 static bool equal_in_any_case(flow_span text, const char *lower)
 {
-    for (size_t i = 0; i < text.length; i++) {
-        char c = text.at[i];
-        if (!lower[i] || lower[i] != (c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c))
+    for (size_t i = 0; i < text.length; i++)
+        if (!lower[i] || lower[i] != lower_case(text.at[i]))
             return false;
-    }
     return !lower[text.length];
 }
 
@@ -97,16 +101,27 @@ char *flow_text_clean(flow_span text, ad_error *error)
     return (char *)clean;
 }
 
+static bool is_punctuation(utf8proc_int32_t c)
+{
+    return c == '_' || c == '.' || c == ',' || c == '(' || c == ')' || c == '[' || c == ']';
+}
+
 uint64_t flow_text_likeness(flow_span text)
 {
     enum { LONGEST = 256 };
     utf8proc_int32_t points[LONGEST];
-    utf8proc_ssize_t count =
-        utf8proc_decompose((const utf8proc_uint8_t *)text.at, (utf8proc_ssize_t)text.length, points,
-                           LONGEST, UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD);
-    size_t kept = 0;
-    for (utf8proc_ssize_t i = 0; count <= LONGEST && i < count; i++)
-        if (points[i] > 127 || !strchr(" _.,()[]", points[i]))
+    /* A column of identifiers comes here for each cell, and ASCII needs no tables. */
+    size_t count = 0, kept = 0;
+    for (; count < text.length && count < LONGEST && !(text.at[count] & 0x80); count++)
+        points[count] = lower_case(text.at[count]);
+    if (count < text.length && count < LONGEST)
+        count = (size_t)utf8proc_decompose(
+            (const utf8proc_uint8_t *)text.at, (utf8proc_ssize_t)text.length, points, LONGEST,
+            UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD);
+    else
+        count = text.length;
+    for (size_t i = 0; count <= LONGEST && i < count; i++)
+        if (points[i] != ' ' && !is_punctuation(points[i]))
             points[kept++] = points[i];
     return kept ? flow_hash(points, kept * sizeof *points, 0) : flow_hash(text.at, text.length, 1);
 }
@@ -115,7 +130,7 @@ uint64_t flow_spelling_key(flow_span text)
 {
     uint64_t key = flow_text_likeness(text);
     for (size_t i = 0, place = 0; i < text.length; place += text.at[i++] != ' ')
-        if (strchr("_.,()[]", text.at[i]))
+        if (is_punctuation(text.at[i]))
             key = flow_hash(text.at + i, 1, key + place);
     return key;
 }

@@ -57,6 +57,21 @@ TEST(a_second_table_is_matched_by_name_and_text)
     release(data);
 }
 
+TEST(typed_numbers_are_a_categorys_texts_and_not_its_places)
+{
+    ad_error error;
+    const flow_typed_column doors = {"doors", "category",
+                                     .texts = (const char *[]){"1", "2", "3+", "1"}};
+    fitted data = fit_columns(&doors, 1, ROWS, OPTIONS(.keep_rare = true));
+    double value = 2;
+    flow_table *table = flow_table_from_columns(&(flow_typed_column){"doors", "integer", &value}, 1,
+                                                1, OPTIONS(.like = data.codec), &error);
+    expect_ok(flow_codec_values(data.codec, table, NULL, 1, &value, &error), error);
+    assert_string_equal(flow_codec_category(data.codec, 0, value), "2");
+    flow_table_free(table);
+    release(data);
+}
+
 TEST(a_type_does_not_bring_in_a_column_about_people)
 {
     const char *const addresses[ROWS] = {"a@example.org", "b@example.org", "a@example.org", ""};
@@ -141,6 +156,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(typed_columns_are_taken_as_they_are),
         cmocka_unit_test(a_second_table_is_matched_by_name_and_text),
+        cmocka_unit_test(typed_numbers_are_a_categorys_texts_and_not_its_places),
         cmocka_unit_test(a_type_does_not_bring_in_a_column_about_people),
         cmocka_unit_test(encoded_rows_are_standardised),
         cmocka_unit_test(a_wrong_column_is_refused_with_its_place_and_kind),

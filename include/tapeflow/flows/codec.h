@@ -3,8 +3,7 @@
  * A row has two parts. Its categories, its `condition` columns and which of its cells are empty
  * are drawn first, and reach the network as conditions. Its numbers are the flow's coordinates.
  *
- * A codec never changes, so any number of threads may use it. Given the NULL of a
- * failed call, a function fails, or else writes nothing and returns nothing: 0, "" or NULL. */
+ * A codec never changes, so any number of threads may use it. */
 #ifndef TAPEFLOW_FLOWS_CODEC_H
 #define TAPEFLOW_FLOWS_CODEC_H
 
