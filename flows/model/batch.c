@@ -1,6 +1,6 @@
 #include "flows/model/batch.h"
+#include "ad/support.h"
 #include <math.h>
-#include <omp.h>
 #include <stdlib.h>
 
 bool flow_batch_open(flow_batch *batch, const flow_model *model, const flow_sample_options *options,
@@ -12,7 +12,7 @@ bool flow_batch_open(flow_batch *batch, const flow_model *model, const flow_samp
     const flow_layout *layout = flow_codec_layout(model->codec);
     size_t size = (size_t)ad_shape_size(layout->point);
     size_t frames = trajectories ? (size_t)flow_sampler_settings(batch->sampler).steps + 1 : 1;
-    int threads = options->compute.threads ? options->compute.threads : omp_get_max_threads();
+    int threads = options->compute.threads ? options->compute.threads : ad_default_threads();
     /* Enough rows to keep every thread busy, in a few megabytes. */
     double per_thread = fmax(fmin(2048, 65536.0 / (double)size), 4);
     double most = fmax(4e6 / (double)(frames * size), 1);

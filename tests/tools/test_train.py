@@ -13,6 +13,7 @@ from harness import (
     needs_cairo,
     read_safetensors,
     run,
+    shell,
     table,
     tensors,
     weights,
