@@ -15,7 +15,7 @@ ad_tensor flow_path_noise(const flow_example *example)
     flow_weights at = example->at;
     if (!ad_present(example->z))
         return example->x0;
-    return ad_div(ad_mul_add(at.gamma, example->z, ad_mul(at.beta, example->x0)),
+    return ad_div(ad_mul_add(at.gamma, example->z, ad_mul(flow_beta(at), example->x0)),
                   flow_path_sigma(at));
 }
 

@@ -6,6 +6,9 @@
 
 ad_tensor flow_path_velocity(const flow_example *example)
 {
+    const flow_path_facts *path = &example->flow->path;
+    if (path->is_straight && path->joins_ends && flow_is_flat(&example->term->block))
+        return ad_sub(example->x1, example->x0); /* what forward mode would find, in one op */
     return flow_rate(example->x, example->at.t);
 }
 

@@ -61,7 +61,7 @@ static void examine_end(const flow_path *path, int64_t d, ad_tape *tape, int end
     facts->poles[end] = !(rate < 1 / END_TOLERANCE); /* rounding can make a pole merely large */
     if (end == 0)
         facts->start =
-            (flow_blurred_source){ad_value(at.beta, 0), hypot(ad_value(at.alpha, 0), gamma)};
+            (flow_blurred_source){ad_value(flow_beta(at), 0), hypot(ad_value(at.alpha, 0), gamma)};
 
     static const char *const rules[3][2] = {
         {"interpolant must be x0", "interpolant must be x1"},
@@ -95,7 +95,7 @@ static bool is_straight(const flow_path *path, ad_tape *tape)
 {
     flow_weights at =
         flow_path_weights(path, ad_from_doubles(tape, AD_SHAPE(2, 1), (double[]){0.2, 0.7}));
-    ad_tensor weights[] = {at.alpha, at.beta, at.gamma};
+    ad_tensor weights[] = {at.alpha, flow_beta(at), at.gamma};
     bool straight = flow_path_is_affine(path);
     for (int i = 0; straight && i < 3 && ad_present(weights[i]); i++) {
         ad_tensor rates = flow_rate(weights[i], at.t);

@@ -13,12 +13,10 @@ flow_weights flow_path_weights(const flow_path *path, ad_tensor t)
 {
     const flow_own_path *own = &path->own;
     flow_weights at = {t};
-    if (own->schedule) {
+    if (own->schedule)
         at.alpha = own_part(own->schedule(t, own->user), t, "schedule");
-        at.beta = ad_shift(ad_neg(at.alpha), 1);
-    } else {
+    else
         flow_schedules[path->kind].weights(path, &at);
-    }
     if (own->gamma)
         at.gamma = own_part(own->gamma(t, own->user), t, "gamma");
     else if (path->gamma != FLOW_GAMMA_NONE)
@@ -34,8 +32,8 @@ ad_tensor flow_rate(ad_tensor value, ad_tensor t)
 
 ad_tensor flow_path_sigma(flow_weights at)
 {
-    return ad_present(at.gamma) ? ad_sqrt(ad_add(ad_square(at.beta), ad_square(at.gamma)))
-                                : at.beta;
+    ad_tensor beta = flow_beta(at);
+    return ad_present(at.gamma) ? ad_sqrt(ad_add(ad_square(beta), ad_square(at.gamma))) : beta;
 }
 
 flow_noise_level flow_path_level(const flow_path *path, ad_tensor t)
@@ -65,7 +63,7 @@ flow_coefficients flow_path_at(const flow_path *path, double t)
     if (!tape)
         return (flow_coefficients){NAN, NAN, NAN, NAN, NAN, NAN};
     flow_weights at = flow_path_weights(path, ad_full(tape, AD_SHAPE(1, 1), t));
-    ad_tensor weights[] = {at.alpha, at.beta, at.gamma};
+    ad_tensor weights[] = {at.alpha, flow_beta(at), at.gamma};
     double values[3] = {0}, rates[3] = {0};
     for (int i = 0; i < 3 && ad_present(weights[i]); i++) {
         values[i] = ad_value(weights[i], 0);

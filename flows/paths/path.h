@@ -11,7 +11,8 @@
 /* This near to an end, products such as beta beta' have their limits in float64. */
 #define FLOW_NEAR_END 0x1p-40
 
-/* x_t = alpha x1 + beta x0 + gamma z. Each is [rows, 1], and gamma may be absent. */
+/* x_t = alpha x1 + beta x0 + gamma z. Each is [rows, 1]. An absent beta is 1 - alpha, and an absent
+ * gamma is 0. */
 typedef struct {
     ad_tensor t, alpha, beta, gamma;
 } flow_weights;
@@ -27,6 +28,11 @@ extern const flow_schedule flow_schedules[];
 extern ad_tensor (*const flow_gammas[])(ad_tensor t);
 
 flow_weights flow_path_weights(const flow_path *path, ad_tensor t);
+
+static inline ad_tensor flow_beta(flow_weights at)
+{
+    return ad_present(at.beta) ? at.beta : ad_shift(ad_neg(at.alpha), 1);
+}
 
 /* The derivative in t, as a constant. */
 ad_tensor flow_rate(ad_tensor value, ad_tensor t);

@@ -10,7 +10,8 @@ static ad_tensor one_minus(ad_tensor x)
 static void linear(const flow_path *path, flow_weights *at)
 {
     at->alpha = at->t;
-    at->beta = ad_shift(ad_scale(at->t, path->sigma_min - 1), 1);
+    if (path->sigma_min)
+        at->beta = ad_shift(ad_scale(at->t, path->sigma_min - 1), 1);
 }
 
 static void trig(const flow_path *path, flow_weights *at)
@@ -23,7 +24,6 @@ static void trig(const flow_path *path, flow_weights *at)
 static void polynomial(const flow_path *path, flow_weights *at)
 {
     at->alpha = ad_pow(at->t, path->power ? path->power : 2);
-    at->beta = one_minus(at->alpha);
 }
 
 static void variance_preserving(const flow_path *path, flow_weights *at)

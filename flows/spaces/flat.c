@@ -59,7 +59,8 @@ static ad_tensor interpolate(const flow_block *block, ad_tensor x0, ad_tensor x1
                              const flow_moment *at)
 {
     (void)block;
-    return ad_mul_add(at->alpha, x1, ad_mul(at->beta, x0));
+    return ad_present(at->beta) ? ad_mul_add(at->alpha, x1, ad_mul(at->beta, x0))
+                                : ad_mul_add(at->alpha, ad_sub(x1, x0), x0);
 }
 
 const flow_space flow_flat = {"flat", draw_normal, log_density, interpolate, .separable = true};

@@ -94,8 +94,7 @@ void flow_examine_space(const flow_block *block, ad_tape *tape)
         ends[end] = block->space->draw(block, tape, ad_stream_named(0, "ends", end), 0, shape);
     for (int end = 0; end < 2; end++) {
         ad_tensor t = ad_full(tape, AD_SHAPE(2, 1), end);
-        ad_tensor x = block->space->interpolate(block, ends[0], ends[1],
-                                                &(flow_moment){t, t, ad_shift(ad_neg(t), 1)});
+        ad_tensor x = block->space->interpolate(block, ends[0], ends[1], &(flow_moment){t, t});
         if (!ad_shape_equal(ad_shape_of(x), shape) ||
             !(ad_value(ad_mean_all(ad_abs(ad_sub(x, ends[end]))), 0) < 1e-6))
             ad_tape_fail(tape,

@@ -2,8 +2,6 @@
 #include "ad/support.h"
 #include <string.h>
 
-enum { NARROW = 8 }; /* rows too short to be worth a call each */
-
 bool flow_workspace_open(flow_workspace *work, int threads, ad_error *error)
 {
     ad_tape_options options = {.dtype = AD_F64, .threads = threads};
@@ -39,11 +37,20 @@ void *flow_take_zeros(flow_workspace *work, int64_t count, size_t size)
     return memory ? memset(memory, 0, count * size) : NULL;
 }
 
-static inline double element(flow_array_type type, const void *array, int64_t at)
+/* It is inlined so that the common types get loops of their own. */
+static inline __attribute__((always_inline)) void copy_rows(ad_dtype dtype, void *restrict to,
+                                                            flow_picks rows, flow_array_type type,
+                                                            const void *restrict array,
+                                                            int64_t width, int64_t stride)
 {
-    return type == FLOW_DOUBLES ? ((const double *)array)[at]
-           : type == FLOW_INTS  ? ((const int *)array)[at]
-                                : ((const int8_t *)array)[at];
+    for (int64_t i = 0; i < rows.count; i++) {
+        int64_t first = (rows.picked ? rows.picked[i] : i) * stride;
+        for (int64_t k = 0; k < width; k++)
+            ad_store(dtype, to, i * width + k,
+                     type == FLOW_DOUBLES ? ((const double *)array)[first + k]
+                     : type == FLOW_INTS  ? ((const int *)array)[first + k]
+                                          : ((const int8_t *)array)[first + k]);
+    }
 }
 
 ad_tensor flow_gather(ad_tape *tape, flow_picks rows, flow_array_type type, const void *array,
@@ -52,15 +59,10 @@ ad_tensor flow_gather(ad_tape *tape, flow_picks rows, flow_array_type type, cons
     void *values;
     ad_tensor x = ad_empty(tape, AD_SHAPE(rows.count, width), &values);
     ad_dtype dtype = ad_tape_settings(tape).dtype;
-    for (int64_t i = 0; values && i < rows.count; i++) {
-        int64_t first = (rows.picked ? rows.picked[i] : i) * stride;
-        if (type == FLOW_DOUBLES && width > NARROW)
-            ad_convert(dtype, (char *)values + i * width * ad_dtype_size(dtype), AD_F64,
-                       (const double *)array + first, width);
-        else
-            for (int64_t k = 0; k < width; k++)
-                ad_store(dtype, values, i * width + k, element(type, array, first + k));
-    }
+    if (values && dtype == AD_F32 && type == FLOW_DOUBLES)
+        copy_rows(AD_F32, values, rows, FLOW_DOUBLES, array, width, stride);
+    else if (values)
+        copy_rows(dtype, values, rows, type, array, width, stride);
     return x;
 }
 

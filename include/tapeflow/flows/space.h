@@ -33,7 +33,7 @@ extern const flow_space flow_uniform_tokens;
 typedef struct {
     ad_tensor t;
     ad_tensor alpha;  /* the weight of x1, or the share of the way to it: it goes from 0 to 1 */
-    ad_tensor beta;   /* the weight of x0, where the two can be added */
+    ad_tensor beta;   /* the weight of x0, where the two can be added; absent if 1 - alpha */
     ad_stream stream; /* for a random path, to draw from `first_row` onwards */
     int64_t first_row;
 } flow_moment;
