@@ -50,13 +50,11 @@ static const int64_t *pick_rows(const flow_ends *ends, end from, ad_tape *tape, 
 {
     int64_t total = from.feed->rows, *picked = ad_tape_alloc(tape, rows.count * sizeof *picked);
     ad_stream stream = ad_stream_named(ends->seed, from.picks, rows.step);
-    if (picked && (!from.visits || from.visits < total))
+    if (picked)
         ad_draw_indices(stream, rows.first, rows.count, total, picked);
-    /* Too few visits for every row take one row from each equal stretch of them. */
+    /* Each visit has an equal stretch of the rows, so their order does not matter. */
     for (int64_t i = 0; picked && from.visits && i < rows.count; i++)
-        picked[i] = from.visits < total
-                        ? (int64_t)(((__int128)(rows.first + i) * total + picked[i]) / from.visits)
-                        : (rows.first + i) % total;
+        picked[i] = (int64_t)(((__int128)(rows.first + i) * total + picked[i]) / from.visits);
     return picked;
 }
 

@@ -22,26 +22,15 @@ static void fill_from_part(const flow_request *request, void *user)
     }
 }
 
-/* Of the part's `rows`, the first `training_rows` train. Validation may read only the start of its
- * feed, which is therefore shuffled: alike on both sides, so that paired rows stay paired. */
-static bool make_feeds(flow_side *side, flow_part part, int64_t training_rows, int64_t rows,
-                       flow_feed *training, flow_feed *validation, ad_error *error)
+/* Of the part's `rows`, the first `training_rows` train. If that is all, they also validate. */
+static void make_feeds(flow_side *side, flow_part part, int64_t training_rows, int64_t rows,
+                       flow_feed *training, flow_feed *validation)
 {
-    int64_t first = training_rows < rows ? training_rows : 0, count = rows - first;
-    side->shuffled = calloc((size_t)count, sizeof *side->shuffled);
-    if (!side->shuffled)
-        return ad_no_memory(error);
-    ad_stream stream = ad_stream_named(0, "validation order", 0);
-    for (int64_t i = 0; i < count; i++) {
-        int64_t place = ad_draw_below(stream, i, i + 1);
-        side->shuffled[i] = side->shuffled[place];
-        side->shuffled[place] = part.rows[first + i];
-    }
+    int64_t first = training_rows < rows ? training_rows : 0;
     side->training = side->validation = part;
-    side->validation.rows = side->shuffled;
+    side->validation.rows += first;
     *training = (flow_feed){training_rows, .fill = fill_from_part, .user = &side->training};
-    *validation = (flow_feed){count, .fill = fill_from_part, .user = &side->validation};
-    return true;
+    *validation = (flow_feed){rows - first, .fill = fill_from_part, .user = &side->validation};
 }
 
 /* Returns the number of rows to train on, or -1. */
@@ -66,9 +55,9 @@ static bool open_target(flow_feeds *feeds, const flow_model *model, const flow_t
         return false;
     feeds->validation_rows = rows - feeds->training_rows;
     feeds->fingerprint = flow_dataset_fingerprint(side->dataset);
-    return make_feeds(
-        side, (flow_part){flow_codec_layout(model->codec), side->dataset, side->order},
-        feeds->training_rows, rows, &feeds->training.target, &feeds->validation.target, error);
+    make_feeds(side, (flow_part){flow_codec_layout(model->codec), side->dataset, side->order},
+               feeds->training_rows, rows, &feeds->training.target, &feeds->validation.target);
+    return true;
 }
 
 static bool open_source(flow_feeds *feeds, const flow_model *model, const flow_task *task,
@@ -92,8 +81,8 @@ static bool open_source(flow_feeds *feeds, const flow_model *model, const flow_t
     feeds->fingerprint = 3 * feeds->fingerprint + flow_dataset_fingerprint(side->dataset);
     flow_part part = {flow_codec_layout(model->codec), side->dataset,
                       paired ? feeds->target.order : side->order, .salt = 1};
-    return make_feeds(side, part, training_rows, rows, &feeds->training.source,
-                      &feeds->validation.source, error);
+    make_feeds(side, part, training_rows, rows, &feeds->training.source, &feeds->validation.source);
+    return true;
 }
 
 /* Replaces `from` with `count` pairs that the teacher makes from them. */
@@ -150,6 +139,4 @@ void flow_feeds_close(flow_feeds *feeds)
     flow_dataset_free(feeds->source.dataset);
     free(feeds->target.order);
     free(feeds->source.order);
-    free(feeds->target.shuffled);
-    free(feeds->source.shuffled);
 }

@@ -16,7 +16,7 @@ typedef struct {
 /* One table, split in two. */
 typedef struct {
     flow_dataset *dataset;
-    int64_t *order, *shuffled; /* all rows, and those that validate */
+    int64_t *order;
     flow_part training, validation;
 } flow_side;
 
