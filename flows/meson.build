@@ -30,6 +30,7 @@ library_sources += files(
   'solvers/sampler.c',
   'solvers/solvers.c',
   'solvers/tokens.c',
+  'solvers/trust.c',
   'spaces/flat.c',
   'spaces/sphere.c',
   'spaces/tokens.c',

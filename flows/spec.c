@@ -97,7 +97,7 @@ static bool list_blocks(flow_definition *flow, const flow_spec *spec, ad_error *
     flow->terms = calloc(count + 1, sizeof *flow->terms);
     if (!flow->terms)
         return ad_no_memory(error);
-    flow->is_timeless = spec->source != FLOW_SOURCE_DATA;
+    flow->is_timeless = true;
     for (; flow->block_count < count; flow->block_count++) {
         flow_block block = spec->blocks ? spec->blocks[flow->block_count] : whole;
         flow->terms[flow->block_count] = (flow_term){block, .first = flow->d};
@@ -108,6 +108,8 @@ static bool list_blocks(flow_definition *flow, const flow_spec *spec, ad_error *
     }
     flow->term_count = count;
     flow->is_plain = count == 1 && flow_is_flat(&flow->terms->block);
+    flow->source_is_symmetric = flow->is_plain && spec->source != FLOW_SOURCE_DATA &&
+                                flow_coupling_of(flow)->is_independent;
     flow->why_not_noise = why_source_is_not_noise(flow);
     flow->source_is_noise = !flow->why_not_noise;
     return true;

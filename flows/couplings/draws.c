@@ -91,7 +91,7 @@ static void check_rows(const flow_definition *flow, end from, const flow_feed *a
         int64_t row = rows.picked ? rows.picked[i] : i, number = numbers ? numbers[i] : i;
         ok = flow_check_row(flow, arrays->x + row * flow->d,
                             arrays->known ? arrays->known + row * flow->d : NULL,
-                            from.is_target ? FLOW_AT_DATA : FLOW_ON_PATH, number, &error);
+                            from.is_target ? FLOW_AT_DATA : FLOW_AT_SOURCE, number, &error);
         if (classes && (arrays->labels[row] < 0 || arrays->labels[row] >= classes))
             ok = ad_fail(&error, "row %" PRId64 " has the label %d, not one of 0 to %d", number,
                          arrays->labels[row], classes - 1);

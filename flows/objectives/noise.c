@@ -37,15 +37,18 @@ static bool prepare(flow_definition *flow, ad_tape *tape, ad_error *error)
     return true;
 }
 
-/* Before the first trusted time, x1 is estimated at that time instead. So early, the posterior of
- * x1 depends on x almost only through alpha x / sigma^2, which the scale keeps as it is. */
+/* Before the first trusted time, x1 is estimated at that time instead. Under independent noise, the
+ * early posterior of x1 depends on x almost only through alpha x / sigma^2, which the scale keeps.
+ */
 static flow_conversion conversion(const flow_definition *flow, ad_tensor t)
 {
     const flow_path *path = &flow->spec.path;
     flow_noise_level now = flow_path_level(path, t);
     flow_weights then = flow_path_weights(path, ad_clamp(t, flow->trusted_from, 1));
     ad_tensor fade = ad_div(now.alpha, then.alpha), sigma = flow_path_sigma(then);
-    ad_tensor spread = ad_div(sigma, now.sigma), scale = ad_mul(fade, ad_square(spread));
+    ad_tensor spread = ad_div(sigma, now.sigma);
+    ad_tensor scale = flow->source_is_symmetric ? ad_mul(fade, ad_square(spread))
+                                                : ad_full(t.tape, ad_shape_of(t), 1);
     /* v = alpha' x1 + sigma' (x - alpha x1) / sigma, arranged so that no two poles must cancel. */
     ad_tensor growing = ad_div(now.alpha_rate, then.alpha);
     ad_tensor rest = ad_div(ad_shift(ad_neg(ad_mul(fade, scale)), 1), now.sigma);

@@ -20,14 +20,16 @@ static const flow_objective *const token_losses[] = {&flow_cross_entropy, &flow_
 /* A weight beyond this marks a pole at an end, whether or not it is quite infinite. */
 #define POLE 100
 
+/* A slow pole shows only very near its end, where a flat schedule has already been rounded off. */
 static void find_drift_poles(flow_definition *flow, ad_tape *tape)
 {
     const flow_objective *objective = flow->terms->objective;
     for (int end = 0; objective->conversion && end < 2; end++) {
-        ad_tensor t = ad_full(tape, AD_SHAPE(1, 1), fabs(end - FLOW_NEAR_END));
-        flow_conversion there = objective->conversion(flow, t);
-        flow->drift_poles[end] =
-            !(fabs(ad_value(there.point, 0)) + fabs(ad_value(there.prediction, 0)) < POLE);
+        double times[] = {fabs(end - FLOW_NEAR_END), fabs(end - FLOW_END_MARGIN)};
+        flow_conversion there =
+            objective->conversion(flow, ad_from_doubles(tape, AD_SHAPE(2, 1), times));
+        ad_tensor weight = ad_add(ad_abs(there.point), ad_abs(there.prediction));
+        flow->drift_poles[end] = !(ad_value(ad_max(weight, 0), 0) < POLE);
     }
 }
 

@@ -91,27 +91,17 @@ static void examine_inside(const flow_path *path, ad_tape *tape)
     }
 }
 
-static bool is_straight(const flow_path *path, ad_tape *tape)
-{
-    flow_weights at =
-        flow_path_weights(path, ad_from_doubles(tape, AD_SHAPE(2, 1), (double[]){0.2, 0.7}));
-    ad_tensor weights[] = {at.alpha, flow_beta(at), at.gamma};
-    bool straight = flow_path_is_affine(path);
-    for (int i = 0; straight && i < 3 && ad_present(weights[i]); i++) {
-        ad_tensor rates = flow_rate(weights[i], at.t);
-        straight = fabs(ad_value(rates, 0) - ad_value(rates, 1)) <= END_TOLERANCE;
-    }
-    return straight;
-}
-
 bool flow_path_examine(const flow_path *path, int64_t d, ad_tape *tape, flow_path_facts *facts,
                        ad_error *error)
 {
     if (!flow_path_check(path, error))
         return false;
+    const flow_schedule *schedule = &flow_schedules[path->kind];
+    bool is_built_in = flow_path_is_affine(path) && !path->own.schedule;
     *facts = (flow_path_facts){.joins_ends = true,
-                               .is_straight = is_straight(path, tape),
-                               .corner = flow_schedules[path->kind].corner};
+                               .is_straight = is_built_in && schedule->is_straight &&
+                                              path->gamma <= FLOW_GAMMA_CONSTANT,
+                               .corner = schedule->corner};
     for (int end = 0; end < 2; end++)
         examine_end(path, d, tape, end, facts);
     if (path->own.gamma || path->own.schedule)

@@ -33,7 +33,9 @@ ad_tensor flow_rate(ad_tensor value, ad_tensor t)
 ad_tensor flow_path_sigma(flow_weights at)
 {
     ad_tensor beta = flow_beta(at);
-    return ad_present(at.gamma) ? ad_sqrt(ad_add(ad_square(beta), ad_square(at.gamma))) : beta;
+    ad_tensor sigma =
+        ad_present(at.gamma) ? ad_sqrt(ad_add(ad_square(beta), ad_square(at.gamma))) : beta;
+    return ad_maximum(sigma, ad_scalar(at.t.tape, 1e-20)); /* rounding may leave 0 to divide by */
 }
 
 flow_noise_level flow_path_level(const flow_path *path, ad_tensor t)

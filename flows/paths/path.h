@@ -20,7 +20,8 @@ typedef struct {
 /* One built-in schedule. */
 typedef struct {
     void (*weights)(const flow_path *path, flow_weights *at); /* sets alpha and beta from t */
-    double corner; /* if not 0, a time at which the velocity is not smooth */
+    double corner;    /* if not 0, a time at which the velocity is not smooth */
+    bool is_straight; /* the weights change at constant rates */
 } flow_schedule;
 
 /* By flow_path_kind, and by flow_gamma_kind, where each is gamma for a noise of 1. */

@@ -56,7 +56,7 @@ static void encode_decode(const flow_path *path, flow_weights *at)
 const char *const flow_path_names[] = {"linear",    "trig",          "polynomial", "vp",
                                        "linear-vp", "encode-decode", NULL};
 const flow_schedule flow_schedules[] = {
-    {linear},
+    {linear, .is_straight = true},
     {trig},
     {polynomial},
     {variance_preserving},

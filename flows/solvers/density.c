@@ -58,9 +58,9 @@ bool flow_log_density(flow_sampler *sampler, const flow_points *points, double *
         job.work = flow_bound_tokens;
         job.options.probes = job.options.probes > 0 ? job.options.probes : DEFAULT_TIMES;
         job.options.from = job.options.to;
-        return flow_job_run(&job, error);
+        return flow_job_run(job, error);
     }
     job.options.from = job.options.guidance = 1;
     job.options.to = job.options.diffusion = job.options.corrector = 0;
-    return flow_resolve_options(flow, &job.options, error) && flow_job_run(&job, error);
+    return flow_resolve_options(flow, &job.options, error) && flow_job_run(job, error);
 }

@@ -32,7 +32,7 @@ static void add_score(const flow_field *field, ad_tensor t, flow_drift *c)
     if (flow_learnt_noise(field->flow)) {
         c->of[FLOW_NOISE] = ad_neg(strength);
         /* Where the network is not shown all of x, the rest of it is noise. */
-        if (ad_present(c->of[FLOW_SCALE]) && field->flow->source_is_noise)
+        if (ad_present(c->of[FLOW_SCALE]))
             *point = ad_mul_add(strength, ad_shift(c->of[FLOW_SCALE], -1), *point);
         return;
     }
@@ -75,7 +75,7 @@ ad_tensor flow_brownian_force(const flow_field *field, int step, double t, doubl
                                 ? ad_abs(score_denominator(flow_path_level(path, middle)))
                             : flow->source_is_noise ? flow_path_sigma(at)
                                                     : at.gamma;
-    ad_tensor noise = ad_normal(tape, ad_stream_named(field->options->seed, "diffusion", step),
+    ad_tensor noise = ad_normal(tape, flow_step_stream(field, "diffusion", step),
                                 field->points.first, AD_SHAPE(field->points.count, flow->d));
     ad_tensor force =
         ad_mul(ad_sqrt(ad_scale(denominator, 2 * field->options->diffusion / fabs(h))), noise);

@@ -1,6 +1,14 @@
 /* The drift as one recording on the network's tape, which later evaluations replay. */
 #include "flows/solvers/field.h"
 #include "ad/support.h"
+#include <math.h>
+
+ad_stream flow_step_stream(const flow_field *field, const char *name, int step)
+{
+    const flow_sample_options *options = field->options;
+    int64_t start = llround(copysign(options->from, options->to - options->from) * 0x1p31);
+    return ad_stream_named(options->seed, name, ((uint64_t)start << 31) + (uint64_t)step);
+}
 
 flow_conditioning flow_field_conditioning(const flow_field *field, flow_picks rows)
 {

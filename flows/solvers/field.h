@@ -61,6 +61,9 @@ typedef struct {
  * Whatever else is put on the network's tape lasts until the next call. */
 bool flow_field_rate(flow_field *field, flow_states states, double *rate);
 
+/* For the draws of one step. A job that goes on where another ended must not repeat its draws. */
+ad_stream flow_step_stream(const flow_field *field, const char *name, int step);
+
 /* What those rows of the slice are conditioned on, on the network's tape. */
 flow_conditioning flow_field_conditioning(const flow_field *field, flow_picks rows);
 

@@ -65,25 +65,23 @@ static flow_job moving(flow_sampler *sampler, const flow_points *points, bool dr
                       drawn ? draw_and_move : move};
 }
 
-static bool run(flow_job job, ad_error *error)
-{
-    return flow_job_run(&job, error);
-}
-
 bool flow_sample(flow_sampler *sampler, const flow_points *points, ad_error *error)
 {
-    return check_start(sampler, true, error) && run(moving(sampler, points, true), error);
+    return check_start(sampler, true, error) && flow_job_run(moving(sampler, points, true), error);
 }
 
 bool flow_sample_from(flow_sampler *sampler, const flow_points *points, ad_error *error)
 {
     return check_start(sampler, false, error) &&
-           run((flow_job){sampler, sampler->options, points, FLOW_ON_PATH, start_and_move}, error);
+           flow_job_run(
+               (flow_job){sampler, sampler->options, points, FLOW_AT_SOURCE, start_and_move},
+               error);
 }
 
 bool flow_move(flow_sampler *sampler, const flow_points *points, ad_error *error)
 {
-    return ad_given(sampler, "sampler", error) && run(moving(sampler, points, false), error);
+    return ad_given(sampler, "sampler", error) &&
+           flow_job_run(moving(sampler, points, false), error);
 }
 
 bool flow_sampler_warm(flow_sampler *sampler, ad_error *error)
@@ -100,7 +98,7 @@ bool flow_sampler_warm(flow_sampler *sampler, ad_error *error)
     for (int64_t i = 0; known && sampler->options.to < sampler->options.from && i < count; i++)
         FLOW_EACH_BLOCK (term, flow)
             memset(known + i * flow->d + term->first, term->block.vocabulary > 0, term->block.size);
-    bool ok = numbers && labels && known ? run(moving(sampler, &points, true), error)
+    bool ok = numbers && labels && known ? flow_job_run(moving(sampler, &points, true), error)
                                          : ad_no_memory(error);
     sampler->evaluations = 0;
     free(numbers);
@@ -130,7 +128,7 @@ bool flow_velocity(flow_sampler *sampler, double t, const flow_points *points, d
     flow_job job = {sampler, sampler->options, points, FLOW_ON_PATH, write_velocity, velocity};
     job.options.from = job.options.to = t;
     job.options.diffusion = 0;
-    return run(job, error);
+    return flow_job_run(job, error);
 }
 
 /* Options whose error is far smaller, at a few times the cost. */
@@ -158,11 +156,11 @@ static bool solve_twice(flow_sampler *sampler, const flow_points *points, double
     job.options.diffusion = 0;
     for (int pass = 0; points->x && pass < 2; pass++)
         memcpy(x + pass * size, points->x, size * sizeof *x);
-    if (!run(job, error))
+    if (!flow_job_run(job, error))
         return false;
     copy.x += size;
     refine(&job.options);
-    return run(job, error);
+    return flow_job_run(job, error);
 }
 
 bool flow_solver_error(flow_sampler *sampler, const flow_points *points, double *estimate,

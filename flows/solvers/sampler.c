@@ -12,7 +12,8 @@ static bool prepare(flow_sampler *sampler, const flow_spec *spec, ad_error *erro
               flow_resolve_options(&sampler->flow, &sampler->options, error);
     for (int i = 0; ok && i < sampler->threads; i++)
         ok = flow_workspace_open(&sampler->lanes[i].work, 1, error);
-    return ok && (sampler->options.warm_rows < 1 || flow_sampler_warm(sampler, error));
+    return ok && (!sampler->flow.trusted_from || flow_sampler_fit_trust(sampler, error)) &&
+           (sampler->options.warm_rows < 1 || flow_sampler_warm(sampler, error));
 }
 
 flow_sampler *flow_sampler_create(const flow_spec *spec, const nn_params *params,
@@ -163,10 +164,9 @@ static void run_slice(nn_scope *net, nn_slice rows, void *user)
     sampler->lanes[lane].is_taken = false;
 }
 
-bool flow_job_run(const flow_job *job, ad_error *error)
+bool flow_job_run(flow_job job, ad_error *error)
 {
-    nn_slice rows = {0, job->points->first, job->points->count};
-    return rows.count == 0 ||
-           (check_points(job, error) &&
-            nn_workers_run(job->sampler->workers, rows, run_slice, (void *)job, error));
+    nn_slice rows = {0, job.points->first, job.points->count};
+    return rows.count == 0 || (check_points(&job, error) &&
+                               nn_workers_run(job.sampler->workers, rows, run_slice, &job, error));
 }

@@ -30,7 +30,7 @@ struct flow_job {
 };
 
 /* Checks the points, and runs the job on the sampler's threads. */
-bool flow_job_run(const flow_job *job, ad_error *error);
+bool flow_job_run(flow_job job, ad_error *error);
 
 /* How many tokens, and how many other entries, the points leave unknown. */
 typedef struct {
@@ -40,6 +40,9 @@ flow_unknown_counts flow_count_unknown(const flow_definition *flow, const flow_p
 
 /* A stream of a row's own: the same wherever the row stands, and independent of other rows'. */
 ad_stream flow_row_stream(const flow_field *field, int64_t row, const char *name);
+
+/* Moves the flow's first trusted time earlier, if its data is wide enough to need that. */
+bool flow_sampler_fit_trust(flow_sampler *sampler, ad_error *error);
 
 /* Samples `warm_rows` rows, so that later calls find their memory ready. */
 bool flow_sampler_warm(flow_sampler *sampler, ad_error *error);

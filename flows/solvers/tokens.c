@@ -7,7 +7,7 @@
 static ad_stream stream_of(const flow_field *field, const flow_term *term, const char *name,
                            int step)
 {
-    return flow_block_stream(term, ad_stream_named(field->options->seed, name, step));
+    return flow_block_stream(term, flow_step_stream(field, name, step));
 }
 
 ad_tensor flow_token_uniforms(const flow_field *field, const flow_term *term, const char *name,

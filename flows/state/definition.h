@@ -28,7 +28,8 @@ typedef struct {
     bool projects;             /* some block has a projection */
     bool is_timeless;          /* masked tokens alone, whose posterior does not depend on t */
     bool source_is_noise;      /* x0 is normal, independent of x1, and on an affine path */
-    const char *why_not_noise; /* or else why it is not */
+    const char *why_not_noise; /* NULL if it is */
+    bool source_is_symmetric;  /* x0 is flat, independent of x1, and as likely as -x0 */
     bool drift_poles[2]; /* at t = 0 or 1, the velocity magnifies the prediction without bound */
     double trusted_from; /* the earliest time at which the objective's prediction is of use */
 } flow_definition;

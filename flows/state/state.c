@@ -111,16 +111,17 @@ bool flow_check_row(const flow_definition *flow, const double *x, const bool *kn
         bool checked = block->vocabulary || (known && !block->space->separable);
         for (int64_t k = term->first; checked && k < term->first + block->size; k++) {
             bool is_known = known && known[k];
-            int last =
-                block->vocabulary - !(block->space->masks && role == FLOW_ON_PATH && !is_known);
+            bool may_be_mask = block->space->masks && !is_known && role != FLOW_AT_DATA;
+            int last = block->vocabulary - !may_be_mask,
+                first = may_be_mask && role == FLOW_AT_SOURCE ? last : 0;
             if (known && !block->space->separable && known[k] != known[term->first])
                 return ad_fail(error, "row %" PRId64 " knows only part of its point of the %s",
                                number, block->space->name);
             if (block->vocabulary && (is_known || role != FLOW_KNOWN_ENTRIES) &&
-                !(x[k] >= 0 && x[k] <= last && x[k] == floor(x[k])))
+                !(x[k] >= first && x[k] <= last && x[k] == floor(x[k])))
                 return ad_fail(
-                    error, "entry %" PRId64 " of row %" PRId64 " is %g, not a token from 0 to %d",
-                    k, number, x[k], last);
+                    error, "entry %" PRId64 " of row %" PRId64 " is %g, not a token from %d to %d",
+                    k, number, x[k], first, last);
         }
     }
     return true;

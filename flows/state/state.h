@@ -57,6 +57,7 @@ void flow_examine_space(const flow_block *block, ad_tape *tape);
 
 typedef enum {
     FLOW_KNOWN_ENTRIES, /* the others are not read */
+    FLOW_AT_SOURCE,     /* a token that starts as the mask must be the mask */
     FLOW_ON_PATH,       /* a token may be the mask */
     FLOW_AT_DATA,
 } flow_row_role;

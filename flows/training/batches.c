@@ -83,9 +83,7 @@ static bool plan_ends(flow_batches *batches, ad_error *error)
     }
     batches->earliest = early ? FLOW_END_MARGIN : 0;
     batches->latest = late ? 1 - FLOW_END_MARGIN : 1;
-    batches->source_is_symmetric = flow->is_plain && flow->spec.source != FLOW_SOURCE_DATA &&
-                                   flow_coupling_of(flow)->is_independent;
-    bool can_mirror = batches->source_is_symmetric || flow_path_has_gamma(&flow->spec.path);
+    bool can_mirror = flow->source_is_symmetric || flow_path_has_gamma(&flow->spec.path);
     if (batches->options.antithetic && !can_mirror)
         return ad_fail(error, "antithetic rows need noise to mirror: a gamma, or a flat normal or "
                               "uniform source that is drawn independently");

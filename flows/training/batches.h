@@ -14,8 +14,7 @@ typedef struct {
     flow_pairing *pairing; /* NULL unless the coupling matches groups of draws */
     bool held_out;         /* there is one batch, spread evenly over rows and times */
     bool antithetic;       /* rows 2k and 2k + 1 are made from draw k */
-    bool source_is_symmetric;
-    int64_t draws; /* per batch */
+    int64_t draws;         /* per batch */
     double earliest, latest;
 } flow_batches;
 

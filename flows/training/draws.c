@@ -125,7 +125,7 @@ static flow_path_draws draw_mirrored(const flow_batches *batches, ad_tape *tape,
         path.z = ad_mul(sign, path.z);
         sign = ad_where(ad_greater(path.t, ad_scalar(tape, 0.5)), sign, ad_scalar(tape, 1));
     }
-    if (batches->source_is_symmetric)
+    if (batches->flow.source_is_symmetric)
         path.x0 = ad_mul(sign, path.x0);
     return path;
 }

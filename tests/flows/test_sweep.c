@@ -78,7 +78,8 @@ static void check_exact_sde(flow_spec *spec)
 {
     nn_params *params = new_params(spec, AD_F32);
     for (int backwards = 0; backwards < 2; backwards++) {
-        flow_sample_options options = sample_options(backwards ? FLOW_EULER : FLOW_HEUN, 100);
+        flow_sample_options options =
+            backwards ? sample_options(FLOW_EULER, 200) : sample_options(FLOW_HEUN, 100);
         options.diffusion = 1;
         options.from = backwards;
         options.to = backwards ? 0.3 : 1;
@@ -131,9 +132,80 @@ TEST(every_trained_flow_recovers_a_shifted_normal)
     assert_int_equal(for_each_valid_flow(spec, check_trained), VALID_FLOWS);
 }
 
+static ad_tensor flat_at_both_ends(ad_tensor t, void *user)
+{
+    (void)user;
+    return ad_mul(ad_square(t), ad_shift(ad_scale(t, -2), 3));
+}
+
+static ad_tensor straight_for_long(ad_tensor t, void *user)
+{
+    (void)user;
+    return ad_maximum(ad_scale(t, 0.5), ad_shift(ad_scale(t, 2.5), -1.5));
+}
+
+TEST(own_schedules_serve_every_prediction)
+{
+    for (int k = 0; k < 2 * 3; k++) {
+        flow_spec exact = {{best_normal_field, AD_SHAPE(1), .user = &exact}, .prediction = k / 2};
+        exact.path.own.schedule = k % 2 ? straight_for_long : flat_at_both_ends;
+        flow_spec learnt = exact;
+        learnt.network = mlp_spec(1, 32, 2).network;
+        learnt.network.settings.time_features = 8;
+        if (k % 2 == 0)
+            check_exact_ode(&exact);
+        check_trained(&learnt);
+    }
+}
+
+/* The exact noise. `user` has the data's deviation, and whether x1 is simply that times x0. */
+static ad_tensor exact_noise(nn_scope *net, const nn_field_input *in)
+{
+    const double *law = in->user;
+    ad_tensor left = ad_shift(ad_neg(in->t), 1), data = ad_scale(in->t, law[0]);
+    ad_tensor slope = law[1] ? ad_pow(ad_add(left, data), -1)
+                             : ad_div(left, ad_mul_add(data, data, ad_square(left)));
+    return with_parameter(net, ad_mul(slope, in->x));
+}
+
+TEST(noise_prediction_holds_for_wide_data_and_for_matched_rows)
+{
+    const double deviations[] = {0.2, 2, 10, 30};
+    for (int k = 0; k < 2 * COUNT(deviations); k++) {
+        double law[] = {deviations[k / 2], k % 2}, point = 1;
+        flow_spec spec = {{exact_noise, AD_SHAPE(1), .user = law},
+                          .coupling = k % 2 ? FLOW_OT : FLOW_INDEPENDENT,
+                          .prediction = FLOW_PREDICT_NOISE};
+        nn_params *params = new_params(&spec, AD_F64);
+        run(flow_move, &spec, params, flow_sample_defaults(), (flow_points){0, 1, &point});
+        expect_near(point, law[0], 0.025 * law[0]);
+        nn_params_free(params);
+    }
+}
+
+TEST(an_sde_in_stages_has_the_law_of_one_run)
+{
+    enum { STAGES = 4 };
+    flow_spec spec = {{best_normal_field, AD_SHAPE(MANY), .user = &spec}};
+    nn_params *params = new_params(&spec, AD_F64);
+    flow_sample_options options = sample_options(FLOW_HEUN, 25);
+    options.diffusion = 1;
+    place(&spec, 0, MANY);
+    for (int stage = 0; stage < STAGES; stage++) {
+        options.from = (double)stage / STAGES;
+        options.to = (stage + 1.0) / STAGES;
+        run(flow_move, &spec, params, options, (flow_points){.count = 1, .x = x});
+    }
+    expect_near(moments_of(x, MANY, 1).deviation, DATA_DEVIATION, 0.1 * DATA_DEVIATION);
+    nn_params_free(params);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_sde_in_stages_has_the_law_of_one_run),
+        cmocka_unit_test(noise_prediction_holds_for_wide_data_and_for_matched_rows),
+        cmocka_unit_test(own_schedules_serve_every_prediction),
         cmocka_unit_test(every_solver_follows_the_exact_flow),
         cmocka_unit_test(every_sde_keeps_the_exact_laws),
         cmocka_unit_test(every_trained_flow_recovers_a_shifted_normal),

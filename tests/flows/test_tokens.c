@@ -320,6 +320,7 @@ TEST(misuse_is_refused_with_the_reason)
     expect_refusal(flow_sample, &masked, usual, given,
                    "entry 1 of row 0 is 3, not a token from 0 to 2");
     expect_refusal(flow_move, &uniform, usual, row, "not a token");
+    expect_refusal(flow_sample_from, &masked, usual, row, "is 0, not a token from 3 to 3");
     expect_refusal(flow_sample, &uniform, usual, given, "trained without");
     expect_refusal(flow_move, &masked, backwards, row, "backwards");
     expect_refusal(flow_sample, &masked, sample_options(FLOW_DOPRI5, 0), row, "fixed steps");

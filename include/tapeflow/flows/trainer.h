@@ -46,8 +46,8 @@ typedef struct {
     flow_times times;
     double time_power;                  /* below 1, more times lie near the data */
     double logit_mean, logit_deviation; /* of the normal draw */
-    /* Rows come in twos that differ only in the sign of the normal noise. A path whose noise has
-     * an infinite rate at an end does this regardless. */
+    /* Rows come in twos that differ only in the sign of the normal noise. In flat space, a path
+     * whose noise has an infinite rate at an end does this regardless. */
     bool antithetic;
     int64_t ot_batch; /* the draws in each group that is paired by transport; 0 is the batch */
     /* Transport pairs within a class. The cost adds this many times d |c - c'|^2 for conditions,
