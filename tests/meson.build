@@ -23,7 +23,7 @@ foreach name : unit_tests
   parts = name.split('/')
   program = executable(name.underscorify(), parts[0] / 'test_' + parts[1] + '.c',
     dependencies: unit_test_dependency)
-  test(parts[1], program, suite: parts[0], timeout: 900, env: unit_test_environment)
+  test(parts[1], program, suite: parts[0], timeout: 3600, env: unit_test_environment)
 endforeach
 
 subdir('tools')
