@@ -18,6 +18,21 @@ static bool declare_column(flow_modelled *column, const flow_table *data, const 
     return column->name && (column->why_ignored || !why);
 }
 
+/* A column that the caller named must not come to nothing in silence. */
+static bool is_honoured(const flow_modelled *column, const flow_table *data,
+                        const flow_column *from, ad_error *error)
+{
+    bool is_lost = column->why_ignored
+                       ? !from->why_ignored
+                       : column->is_pooled && column->levels.count == 1 &&
+                             flow_words_find(&column->levels, flow_span_of(FLOW_OTHER)) == 0;
+    return !is_lost || !from->is_demanded || from->is_label ||
+           ad_fail_as(error, AD_ERROR_DATA,
+                      "%s: too few people share any value of column %.60s for a model to store it; "
+                      "the option \"keep-rare\" allows that",
+                      data->name, column->name);
+}
+
 static bool fit_columns(flow_codec *codec, const flow_table *data, const flow_table *source,
                         ad_error *error)
 {
@@ -38,6 +53,7 @@ static bool fit_columns(flow_codec *codec, const flow_table *data, const flow_ta
              column->kind->fit(column, (flow_numbers){data, &data->columns[i]}, other,
                                codec->scale) ||
              ad_no_memory(error);
+        ok = ok && is_honoured(column, data, &data->columns[i], error);
     }
     free(matches);
     if (!ok || !codec->images.item.rank)
@@ -48,16 +64,26 @@ static bool fit_columns(flow_codec *codec, const flow_table *data, const flow_ta
            ad_no_memory(error);
 }
 
+/* The likeliest people that are many enough to make crowds, or NULL for the rows. */
+static const int32_t *main_people(const flow_table *data)
+{
+    for (int k = 1; k < data->people_count; k++)
+        if (data->people[k].count >= FLOW_FEW_GROUPS)
+            return data->people[k].of_row;
+    return NULL;
+}
+
 static bool fit_joint(flow_codec *codec, const flow_table *data, ad_error *error)
 {
     int count = codec->joint.count;
     int64_t rows = count ? (int64_t)fmin(JOINT_ROWS, (double)JOINT_STATES / count) : 1;
     rows = rows < data->rows ? rows : data->rows;
     flow_dataset *dataset = flow_dataset_create(codec, data, FLOW_USE_ROWS, error);
-    int32_t *states = flow_zeros(rows * (count + 1), sizeof *states); /* and then the entities */
+    int32_t *states = flow_zeros(rows * (count + 1), sizeof *states); /* and then the people */
+    const int32_t *people = main_people(data);
     for (int64_t i = 0; dataset && states && i < rows; i++) {
         int64_t row = flow_sampled_row(i, rows, data->rows);
-        states[rows * count + i] = flow_entity(data, row);
+        states[rows * count + i] = people ? people[row] : 0;
         for (int j = 0; j < codec->column_count; j++) {
             const flow_modelled *column = &codec->columns[j];
             if (column->variable >= 0)
@@ -65,10 +91,10 @@ static bool fit_joint(flow_codec *codec, const flow_table *data, ad_error *error
                     flow_state_of(column, flow_dataset_value(dataset, j, row));
         }
     }
-    bool ok = dataset &&
-              (states ? flow_joint_fit(&codec->joint, states,
-                                       data->entities ? states + rows * count : NULL, rows, error)
-                      : ad_no_memory(error));
+    bool ok =
+        dataset && (states ? flow_joint_fit(&codec->joint, states,
+                                            people ? states + rows * count : NULL, rows, error)
+                           : ad_no_memory(error));
     free(states);
     flow_dataset_free(dataset);
     return ok;

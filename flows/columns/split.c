@@ -39,7 +39,7 @@ uint64_t flow_dataset_row_hash(const flow_dataset *dataset, int64_t row)
 /* The codec decides, so that a run keeps its held-out rows however its table is read later. */
 static const int32_t *entities_of(const flow_dataset *dataset)
 {
-    return flow_codec_entity(dataset->codec) ? dataset->table->entities : NULL;
+    return flow_codec_entity(dataset->codec) ? dataset->table->entities.of_row : NULL;
 }
 
 uint64_t flow_dataset_fingerprint(const flow_dataset *dataset)
@@ -103,7 +103,7 @@ int64_t flow_dataset_split(const flow_dataset *dataset, double fraction, uint64_
     int64_t bucket_count = 16 * rows < MOST_BUCKETS ? 16 * rows : MOST_BUCKETS;
     int64_t *counts = flow_zeros(bucket_count, sizeof *counts);
     int32_t *buckets = flow_zeros(rows, sizeof *buckets);
-    int64_t entity_count = dataset->table->entity_count;
+    int64_t entity_count = dataset->table->entities.count;
     const int32_t *entities = entity_count >= FLOW_FEW_GROUPS ? entities_of(dataset) : NULL;
     int32_t *sizes = flow_zeros(entities ? entity_count : 0, sizeof *sizes);
     if (counts && buckets && sizes) {

@@ -164,7 +164,8 @@ static void watch_identifiers(flow_table *table, bool guesses)
         bool is_ignored = column->why_ignored;
         bool is_likely = guesses && (is_ignored || !column->is_demanded) &&
                          (flow_is_person_name(column->name) ||
-                          (is_ignored && flow_is_identifier_name(column->name)));
+                          (is_ignored && (flow_is_identifier_name(column->name) ||
+                                          flow_is_subject_name(column->name))));
         column->is_identifier = is_likely || column->is_entity;
         column->is_filter |= is_likely || (column->is_entity && is_ignored);
     }
@@ -184,7 +185,7 @@ bool flow_table_plan(flow_table *table, ad_error *error)
     for (int i = 0; ok && i < options->types.count; i++)
         ok = apply_type(table, options->types.items[i], marks, error);
     ok = ok && mark_entity(table, error) && (!table->follow || table->follow(table, error));
-    watch_identifiers(table, !table->follow && !options->entity);
+    watch_identifiers(table, !table->follow);
     free(marks);
     return ok;
 }

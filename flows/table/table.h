@@ -54,6 +54,7 @@ typedef struct {
     bool is_unnamed, is_condition, is_kept, is_filter, is_label;
     bool is_demanded;         /* the caller named it, so it is not left out as an identifier */
     bool is_entity;           /* it numbers the table's entities */
+    unsigned owners;          /* bit k is set if its cells are private to the table's people[k] */
     bool is_identifier;       /* by its name or its cells, which are there to be read */
     const char *why_personal; /* if not NULL, a new codec leaves it out unless it is demanded */
     bool has_level_na;        /* NA is a category here, and no empty cell */
@@ -81,6 +82,14 @@ flow_images flow_images_of(ad_shape shape, bool channels_first, const int64_t *s
 /* Marks the columns of a second file as those of `options.like`, once they have names. */
 typedef bool flow_follow(flow_table *table, ad_error *error);
 
+/* The rows, grouped by an identifier. */
+typedef struct {
+    int32_t *of_row; /* NULL if each row is its own group */
+    int64_t count;
+} flow_groups;
+
+enum { FLOW_MOST_PEOPLE = 8 };
+
 struct flow_table {
     flow_read_options options;     /* zeros once the table is finished */
     const flow_type *const *types; /* that a column may have, and then NULL */
@@ -93,9 +102,10 @@ struct flow_table {
     flow_element element; /* of `storage` */
     char *storage;
     int64_t stored_rows, rows;
-    int32_t *selected; /* the stored row of each row, or NULL if all are used */
-    int32_t *entities; /* the entity of each row, or NULL if each row is its own */
-    int64_t entity_count;
+    int32_t *selected;                    /* the stored row of each row, or NULL if all are used */
+    flow_groups entities;                 /* that validation holds out whole */
+    flow_groups people[FLOW_MOST_PEOPLE]; /* that privacy counts; the first are the rows */
+    int people_count;
     char *kept_text; /* of a text file: for each row, its `keep` cells, each ending in a NUL */
     int64_t *kept_offsets;
     char notes[2048];

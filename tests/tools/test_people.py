@@ -46,6 +46,7 @@ def left_out(makers):
 def test_columns_that_name_or_reach_a_person_are_left_out():
     names = "name,Full Name,firstName,LAST_NAME,patientname,Name of patient,Nachname,Prénom"
     names += ",apellidos,nombre_cliente,Фамилия,姓名,billing.contact.name,doctor,created_by"
+    names += ",winner,umpire,x3,billing_name,customer name (billing),project_lead"
     makers = {name: full_name for name in names.split(",")}
     makers |= {
         "a": lambda i: f"{word(i)}@example.org",
@@ -60,6 +61,10 @@ def test_columns_that_name_or_reach_a_person_are_left_out():
         "Teléfono": lambda i: f"555-01{i:02d}",
         "SSN": lambda i: 900001000 + i,
         "address_line_1": lambda i: f"{word(i)} {i}",
+        "first": word,
+        "last": word,
+        "user_login": lambda i: word(i).lower(),
+        "phone_home": lambda i: 2025550100 + i,
         "patient": lambda i: i,
         "Subject": lambda i: f"S{i}",
         "customer no": lambda i: 100 + i,
@@ -72,6 +77,14 @@ def test_places_products_and_look_alike_columns_stay():
     makers |= {
         "subject": word,
         "passenger_num": lambda i: i % 6,
+        "user_agent": word,
+        "parent": word,
+        "provider": lambda i: full_name(i % 3),
+        "course subject": lambda i: f"{word(i)[:4].upper()}{100 + i}",
+        "salutation": lambda i: ["Mr", "Mrs", "Ms", "Dr"][i % 4],
+        "manufacturer": lambda i: f"John {word(i % 6)}",
+        "upc": lambda i: f"0{i:02d}00000000{-(i // 10 + 3 * (i % 10)) % 10}",
+        "mobile": lambda i: 3000000 + 977 * i,
         "staff": lambda i: i,
         "card": lambda i: f"{word(i)} 1080",
         "email": lambda i: 10.5 * i,
@@ -141,6 +154,98 @@ def test_entities_are_counted_and_not_rows():
     assert codec["columns"]["illness"]["levels"] == ["(other)", "common"]
     assert len(codec["joint"]["shares"]) == (people.value_counts() >= 5).sum()
     assert all(node["parent"] == -1 for node in codec["joint"]["tree"][:2])
+
+
+def levels(codec, name):
+    return set(codec["columns"][name]["levels"])
+
+
+ROWS = np.arange(600)
+NOISE = np.sin(ROWS).round(3)
+
+
+@pytest.mark.parametrize(
+    "key, column",
+    [("shop_id", "town"), ("ItemID", "name"), ("kiln_id", "glaze"), ("id", "city")],
+)
+def test_what_describes_a_thing_stays_and_is_trained_on(key, column):
+    texts = [word(5 * i) for i in ROWS % 14]
+    codec = fit(pd.DataFrame({key: ROWS % 14 + 3, column: texts, "y": NOISE}))
+    assert levels(codec, column) == set(texts)
+    assert "entity" not in codec["columns"][key]
+
+
+def test_a_few_staff_do_not_make_everything_rare():
+    frame = pd.DataFrame({"nurse": [full_name(i) for i in ROWS % 3], "y": NOISE, "year": 1999})
+    frame["wing"], frame["age"] = [word(i) for i in ROWS % 3], 20 + ROWS * 7 % 53
+    frame["score"] = 40 + ROWS % 7
+    codec = fit(frame, "--condition age")
+    columns = codec["columns"]
+    assert columns["nurse"]["type"] == "ignore" and levels(codec, "wing") == set(frame.wing)
+    assert columns["year"]["constant"] == 1999 and columns["score"]["highest"] == 46
+    assert abs(table("sample m -n 2000 --seed 1").age.std() / frame.age.std() - 1) < 0.1
+
+
+def patients(key, count):
+    """The first alone has gout."""
+    who = ROWS % count
+    wages = np.random.default_rng(0).uniform(20000, 80000, count).round(2)
+    illness = np.where(who, "cold", "gout")
+    return pd.DataFrame({key: who + 11, "illness": illness, "wage": wages[who], "y": NOISE})
+
+
+def assert_no_wage_is_stored(frame, codec):
+    for key, value in stored_numbers(codec["columns"]["wage"]):
+        assert abs(frame.wage - value).min() > 0.02, key
+
+
+@pytest.mark.parametrize(
+    "key, count, options",
+    [(key, 40, "") for key in ["employee", "pid", "USUBJID", "subj", "mrn", "ID_number", "id"]]
+    + [("id", 6, ""), ("patient_id", 3, ""), ("member", 40, "--columns illness,y")]
+    + [("patient_id", 40, option) for option in ["--type 1=category", "--entity visit_id"]]
+    + [("patient_id", 40, "--condition patient_id,wage")],
+)
+def test_a_person_is_counted_beside_other_identifiers(key, count, options):
+    frame = patients(key, count).assign(nurse_id=ROWS % 97, visit_id=ROWS // 2, shop_id=ROWS % 101)
+    codec = fit(frame, options if "--condition" in options else f"--condition wage {options}")
+    assert levels(codec, "illness") == {"(other)", "cold"}
+    assert_no_wage_is_stored(frame, codec)
+    assert table("sample m -n 500 --seed 1").wage.std() > frame.wage.std() / 2
+
+
+@pytest.mark.parametrize("options", ["", "--condition wage"])
+def test_sparse_numbers_are_safe_without_an_identifier(options):
+    frame = patients("who", 30)[["wage", "y"]]
+    assert_no_wage_is_stored(frame, fit(frame, options))
+
+
+@pytest.mark.parametrize("nobody, share", [(0, 3), ("Guest", 3), (1, 9)])
+def test_a_placeholder_is_no_person(nobody, share):
+    is_nobody = ROWS < 60 * share
+    frame = pd.DataFrame({"client_id": np.where(is_nobody, nobody, 5 + ROWS % 20), "y": NOISE})
+    frame["pays"] = np.where(is_nobody, "coins", np.where(ROWS % 20, "bill", "barter"))
+    assert levels(fit(frame), "pays") == {"coins", "bill", "(other)"}
+
+
+def test_a_short_scale_keeps_an_end_that_few_chose():
+    frame = pd.DataFrame({"rating": [2, 3, 3, 4, 5] * 14 + [1, 7], "y": NOISE[:72]})
+    fit(frame)
+    assert table("sample m -n 5000 --seed 1").rating.max() == 7
+
+
+def test_a_named_column_that_would_be_lost_is_refused():
+    frame = pd.DataFrame({"dose": [25, 75] * 2, "year": 1999, "y": NOISE[:4]})
+    for option in ["--type dose=category", "--condition year"]:
+        fit(frame, f"{option} --keep-rare")
+        run(f"train data.csv -o n {option}", 1, "--keep-rare allows")
+
+
+def test_a_bare_name_of_things_stays_without_its_rare_texts():
+    kinds = ["Ant-red", "Ant-black", "Ant-wood"]
+    for texts in [kinds, ["KLM", "RUTO", "VZ"], [f"Lamp {word(i)}" for i in range(20)]]:
+        cells = [texts[i % len(texts)] for i in ROWS[1:]] + [texts[0] + "X"]
+        assert levels(fit(pd.DataFrame({"Name": cells})), "Name") == {*texts, "(other)"}
 
 
 def test_more_entities_than_a_category_may_have():
@@ -224,9 +329,16 @@ def test_no_number_that_few_entities_share_is_stored(seed):
     frame = people.loc[people.index.repeat(repeats)].reset_index(names="patient_id")
     for name in ["day", "day_given"]:
         frame[name] = pd.to_datetime(frame[name], unit="s")
-    options = "--condition plain_given:day_given --type code,code_given=category"
-    columns = fit(frame, options)["columns"]
-    for name, cells in people.items():
+    lost = [  # asking for these would be refused
+        name
+        for name, cells in people.items()
+        if (cells.nunique() == 1 or "code" in name) and cells.value_counts().max() < 5
+    ]
+    lost = [name for name in lost if name != "alone"]
+    options = "--condition plain_given:day_given"
+    options += "" if "code" in lost else " --type code,code_given=category"
+    columns = fit(frame.drop(columns=lost), options)["columns"]
+    for name, cells in people.drop(columns=lost).items():
         holders = cells.value_counts()
         rare = holders.index[(holders < 5) & (holders.index != 0)].to_numpy(float)
         for key, value in stored_numbers(columns[name]):

@@ -99,14 +99,22 @@ static bool is_customary(double size)
     return size == 1 || size == 90 || size == 100 || size == 180 || size == 255 || size == 360;
 }
 
-/* A sign or a customary limit is the same whoever comes near it. Any other bound at the extreme
- * would be a copy of that cell. */
+/* Whole numbers that stay this small are ratings, flags or small counts. */
+static bool is_short_scale(const sample_end *end)
+{
+    return flow_grid_step(&end->grid) >= 1 && end->sorted[0] >= -10 &&
+           end->sorted[end->count - 1] <= 10;
+}
+
+/* A sign, a short scale's end or a customary limit is the same whoever comes near it. Any other
+ * bound at the extreme would be a copy of that cell. */
 static bound find_bound(const sample_end *end, flow_numbers data)
 {
     bound ties = tie_bound(end), edge = edge_bound(end);
     bound seen = {fmin(ties.hard, edge.hard), fmin(ties.soft, edge.soft)};
     double extreme = from_end(end, 0);
-    if (fmin(seen.hard, seen.soft) == extreme && !flow_crowd_has(data, end->sign * extreme, true))
+    if (fmin(seen.hard, seen.soft) == extreme && !is_short_scale(end) &&
+        !flow_crowd_has(data, end->sign * extreme, true))
         seen = (bound){edge.hard > extreme || is_customary(fabs(extreme)) ? edge.hard : INFINITY,
                        edge.soft > extreme ? edge.soft : INFINITY};
     return (bound){fmin(sign_bound(end), seen.hard), fmin(customary_bound(end), seen.soft)};

@@ -16,15 +16,22 @@ static int compare_levels(const void *left, const void *right)
     return x != y ? (x > y) - (x < y) : strcmp(a->at, b->at);
 }
 
-static bool is_rare(const flow_table *table, const flow_column *from, flow_span text, int entities)
+static bool is_rare(const flow_table *table, const flow_column *from, flow_span text,
+                    const flow_holders *holders)
 {
-    double value;
     /* A personal column is here only because the caller asked for it. */
-    if (table->keeps_rare || from->why_personal || from->is_identifier || entities == FLOW_CROWD)
+    if (table->keeps_rare || (from->is_demanded && (from->why_personal || from->is_identifier)))
         return false;
-    return entities == 1 || 100 * entities < table->entity_count ||
-           (!from->is_label && (flow_parse_either(&flow_number_notation, text, &value) ||
-                                flow_parse_either(&flow_date_notation, text, &value)));
+    double value;
+    bool is_number = !from->is_label && (flow_parse_either(&flow_number_notation, text, &value) ||
+                                         flow_parse_either(&flow_date_notation, text, &value));
+    for (int k = 0; k < table->people_count; k++) {
+        int count = holders->crowds[k].count; /* 0 if they do not own the column */
+        if (count && count < FLOW_CROWD &&
+            (count == 1 || 100 * count < table->people[k].count || is_number))
+            return true;
+    }
+    return false;
 }
 
 static int32_t find_spelling(const uint64_t *spellings, int32_t count, flow_span text)
@@ -37,13 +44,13 @@ static int32_t find_spelling(const uint64_t *spellings, int32_t count, flow_span
 }
 
 static bool choose_levels(flow_modelled *column, const flow_table *table, const flow_column *from,
-                          const flow_crowd *crowds, flow_span *kept, uint64_t *spellings)
+                          const flow_holders *holders, flow_span *kept, uint64_t *spellings)
 {
     int32_t count = 0;
     for (int rare = 0; rare < 2; rare++)
         for (int32_t i = 0; i < from->words.count; i++) {
             flow_span text = flow_words_at(&from->words, i);
-            if (!crowds[i].count || is_rare(table, from, text, crowds[i].count) != rare)
+            if (!holders[i].crowds->count || is_rare(table, from, text, &holders[i]) != rare)
                 continue;
             column->is_pooled |= rare;
             flow_span level = rare ? flow_span_of(FLOW_OTHER) : text;
@@ -65,21 +72,21 @@ static bool fit(flow_modelled *column, flow_numbers data, flow_numbers source, f
     (void)source, (void)scale;
     const flow_table *table = data.table;
     const flow_column *from = data.column;
-    flow_crowd *crowds = flow_zeros(from->words.count, sizeof *crowds);
+    flow_holders *holders = flow_zeros(from->words.count, sizeof *holders);
     flow_span *kept = flow_zeros(from->words.count, sizeof *kept);
     uint64_t *spellings = flow_zeros(from->words.count, sizeof *spellings);
     int64_t empty = 0;
-    for (int64_t row = 0; crowds && row < table->rows; row++) {
+    for (int64_t row = 0; holders && row < table->rows; row++) {
         double word = flow_cell(table, from, row);
         if (isnan(word))
             empty++;
         else
-            flow_crowd_join(&crowds[(int32_t)word], flow_entity(table, row));
+            flow_holders_join(&holders[(int32_t)word], table, from, row);
     }
     column->empty_share = (double)empty / (double)table->rows;
-    bool ok =
-        crowds && kept && spellings && choose_levels(column, table, from, crowds, kept, spellings);
-    free(crowds);
+    bool ok = holders && kept && spellings &&
+              choose_levels(column, table, from, holders, kept, spellings);
+    free(holders);
     free(kept);
     free(spellings);
     return ok;

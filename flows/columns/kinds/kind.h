@@ -64,6 +64,8 @@ typedef struct {
 typedef struct {
     const flow_table *table;
     const flow_column *column;
+    double
+        least_share; /* of the filled cells, below which one person may have all that are equal */
 } flow_numbers;
 
 struct flow_kind {

@@ -31,10 +31,10 @@ bool flow_are_whole(flow_numbers numbers);
 /* Finds the bounds that `sorted` shows, once the column has its grid. */
 void flow_fit_bounds(flow_modelled *column, flow_numbers data, const double *sorted, int64_t count);
 
-/* Fits the knots of a condition that has its `empty_share`. */
+/* Fits the knots of a condition that has its `empty_share`, and a warp that only standardises. */
 bool flow_fit_bins(flow_modelled *column, flow_numbers data);
 
-/* Whether a crowd of entities has a number that is `value`, or with `equal` false, that is not. */
+/* Whether a crowd of people has a number that is `value`, or with `equal` false, that is not. */
 bool flow_crowd_has(flow_numbers numbers, double value, bool equal);
 
 #endif

@@ -41,16 +41,22 @@ bool flow_crowd_has(flow_numbers numbers, double value, bool equal)
 {
     const flow_table *table = numbers.table;
     int64_t size = count_of(numbers) / table->rows;
-    flow_crowd crowd = {0};
+    flow_holders holders = {0};
+    int64_t filled = 0, matching = 0;
+    bool is_crowd = false;
     for (int64_t row = 0; row < table->rows; row++)
         for (int64_t k = 0; k < size; k++) {
             double x = numbers.column ? flow_cell(table, numbers.column, row)
                                       : flow_image_value(table, row, k);
-            if (!isnan(x) && (x == value) == equal &&
-                flow_crowd_join(&crowd, flow_entity(table, row)))
+            filled += !isnan(x);
+            if (isnan(x) || (x == value) != equal)
+                continue;
+            matching++;
+            is_crowd = is_crowd || flow_holders_join(&holders, table, numbers.column, row);
+            if (is_crowd && (double)matching >= numbers.least_share * (double)table->rows)
                 return true;
         }
-    return false;
+    return is_crowd && (double)matching >= numbers.least_share * (double)filled;
 }
 
 /* What one pass over all the numbers shows, but for empty cells and those equal to `skipped`. */
@@ -139,6 +145,32 @@ static double find_frequent(sample numbers)
         }
     }
     return distinct > 10 && 20 * longest >= numbers.count && longest >= 8 * runner_up ? value : NAN;
+}
+
+/* Numbers that lie far apart on their grid, such as salaries, do not repeat by chance. Whether or
+ * not an identifier shows it, each may be one person's, unless it has the rows of a crowd of them.
+ */
+static double find_least_share(const flow_grid *grid, sample numbers)
+{
+    enum { FEWEST_VALUES = 12, FAR_APART = 10 };
+    double distinct = 1, far = 0;
+    for (const double *x = numbers.sorted + 1; x < numbers.sorted + numbers.count; x++) {
+        distinct += *x != x[-1];
+        far += *x - x[-1] > FAR_APART * flow_grid_cell(grid, *x);
+    }
+    return distinct >= FEWEST_VALUES && 2 * far > distinct ? (FLOW_CROWD - 0.5) / distinct : 0;
+}
+
+/* Whether a tenth of the rows are a few people's one number, on which a warp would centre. */
+static bool has_private_pile(flow_numbers data, sample numbers)
+{
+    int64_t tenth = numbers.count / 10;
+    for (int64_t i = 0; tenth > 1 && i < 10; i++) {
+        const double *first = numbers.sorted + (numbers.count - tenth) * i / 9;
+        if (*first == first[tenth - 1] && !flow_crowd_has(data, *first, true))
+            return true;
+    }
+    return false;
 }
 
 static void fit_precision(flow_modelled *column, flow_numbers data, const survey *all,
@@ -248,11 +280,15 @@ static bool fit_varying(flow_modelled *column, flow_numbers data, survey *all, b
         take_sample(&numbers, data, all, column->frequent);
     }
     fit_precision(column, data, all, numbers);
+    data.least_share = find_least_share(&column->grid, numbers);
     if (!data.table->is_builtin)
         flow_fit_bounds(column, data, numbers.sorted, numbers.count);
-    bool ok = !column->is_condition || flow_fit_bins(column, data);
     column->warp = standardise(all, all, flow_grid_step(&column->grid));
-    if (may_bend && !is_wide(data))
+    bool ok = !column->is_condition || flow_fit_bins(column, data);
+    if (!data.table->keeps_rare &&
+        has_private_pile((flow_numbers){data.table, data.column}, numbers))
+        column->warp.mean = flow_blur(column->warp.mean, column->warp.deviation);
+    else if (may_bend && !is_wide(data))
         fit_warp(column, all, numbers);
     free(numbers.sorted);
     return ok;
@@ -283,7 +319,7 @@ bool flow_fit_numbers(flow_modelled *column, flow_numbers data, flow_numbers sou
         column->kind = &flow_ignored_kind;
         column->is_condition = column->is_moved = false;
         column->empty_share = 0;
-        column->why_ignored = strdup("it has one value, which fewer than 5 entities share");
+        column->why_ignored = strdup("it has one value, which fewer than 5 people share");
         return column->why_ignored != NULL;
     } else {
         double value =

@@ -37,9 +37,9 @@ typedef struct {
     int64_t builtin_rows;   /* the size of a built-in set; 0 is 100,000 */
     uint64_t builtin_seed;
     /* The column that says whose row it is. Rows that share it are held out together, and count
-     * once towards what a model may store. NULL takes an identifier that repeats, if any does. */
+     * once towards what a model may store. NULL guesses from the identifiers that repeat. */
     const char *entity;
-    bool keep_rare; /* let a model store categories and constants that few entities have */
+    bool keep_rare; /* let a model store categories and constants that few people have */
 } flow_read_options;
 
 /* Reads delimited text, .npy or IDX, gzipped or not, told apart by content. `name` is a path, "-"
