@@ -236,8 +236,8 @@ bool flow_table_find_entities(flow_table *table, ad_error *error)
             id.groups.of_row = flow_zeros(table->rows, sizeof *id.groups.of_row);
             id.first_rows = flow_zeros(table->rows, sizeof *id.first_rows);
             ok = id.groups.of_row && id.first_rows && group_rows(table, &id, NAN);
-            bool tells = ok && id.groups.count > 1 && id.groups.count < table->rows;
-            if (tells && id.referent == FLOW_THING)
+            bool tells = ok && id.groups.count < table->rows;
+            if (tells && id.key_count > 1 && id.referent == FLOW_THING)
                 clear_names(table, &id);
             int rank = tells || (ok && id.column->is_entity) ? rank_groups(table, &id) : 0;
             if (tells && !table->follow && table->people_count < FLOW_MOST_PEOPLE)

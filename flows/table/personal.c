@@ -32,13 +32,19 @@ static const char things[] =
     " center centre facility plant building room ward station stop airport port route line city"
     " town village county district borough neighborhood neighbourhood state province country"
     " nation region territory area zone location place venue stadium park island lake river"
-    " origin destination team club league opponent home away department dept division unit"
+    " depot garage farm office origin dest destination team club league opponent home away "
+    "department dept division unit"
     " category cat class type kind group genre segment grade level status stage species breed"
     " variety color colour course program programme major degree education occupation job title"
     " position role industry sector movie film book song track album show game event campaign"
     " coupon promo promotion channel source sensor machine batch lot weather ticker stock service"
     " method reason description desc label project task topic language currency useragent browser"
     " time timestamp produkt stadt produit ville producto ciudad ";
+/* Neither things nor people, but often written with capitals. */
+static const char topics[] =
+    " diagnosis dx disease condition symptom procedure treatment drug medication crime offense"
+    " offence charge cause complaint issue outcome result action activity sport subject field"
+    " specialty department mode tier dish holiday ethnicity race religion party ";
 /* With "name", these say which of a person's names it is. */
 static const char name_kinds[] =
     " first last middle given family full legal real display screen billing ship shipping account ";
@@ -389,7 +395,7 @@ static bool names_people(const flow_column *column, const phrase *header, census
     return (is_role || !flow_is_thing_name(column->name) ||
             2 * seen.known_names > seen.texts + MANY) &&
            ((has_known && seen.known_names >= 3) ||
-            (is_many && is_varied && seen.full_names >= most));
+            (is_many && is_varied && seen.full_names >= most && !ends_with(topics, header, end)));
 }
 
 static bool numbers_people(const phrase *header, const flow_table *table, const flow_column *column)

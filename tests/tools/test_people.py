@@ -74,6 +74,7 @@ def test_columns_that_name_or_reach_a_person_are_left_out():
 
 def test_places_products_and_look_alike_columns_stay():
     makers = {name: full_name for name in ["city", "product_name", "grade_name", "Company Name"]}
+    makers["primary_diagnosis"] = full_name
     makers |= {
         "subject": word,
         "passenger_num": lambda i: i % 6,
@@ -226,6 +227,13 @@ def test_a_placeholder_is_no_person(nobody, share):
     frame = pd.DataFrame({"client_id": np.where(is_nobody, nobody, 5 + ROWS % 20), "y": NOISE})
     frame["pays"] = np.where(is_nobody, "coins", np.where(ROWS % 20, "bill", "barter"))
     assert levels(fit(frame), "pays") == {"coins", "bill", "(other)"}
+
+
+def test_a_table_of_one_person_stores_no_constant_of_theirs():
+    frame = pd.DataFrame({"patient_id": 7, "illness": "gout", "height": 171.5, "y": NOISE})
+    codec = fit(frame)
+    assert levels(codec, "illness") == {"(other)"}
+    assert codec["columns"]["height"]["type"] == "ignore"
 
 
 def test_a_short_scale_keeps_an_end_that_few_chose():
