@@ -24,7 +24,7 @@ typedef struct ad_node {
     void *saved;           /* what `forward` kept for the derivative, such as a slope; or NULL */
     struct ad_node *owner; /* of `data`: another node if this is a view */
     int holds;             /* while the recycler runs, the derivatives that live in `data` */
-    bool finite_slope;     /* `saved` is a function's slope, with no infinity in it */
+    bool bounded_slope;    /* `saved` is a function's slope, which is never infinite */
     bool watched;          /* derivatives are expected */
 
     bool is_parameter, gradient_written;

@@ -74,8 +74,10 @@ void ad_add_to_gradient(ad_node *parameter, ad_tensor part)
 bool ad_fuse_slope(ad_tensor part, const ad_node *function)
 {
     ad_node *node = ad_node_of(part);
+    /* Unlike a broadcast, a product scales each part of its sums, and infinite parts give NaN. */
     bool fuses = node && part.tape->recycler.deferred == node && node->op->scales &&
-                 function->saved && function->finite_slope;
+                 function->op->kind == AD_POINTWISE && function->saved &&
+                 (function->bounded_slope || node->op->kind == AD_LINEAR);
     if (fuses)
         node->call.factor = function->saved;
     return fuses;

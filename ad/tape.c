@@ -218,7 +218,7 @@ ad_node *ad_push_node(ad_tape *tape, const ad_op *op, size_t settings_size)
     node->settings_size = settings_size;
     node->data = node->saved = node->gradient = NULL;
     node->owner = node;
-    node->finite_slope = node->watched = node->is_parameter = node->gradient_written = false;
+    node->bounded_slope = node->watched = node->is_parameter = node->gradient_written = false;
     node->layouts = NULL;
     tape->nodes[tape->count++] = node;
     return node;

@@ -107,21 +107,15 @@ INLINE point function(ad_function_id id, vec x, real exponent, bool with_slope)
     }
 }
 
-INLINE bool evaluate(ad_function_id id, int64_t count, const real *x, real *y, real *slope,
+INLINE void evaluate(ad_function_id id, int64_t count, const real *x, real *y, real *slope,
                      real exponent)
 {
-    bool unbounded =
-        id == AD_EXP || id == AD_LOG || id == AD_SQRT || id == AD_SQUARE || id == AD_POW;
-    mask poison = {0}; /* zero times a slope is NaN unless the slope is finite */
     EACH_VECTOR(i, n, count, {
         point result = function(id, load_upto(x + i, n), exponent, slope != NULL);
         store_upto(y + i, result.value, n);
         if (slope)
             store_upto(slope + i, result.slope, n);
-        if (slope && unbounded)
-            poison |= (mask)(0 * keep_upto(result.slope, n, 0));
     });
-    return !slope || !unbounded || lane_sum((vec)poison) == 0;
 }
 
 /* clang-format off */
@@ -130,10 +124,12 @@ INLINE bool evaluate(ad_function_id id, int64_t count, const real *x, real *y, r
 /* clang-format on */
 
 #define DEFINE(ID)                                                                                 \
-    static bool run_##ID(int64_t count, const void *x, void *y, void *slope, double exponent)      \
+    static void run_##ID(int64_t count, const void *x, void *y, void *slope, double exponent)      \
     {                                                                                              \
-        return slope ? evaluate(AD_##ID, count, x, y, slope, (real)exponent)                       \
-                     : evaluate(AD_##ID, count, x, y, NULL, (real)exponent);                       \
+        if (slope)                                                                                 \
+            evaluate(AD_##ID, count, x, y, slope, (real)exponent);                                 \
+        else                                                                                       \
+            evaluate(AD_##ID, count, x, y, NULL, (real)exponent);                                  \
     }
 #define DEFINE_ACTIVATION(ID, name, smooth) DEFINE(ID)
 EACH_FUNCTION(DEFINE)

@@ -57,9 +57,9 @@ typedef enum {
     AD_ACTIVATIONS(AD_NUMBER_ACTIVATION) AD_FUNCTION_COUNT
 } ad_function_id;
 
-/* y = f(x), and slope = f'(x) unless that is NULL. Returns false if a slope may be infinite. */
+/* y = f(x), and slope = f'(x) unless that is NULL. */
 typedef struct {
-    bool (*run[AD_FUNCTION_COUNT])(int64_t count, const void *x, void *y, void *slope,
+    void (*run[AD_FUNCTION_COUNT])(int64_t count, const void *x, void *y, void *slope,
                                    double exponent);
 } ad_function_kernels;
 

@@ -2,7 +2,6 @@
  * slope f'' is written with ops, so a saved f' never acts as a constant. */
 #include "ad/walk.h"
 #include <math.h>
-#include <stdatomic.h>
 
 typedef struct {
     ad_function_id id;
@@ -12,37 +11,35 @@ typedef struct {
 typedef struct {
     const ad_call *call;
     void *value, *slope;
-    atomic_bool infinite;
 } evaluation;
 
 static void evaluate_range(int64_t first, int64_t end, int thread, void *context)
 {
     (void)thread;
-    evaluation *job = context;
+    const evaluation *job = context;
     const ad_tape *tape = job->call->tape;
     const function *f = job->call->settings;
-    bool finite = tape->kernels->function->run[f->id](
+    tape->kernels->function->run[f->id](
         end - first, ad_advance(tape, ad_input(job->call, 0)->data, first),
         ad_advance(tape, job->value, first),
         job->slope ? ad_advance(tape, job->slope, first) : NULL, f->exponent);
-    if (!finite)
-        job->infinite = true;
 }
 
-/* False if a slope is infinite. */
-static bool evaluate(const ad_call *call, void *value, void *slope)
+static void evaluate(const ad_call *call, void *value, void *slope)
 {
     int64_t size = ad_input(call, 0)->size;
-    evaluation job = {call, value, slope};
-    ad_parallel(ad_threads_for(call->tape, 4 * size), size, evaluate_range, &job);
-    return !job.infinite;
+    ad_parallel(ad_threads_for(call->tape, 4 * size), size, evaluate_range,
+                &(evaluation){call, value, slope});
 }
 
 static void value_forward(const ad_call *call, void *output)
 {
     ad_node *node = ad_output_node(call);
-    node->finite_slope = evaluate(
-        call, output, node->watched ? ad_save(call, node->size * call->tape->element_size) : NULL);
+    ad_function_id id = ((const function *)call->settings)->id;
+    node->bounded_slope =
+        id != AD_EXP && id != AD_LOG && id != AD_SQRT && id != AD_SQUARE && id != AD_POW;
+    evaluate(call, output,
+             node->watched ? ad_save(call, node->size * call->tape->element_size) : NULL);
 }
 
 static void slope_forward(const ad_call *call, void *output)
