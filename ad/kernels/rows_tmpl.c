@@ -91,14 +91,21 @@ static void normalize_product(const ad_rows *job)
 }
 
 /* Passes over NaN, which the exponentials that follow will spread. */
-INLINE quad largest(four_rows rows)
+INLINE void largest_in_lanes(four_rows rows, vec most[4])
 {
-    vec most[4] = {splat(-INFINITY), splat(-INFINITY), splat(-INFINITY), splat(-INFINITY)};
+    UNROLLED (r, 4)
+        most[r] = splat(-INFINITY);
     EACH_VECTOR(
         i, n, rows.cols, UNROLLED (r, 4) {
             vec next = keep_upto(X, n, -INFINITY);
             most[r] = choose(next > most[r], next, most[r]);
         });
+}
+
+INLINE quad largest(four_rows rows)
+{
+    vec most[4];
+    largest_in_lanes(rows, most);
     return (quad){lane_max(most[0]), lane_max(most[1]), lane_max(most[2]), lane_max(most[3])};
 }
 
@@ -106,9 +113,10 @@ static void softmax(const ad_rows *job)
 {
     for (int64_t first = 0; first < job->rows; first += 4) {
         four_rows rows = rows_from(job, first);
-        quad most = largest(rows);
+        vec most[4];
+        largest_in_lanes(rows, most);
         for (int r = 0; r < rows.count; r++) {
-            real shift = most[r];
+            real shift = lane_max(most[r]);
             EACH_VECTOR(i, n, rows.cols, store_upto(rows.out[r] + i, vec_exp(X - shift), n));
         }
         quad total;
