@@ -23,7 +23,10 @@ TOLERANCES = {torch.float32: 1e-4, torch.float64: 1e-11}
 
 
 class Case(NamedTuple):
-    """An op, its arguments and its twin. A list stands for a random tensor of that shape."""
+    """An op, its arguments and its twin.
+
+    A list stands for a random tensor of that shape, and a tuple of lists for an array of them.
+    """
 
     name: str
     arguments: list[Any]
@@ -44,13 +47,20 @@ def attention(*inputs: Tensor) -> Tensor:
     return F.scaled_dot_product_attention(*by_head).transpose(1, 2).flatten(2)
 
 
+def cross_entropy(logits: Tensor, classes: Tensor) -> Tensor:
+    return F.cross_entropy(logits.movedim(-1, 1), classes, reduction="none")[..., None]
+
+
 X, ROW, IMAGE, SIGNAL = [3, 5, 37], [5, 1], [2, 13, 10, 21], [2, 23, 6]
 POSITIVE = torch.linspace(0.1, 9, 111).reshape(3, 37)
+CLASSES = torch.arange(15).reshape(3, 5) * 7 % 37
 INDICES = torch.tensor([[4, 0, 4], [1, 1, 2]])
 MASK = torch.arange(37) % 3
 
 CASES = [
     *(Case(n, [X, ROW], getattr(torch, n)) for n in "add sub mul div maximum minimum".split()),
+    Case("atan2", [X, ROW], torch.atan2),
+    Case("floor", [X], torch.floor),
     *(Case(n, [X], getattr(torch, n)) for n in "neg square exp sin cos abs tanh sigmoid".split()),
     *(Case(n, [X], getattr(F, n)) for n in "softplus silu gelu elu selu relu".split()),
     *(Case(n, [POSITIVE], getattr(torch, n)) for n in ["log", "sqrt"]),
@@ -73,9 +83,14 @@ CASES = [
     Case("mean_to", [X, shape(*ROW)], lambda x: x.mean((0, 2))[:, None]),
     Case("sum_all", [X], torch.sum),
     Case("mean_all", [X], torch.mean),
+    Case("cumsum", [X, 1], lambda x: x.cumsum(1)),
     Case("layer_norm", [X, 1e-3], lambda x: F.layer_norm(x, [37], eps=1e-3)),
     Case("rms_norm", [X, 1e-3], lambda x: F.rms_norm(x, [37], eps=1e-3)),
     Case("softmax", [X], lambda x: x.softmax(-1)),
+    Case("log_softmax", [X], lambda x: x.log_softmax(-1)),
+    Case("one_hot", [CLASSES, 37], lambda classes: F.one_hot(classes, 37).double()),
+    Case("pick", [X, CLASSES], lambda x, classes: x.gather(-1, classes[..., None])),
+    Case("cross_entropy", [X, CLASSES], cross_entropy),
     Case("reshape", [X, shape(37, -1)], lambda x: x.reshape(37, -1)),
     Case("flatten", [X], lambda x: x.flatten(1)),
     Case("broadcast", [ROW, shape(*X)], lambda x: x.expand(X)),
@@ -84,6 +99,7 @@ CASES = [
     Case("slice", [X, -1, 3, 20], lambda x: x[..., 3:23]),
     Case("pad", [X, 1, 2, 1], lambda x: F.pad(x, (0, 0, 2, 1))),
     Case("concat", [X, [3, 2, 37], 1], lambda a, b: torch.cat([a, b], 1)),
+    Case("concat_all", [3, (X, [3, 2, 37], X), 1], lambda *parts: torch.cat(parts, 1)),
     Case("gather", [X, 1, INDICES], lambda x, indices: x[:, indices]),
     Case("stop_gradient", [X], torch.detach),
     conv_case(IMAGE, [9, 7, 3, 2], (2, 1), (1, 2), (1, 3), 3),
@@ -99,6 +115,7 @@ CASES = [
     Case("upsample", [SIGNAL, 2], channels_first(F.interpolate, None, 2)),
     Case("group_norm", [IMAGE, 3, 1e-3], channels_first(F.group_norm, 3, None, None, 1e-3)),
     Case("attention", [[2, 70, 33], [2, 150, 33], [2, 150, 33], 3], attention),
+    Case("self_attention", [[2, 70, 99], 3], lambda x: attention(*x.chunk(3, -1))),
 ]
 
 
@@ -136,6 +153,11 @@ class Inputs:
         self.our_gradients.append(torch.full_like(self.shared[-1], torch.nan))
         return self.tape.share(self.shared[-1], self.our_gradients[-1])
 
+    def argument(self, given: Any) -> Any:
+        if isinstance(given, tuple):
+            return (binding.Handle * len(given))(*map(self.add, given))
+        return self.add(given) if isinstance(given, (list, Tensor)) else given
+
     def compare(self, y: binding.Handle, twin: Tensor, weights: list[tuple[Tensor, Any]]) -> float:
         """`weights` pairs our other gradients with the twin's parameters."""
         value, cotangent = self.tape.read(y), torch.randn(twin.shape).to(self.tape.dtype)
@@ -147,7 +169,7 @@ class Inputs:
 
 def compare_op(tape: Tape, case: Case) -> float:
     inputs = Inputs(tape)
-    arguments = [inputs.add(a) if isinstance(a, (list, Tensor)) else a for a in case.arguments]
+    arguments = [inputs.argument(given) for given in case.arguments]
     return inputs.compare(tape.call("ad_" + case.name, *arguments), case.twin(*inputs.theirs), [])
 
 
@@ -237,7 +259,8 @@ def compare_network(tape: Tape, name: str, net: Network) -> float:
 def ops_without_a_case() -> set[str]:
     headers = Path(__file__).parents[2] / "include/tapeflow/ad"
     text = (headers / "ops.h").read_text() + (headers / "vision.h").read_text()
-    return set(re.findall(r"^ad_tensor ad_(\w+)\(", text, re.M)) - {case.name for case in CASES}
+    declared = re.findall(r"^(?:ad_tensor ad_| +X\(\w+, )(\w+)", text, re.M)
+    return set(declared) - {case.name for case in CASES}
 
 
 def main() -> None:

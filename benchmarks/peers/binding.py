@@ -41,7 +41,7 @@ class Settings(C.Structure):
     _fields_ = [
         *fields(C.c_int, "width depth activation time_features fourier_features"),
         *fields(C.c_double, "fourier_scale dropout"),
-        *fields(C.c_int, "patch attention_level"),
+        *fields(C.c_int, "patch attention_level skip"),
     ]
 
 
@@ -53,6 +53,8 @@ class Network(C.Structure):
         ("has_end_time", C.c_bool),
         ("settings", Settings),
         ("user", C.c_void_p),
+        *fields(C.c_int, "tokens vocabulary known"),
+        ("output_size", C.c_int64),
     ]
 
 
@@ -61,6 +63,9 @@ class FieldInput(C.Structure):
         *fields(Handle, "t x condition label end_time"),
         *fields(C.c_int, "classes outputs"),
         *fields(C.c_void_p, "settings user"),
+        *fields(Handle, "tokens known"),
+        ("vocabulary", C.c_int),
+        ("output_size", C.c_int64),
     ]
 
 
