@@ -1,6 +1,7 @@
 library_sources += files(
   'bytes.c',
   'cells.c',
+  'csv_text.c',
   'delimited.c',
   'dialect.c',
   'elements.c',

@@ -1,6 +1,7 @@
 #include "flows/io/writer.h"
+#include "ad/support.h"
+#include "flows/io/csv_text.h"
 #include "flows/io/formats.h"
-#include "flows/table/number.h"
 #include "flows/table/text.h"
 #include <errno.h>
 #include <inttypes.h>
@@ -8,7 +9,7 @@
 #include <tapeflow/nn/file.h>
 #include <zlib.h>
 
-enum { BUFFER_SIZE = 1 << 16 };
+enum { BUFFER_SIZE = 1 << 16, CELLS_PER_SHARE = 1 << 12 };
 
 struct flow_writer {
     flow_writer_options options;
@@ -19,6 +20,8 @@ struct flow_writer {
     bool is_gzip, is_npy;
     int failure; /* the errno of the first write that failed */
     int64_t written;
+    int threads;
+    flow_csv_text *shares; /* one for each thread */
     size_t used;
     _Alignas(double) char buffer[BUFFER_SIZE];
 };
@@ -56,112 +59,61 @@ static char *room_for(flow_writer *writer, size_t size)
     return writer->buffer + writer->used;
 }
 
-static void put_char(flow_writer *writer, char c)
-{
-    *room_for(writer, 1) = c;
-    writer->used++;
-}
-
 static bool report(const flow_writer *writer, ad_error *error)
 {
     return !writer->failure || ad_fail_as(error, AD_ERROR_FILE, "cannot write %s: %s", writer->path,
                                           strerror(writer->failure));
 }
 
-/* ---- CSV. Every field ends with a comma, and the row's last becomes a newline. ---- */
+/* ---- CSV. Printing numbers is slow, so threads each print a share of the rows. ---- */
 
-static void put_text(flow_writer *writer, const char *text)
+static void put_share(flow_writer *writer, flow_csv_text *share)
 {
-    bool quoted = *text == '#' || *text == '`' || text[strcspn(text, ",\"\r\n\t;|")];
-    if (quoted)
-        put_char(writer, '"');
-    if (flow_text_is_formula(flow_span_of(text)))
-        put_char(writer, '\'');
-    for (; *text; text++) {
-        if (*text == '"')
-            put_char(writer, '"');
-        put_char(writer, *text);
+    if (share->out_of_memory)
+        writer->failure = ENOMEM;
+    for (int64_t done = 0, size; !writer->failure && done < share->length; done += size) {
+        size = share->length - done < BUFFER_SIZE ? share->length - done : BUFFER_SIZE;
+        memcpy(room_for(writer, (size_t)size), share->bytes + done, (size_t)size);
+        writer->used += (size_t)size;
     }
-    if (quoted)
-        put_char(writer, '"');
-    put_char(writer, ',');
+    share->length = 0;
 }
 
-static void put_number(flow_writer *writer, double value)
+static void start_csv(flow_writer *writer)
 {
-    char *text = room_for(writer, FLOW_CELL_SIZE + 1);
-    size_t length = isnan(value) ? 0 : flow_format_number(value, text);
-    text[length] = ',';
-    writer->used += length + 1;
+    flow_csv_put_header(writer->shares, &writer->options, &writer->format);
+    put_share(writer, writer->shares);
 }
 
-static void put_value(flow_writer *writer, int place, double value)
+typedef struct {
+    const flow_writer *writer;
+    const double *values;
+    int64_t first_row;
+} printing;
+
+static void print_share(int64_t first, int64_t end, int thread, void *context)
 {
-    const flow_row_format *format = &writer->format;
-    char buffer[FLOW_CELL_SIZE];
-    const char *text =
-        format->text && !isnan(value) ? format->text(format->owner, place, value, buffer) : NULL;
-    if (text)
-        put_text(writer, text);
-    else
-        put_number(writer, value);
+    const printing *job = context;
+    const flow_writer *writer = job->writer;
+    flow_csv_text share = writer->shares[thread]; /* a copy, as the shares share cache lines */
+    for (int64_t row = first; row < end; row++)
+        flow_csv_put_row(&share, &writer->options, &writer->format,
+                         job->values + row * writer->format.length, job->first_row + row);
+    writer->shares[thread] = share;
 }
 
-static void end_row(flow_writer *writer)
+static void put_rows(flow_writer *writer, const double *values, int64_t count)
 {
-    writer->buffer[writer->used - 1] = '\n';
-}
-
-static void put_kept(flow_writer *writer, const flow_table *table, int64_t row)
-{
-    const char *text = table->kept_text
-                           ? table->kept_text + table->kept_offsets[flow_stored_row(table, row)]
-                           : NULL;
-    for (const flow_column *column = table->columns; column < table->columns + table->column_count;
-         column++) {
-        if (!column->is_kept)
-            continue;
-        char buffer[FLOW_CELL_SIZE];
-        put_text(writer, text ? text : flow_cell_text(column, flow_stored_row(table, row), buffer));
-        text = text ? text + strlen(text) + 1 : NULL;
+    int64_t length = writer->format.length, rows_per_share = CELLS_PER_SHARE / length + 1;
+    for (int64_t done = 0, rows; !writer->failure && done < count; done += rows) {
+        int64_t shares = (count - done - 1) / rows_per_share + 1;
+        int threads = shares < writer->threads ? (int)shares : writer->threads;
+        rows = shares > threads ? threads * rows_per_share : count - done;
+        ad_parallel(threads, rows, print_share,
+                    &(printing){writer, values + done * length, writer->written + done});
+        for (int i = 0; i < threads; i++)
+            put_share(writer, &writer->shares[i]);
     }
-}
-
-static void put_header(flow_writer *writer)
-{
-    const flow_writer_options *options = &writer->options;
-    if (options->rows_per_given)
-        put_text(writer, "given_row");
-    for (int i = 0; options->kept && i < options->kept->column_count; i++)
-        if (options->kept->columns[i].is_kept)
-            put_text(writer, options->kept->columns[i].name);
-    for (int i = 0; i < writer->format.length; i++) {
-        char pixel[16];
-        snprintf(pixel, sizeof pixel, "x%d", i + 1);
-        const char *name = writer->format.name(writer->format.owner, i);
-        put_text(writer, name ? name : pixel);
-    }
-    end_row(writer);
-}
-
-static void put_row(flow_writer *writer, const double *values, int64_t row)
-{
-    const flow_writer_options *options = &writer->options;
-    if (options->rows_per_given) {
-        int64_t given_row = row / options->rows_per_given + 1;
-        put_number(writer, (double)given_row);
-    }
-    if (options->kept)
-        put_kept(writer, options->kept, row);
-    int filled = 0;
-    while (filled < writer->format.length && isnan(values[filled]))
-        filled++;
-    for (int i = 0; i < writer->format.length; i++)
-        if (i == 0 && filled == writer->format.length) /* readers skip a row with nothing in it */
-            put_text(writer, "NA");
-        else
-            put_value(writer, i, values[i]);
-    end_row(writer);
 }
 
 /* ---- .npy ---- */
@@ -245,7 +197,7 @@ static bool start(flow_writer *writer, const char *path, ad_error *error)
     if (writer->is_gzip && deflateInit2(&writer->gzip, Z_BEST_SPEED, Z_DEFLATED, 16 + MAX_WBITS, 8,
                                         Z_DEFAULT_STRATEGY) != Z_OK)
         return ad_no_memory(error);
-    (writer->is_npy ? start_npy : put_header)(writer);
+    (writer->is_npy ? start_npy : start_csv)(writer);
     return true;
 }
 
@@ -263,8 +215,10 @@ flow_writer *flow_writer_start(const char *path, const flow_writer_options *opti
                                                     writer->options.names.items,
                                                     listed_name};
         writer->path = strdup(path && strcmp(path, "-") != 0 ? path : "standard output");
+        writer->threads = ad_default_threads();
+        writer->shares = calloc((size_t)writer->threads, sizeof *writer->shares);
     }
-    if (!writer || !writer->path)
+    if (!writer || !writer->path || !writer->shares)
         ad_no_memory(error);
     else if (start(writer, path, error))
         return writer;
@@ -283,8 +237,8 @@ bool flow_writer_write(flow_writer *writer, const double *values, int64_t count,
         put_frames(writer, values, count);
     else if (writer->is_npy)
         put_elements(writer, values, count);
-    for (int64_t row = 0; !writer->is_npy && row < count; row++)
-        put_row(writer, values + row * writer->format.length, writer->written + row);
+    else
+        put_rows(writer, values, count);
     writer->written += count;
     return report(writer, error);
 }
@@ -312,6 +266,9 @@ void flow_writer_discard(flow_writer *writer)
         return;
     deflateEnd(&writer->gzip);
     nn_file_discard(writer->file);
+    for (int i = 0; writer->shares && i < writer->threads; i++)
+        free(writer->shares[i].bytes);
+    free(writer->shares);
     free(writer->path);
     free(writer);
 }

@@ -10,7 +10,7 @@ typedef struct {
     int64_t length;
     ad_shape item;        /* what a .npy holds of a row, from its start... */
     flow_element element; /* ...and as what: FLOW_UINT8, FLOW_FLOAT32 or FLOW_FLOAT64 */
-    const void *owner;    /* is passed to the functions */
+    const void *owner;    /* is passed to the functions, on several threads at once */
     /* The name of the column at `place`, or NULL for x1, x2... */
     const char *(*name)(const void *owner, int place);
     /* A value's text, which may be in the FLOW_CELL_SIZE bytes of `buffer`; NULL for a number. */

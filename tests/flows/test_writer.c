@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <omp.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -286,6 +287,34 @@ TEST(kept_columns_are_copied_as_they_were_written)
     assert_string_equal(contents("out.csv"), "given_row,v\n1,7\n1,8\n2,9\n");
 }
 
+TEST(rows_keep_their_order_and_numbers_on_any_number_of_threads)
+{
+    enum { ROWS = 30011, FIRST_CALL = 17003, PER_GIVEN = 7 };
+    double *values = doubles(ROWS);
+    for (int i = 0; i < ROWS; i++)
+        values[i] = i + 0.5;
+    int usual = omp_get_max_threads();
+    for (int threads = 1; threads <= 5; threads += 2) {
+        omp_set_num_threads(threads);
+        flow_writer_options options = {ROWS, .names = STRINGS("v"), .rows_per_given = PER_GIVEN};
+        flow_writer *writer = flow_writer_open("out.csv", &options, NULL);
+        assert_true(flow_writer_write(writer, values, FIRST_CALL, NULL) &&
+                    flow_writer_write(writer, values + FIRST_CALL, ROWS - FIRST_CALL, NULL) &&
+                    flow_writer_commit(writer, NULL));
+        FILE *file = fopen("out.csv", "r");
+        char line[32], expected[32];
+        assert_string_equal(fgets(line, sizeof line, file), "given_row,v\n");
+        for (int i = 0; i < ROWS; i++) {
+            snprintf(expected, sizeof expected, "%d,%d.5\n", i / PER_GIVEN + 1, i);
+            assert_string_equal(fgets(line, sizeof line, file), expected);
+        }
+        assert_int_equal(fgetc(file), EOF);
+        fclose(file);
+    }
+    omp_set_num_threads(usual);
+    free(values);
+}
+
 TEST(frames_that_arrive_by_rows_are_stored_by_frames)
 {
     flow_writer *writer = flow_writer_open(
@@ -315,6 +344,7 @@ int main(void)
         cmocka_unit_test(an_output_is_checked_against_its_place_and_the_inputs),
         cmocka_unit_test(each_format_reads_back),
         cmocka_unit_test(kept_columns_are_copied_as_they_were_written),
+        cmocka_unit_test(rows_keep_their_order_and_numbers_on_any_number_of_threads),
         cmocka_unit_test(frames_that_arrive_by_rows_are_stored_by_frames),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);

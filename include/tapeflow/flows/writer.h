@@ -23,7 +23,8 @@ typedef struct {
 flow_writer *flow_writer_open(const char *path, const flow_writer_options *options,
                               ad_error *error);
 
-/* Appends `count` rows: `values` is [count, row length], or [frames, count, row length]. */
+/* Appends `count` rows: `values` is [count, row length], or [frames, count, row length]. Many
+ * rows of CSV are printed on OpenMP's default threads, and the file is the same for any number. */
 bool flow_writer_write(flow_writer *writer, const double *values, int64_t count, ad_error *error);
 
 /* Commits the file if all its rows were written, and frees `writer` even on failure. */
