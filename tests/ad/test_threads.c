@@ -25,7 +25,9 @@ static int run_anew(const char *setting, const char *task, const char *argument)
         unsetenv("OMP_NUM_THREADS");
         if (setting)
             putenv((char *)setting);
-        execl(program, program, task, argument, (char *)NULL);
+        /* In a cross build, meson names the emulator that can start this program. */
+        execl("/bin/sh", "sh", "-c", "exec $MESON_EXE_WRAPPER \"$@\"", "sh", program, task,
+              argument, (char *)NULL);
         _exit(100);
     }
     return status_of(child);
