@@ -101,6 +101,15 @@ def test_truncated_and_altered_files_are_refused(gaussian):
     run("info .", 1, "directory")
 
 
+def rewrite(model, entry, change):
+    """Copies a model to the file `changed`, after a change to the JSON of one entry."""
+    header, data = read_safetensors(model)
+    content = json.loads(header["__metadata__"][entry])
+    change(content)
+    header["__metadata__"][entry] = json.dumps(content)
+    write_safetensors("changed", header, data)
+
+
 @pytest.mark.parametrize(
     "change, says",
     [
@@ -114,11 +123,8 @@ def test_truncated_and_altered_files_are_refused(gaussian):
     ],
 )
 def test_a_recipe_that_does_not_match_its_tensors_is_refused(gaussian, change, says):
-    header, data = read_safetensors(gaussian.model)
-    metadata = header["__metadata__"]
-    metadata["recipe"] = json.dumps({**json.loads(metadata["recipe"]), **change})
-    write_safetensors("bad", header, data)
-    run("sample bad", 1, says)
+    rewrite(gaussian.model, "recipe", lambda recipe: recipe.update(change))
+    run("sample changed", 1, says)
 
 
 def test_a_later_format_says_so(gaussian):
@@ -126,15 +132,6 @@ def test_a_later_format_says_so(gaussian):
     header["__metadata__"]["tapeflow"] = "2"
     write_safetensors("later", header, data)
     run("sample later", 1, "needs a later tapeflow")
-
-
-def rewrite(model, entry, change):
-    """Copies a model to the file `changed`, after a change to the JSON of one entry."""
-    header, data = read_safetensors(model)
-    content = json.loads(header["__metadata__"][entry])
-    change(content)
-    header["__metadata__"][entry] = json.dumps(content)
-    write_safetensors("changed", header, data)
 
 
 @pytest.mark.parametrize("option", ["sigma-min", "meanflow", "patch", "antithetic", "skip"])
