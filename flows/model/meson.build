@@ -3,7 +3,6 @@ library_sources += files(
   'create.c',
   'defaults.c',
   'describe.c',
-  'evaluate.c',
   'feeds.c',
   'file.c',
   'fit.c',

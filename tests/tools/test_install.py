@@ -144,6 +144,7 @@ BELOW = {
     "flows/training": ["flows"],
     "flows/solvers": ["flows"],
     "flows/model": ["flows/io", "flows/columns", "flows/training", "flows/solvers"],
+    "flows/evaluation": ["flows/columns"],
     "tools": [],
 }
 

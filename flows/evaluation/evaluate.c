@@ -1,9 +1,9 @@
 #include "ad/error.h"
-#include "flows/columns/dataset.h"
 #include "nn/json.h"
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <tapeflow/flows/codec.h>
 #include <tapeflow/flows/evaluate.h>
 #include <tapeflow/flows/transport.h>
 
@@ -49,21 +49,19 @@ static double *cell(const comparison *sets, int set, int64_t row, int value)
 static bool draw_rows(const comparison *sets, const flow_table *table, const char *name,
                       int64_t count, double *values, ad_error *error)
 {
-    flow_dataset *dataset = flow_dataset_create(sets->options.codec, table, FLOW_USE_ROWS, error);
-    if (!dataset)
-        return false;
     int64_t total = flow_table_rows(table), *order = calloc(total, sizeof *order);
-    bool ok = order || ad_no_memory(error);
-    for (int64_t i = 0; order && i < total; i++)
+    if (!order)
+        return ad_no_memory(error);
+    for (int64_t i = 0; i < total; i++)
         order[i] = i;
     ad_stream stream = ad_stream_named(sets->options.seed, name, 0);
-    for (int64_t i = 0; order && i < count; i++) {
+    for (int64_t i = 0; i < count; i++) {
         int64_t pick = i + (int64_t)ad_draw_below(stream, i, total - i), row = order[pick];
         order[pick] = order[i];
-        flow_dataset_values(dataset, &row, 1, values + i * sets->row_length);
+        order[i] = row;
     }
+    bool ok = flow_codec_values(sets->options.codec, table, order, count, values, error);
     free(order);
-    flow_dataset_free(dataset);
     return ok;
 }
 
