@@ -136,7 +136,7 @@ const char *flow_codec_text(const flow_codec *codec, int value, double decoded, 
     if (notation == &flow_number_notation)
         return NULL;
     if (notation->format) {
-        notation->format(decoded, flow_grid_step(&column->grid), buffer);
+        flow_format_cell(column, decoded, buffer);
         return buffer;
     }
     const char *level = flow_codec_category(codec, value, decoded);

@@ -10,6 +10,7 @@ static bool declare_column(flow_modelled *column, const flow_table *data, const 
     column->kind = why ? &flow_ignored_kind : flow_kind_for((flow_numbers){data, from});
     column->is_condition = from->is_condition && !why;
     column->is_moved = flow_is_numeric(column) && !column->is_condition; /* until it is fitted */
+    column->style = why ? (flow_style){0} : from->style;
     column->is_label = from->is_label;
     column->is_entity = from->is_entity;
     if (why && asprintf(&column->why_ignored, "%s%s", why,

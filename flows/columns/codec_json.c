@@ -23,6 +23,7 @@ static void store_column(flow_modelled *column, flow_store store, flow_store *ou
     flow_store_switch(&store, "required", &column->is_required);
     flow_store_switch(&store, "entity", &column->is_entity);
     flow_store_real(&store, "empty_share", &column->empty_share, 0);
+    flow_store_style(&column->style, &store);
     bool is_sound = kind == &flow_ignored_kind
                         ? column->why_ignored && !column->is_condition
                         : kind->store(column, &store) && !column->why_ignored;

@@ -22,14 +22,6 @@ static bool no_such_level(const flow_modelled *column, const char *text, ad_erro
                    *levels ? levels : "none");
 }
 
-/* A value that stands alone shows no spelling, so it must be written as the writer would. */
-static bool parse_alone(const flow_notation *notation, flow_span text, double *value)
-{
-    return !memchr(text.at, ',', text.length) &&
-           !(notation->suffixes[0] && notation->may_differ(text)) &&
-           notation->parse(text, 0, value) && fabs(*value) <= FLOW_MAX_MAGNITUDE;
-}
-
 static bool parse_given(const flow_modelled *column, const char *text, double *value,
                         ad_error *error)
 {
@@ -42,13 +34,13 @@ static bool parse_given(const flow_modelled *column, const char *text, double *v
     *value = flow_level_value(column, span);
     /* The pool would take any typing error. */
     if (column->pool >= 0 && flow_state_of(column, *value) == column->pool &&
-        flow_spelling_key(span) != column->spellings[column->pool])
+        flow_spelling_key(span) != flow_spelling_key(flow_span_of(FLOW_OTHER)))
         *value = FLOW_PENDING;
     if (*value == FLOW_PENDING && flow_text_is_missing(span))
         *value = NAN;
     else if (*value == FLOW_PENDING && !flow_is_numeric(column))
         return no_such_level(column, text, error);
-    else if (flow_is_numeric(column) && !parse_alone(notation, span, value))
+    else if (flow_is_numeric(column) && !flow_parse_cell(column, span, value))
         return ad_fail(error, "%s takes a %s such as %s, not \"%s\"", column->name, notation->noun,
                        notation->example, text);
     return flow_state_of(column, *value) >= 0 ||
@@ -150,9 +142,9 @@ static void note_if_far(flow_given *given, const flow_modelled *column, double v
     const double shown[] = {value, flow_grid_round(&column->grid, least),
                             flow_grid_round(&column->grid, greatest)};
     for (int i = 0; i < 3; i++)
-        column->kind->type.notation->format(shown[i], 0, texts[i]);
+        flow_format_cell(column, shown[i], texts[i]);
     snprintf(given->notes, sizeof given->notes,
-             "%.50s=%.24s is far outside the training data, which runs from about %.24s to %.24s, "
+             "%.50s=%.35s is far outside the training data, which runs from about %.35s to %.35s, "
              "so its samples are guesses\n",
              column->name, texts[0], texts[1], texts[2]);
 }

@@ -4,7 +4,13 @@
 
 #include "flows/table/words.h"
 
-enum { FLOW_CELL_SIZE = 40 };
+enum { FLOW_CELL_SIZE = 64 };
+
+/* The one form in which a column's dates or times are written. With all zeros, a date is ISO 8601,
+ * and each cell shows as much of its time as it needs. */
+typedef struct {
+    int utc_offset; /* seconds east of UTC: a value plus this is local time */
+} flow_style;
 
 typedef struct {
     const char *noun, *example; /* for messages */

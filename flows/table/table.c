@@ -34,6 +34,7 @@ void flow_table_free(flow_table *table)
     free(table->name);
     free(table->storage);
     free(table->selected);
+    free(table->weights);
     free(table->entities.of_row);
     for (int k = 0; k < table->people_count; k++)
         free(table->people[k].of_row);

@@ -13,6 +13,7 @@ typedef struct {
     const char *name;
     const flow_notation *notation; /* NULL leaves the column out */
     bool is_whole;                 /* a fraction is an error */
+    double period;                 /* if not 0, values lie in [0, period), as a time of day's do */
 } flow_type;
 
 typedef enum {
@@ -50,6 +51,7 @@ typedef struct {
     const flow_type *type;         /* NULL unless the caller chose one */
     const flow_notation *notation; /* NULL until the caller or the cells tell */
     int told_spelling;             /* 1 + the notation's spelling, if the caller chose one */
+    flow_style style;              /* that its cells show */
     const char *why_ignored;       /* NULL unless it is left out */
     bool is_unnamed, is_condition, is_kept, is_filter, is_label;
     bool is_demanded;         /* the caller named it, so it is not left out as an identifier */
@@ -103,6 +105,7 @@ struct flow_table {
     char *storage;
     int64_t stored_rows, rows;
     int32_t *selected;                    /* the stored row of each row, or NULL if all are used */
+    double *weights;                      /* one for each row, positive and finite; or NULL */
     flow_groups entities;                 /* that validation holds out whole */
     flow_groups people[FLOW_MOST_PEOPLE]; /* that privacy counts; the first are the rows */
     int people_count;

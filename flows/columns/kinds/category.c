@@ -34,34 +34,46 @@ static bool is_rare(const flow_table *table, const flow_column *from, flow_span 
     return false;
 }
 
-static int32_t find_spelling(const uint64_t *spellings, int32_t count, flow_span text)
+/* Numbers a level's spelling as the level. If an earlier one has it, a stand-in takes the number.
+ */
+static bool add_spelling(flow_words *spellings, flow_span level)
+{
+    uint64_t key = flow_spelling_key(level);
+    int32_t number = spellings->count;
+    int32_t found = flow_words_add(spellings, (flow_span){(const char *)&key, sizeof key});
+    if (found >= 0 && found < number)
+        found = flow_words_add(spellings, (flow_span){(const char *)&number, sizeof number});
+    return found >= 0;
+}
+
+/* The first level that is spelled like `text`, or -1. */
+static int32_t find_spelling(const flow_words *spellings, flow_span text)
 {
     uint64_t key = flow_spelling_key(text);
-    for (int32_t i = 0; i < count; i++)
-        if (spellings[i] == key)
-            return i;
-    return -1;
+    return flow_words_find(spellings, (flow_span){(const char *)&key, sizeof key});
 }
 
 static bool choose_levels(flow_modelled *column, const flow_table *table, const flow_column *from,
-                          const flow_holders *holders, flow_span *kept, uint64_t *spellings)
+                          const flow_holders *holders, flow_span *kept)
 {
+    flow_words spellings = {0};
     int32_t count = 0;
+    bool ok = true;
     for (int rare = 0; rare < 2; rare++)
-        for (int32_t i = 0; i < from->words.count; i++) {
+        for (int32_t i = 0; ok && i < from->words.count; i++) {
             flow_span text = flow_words_at(&from->words, i);
             if (!holders[i].crowds->count || is_rare(table, from, text, &holders[i]) != rare)
                 continue;
             column->is_pooled |= rare;
             flow_span level = rare ? flow_span_of(FLOW_OTHER) : text;
-            if (rare && (find_spelling(spellings, count, text) >= 0 ||
-                         find_spelling(spellings, count, level) >= 0))
+            if (rare &&
+                (find_spelling(&spellings, text) >= 0 || find_spelling(&spellings, level) >= 0))
                 continue;
-            spellings[count] = flow_spelling_key(level);
+            ok = add_spelling(&spellings, level);
             kept[count++] = level;
         }
+    flow_words_clear(&spellings);
     qsort(kept, (size_t)count, sizeof *kept, compare_levels);
-    bool ok = true;
     for (int32_t i = 0; ok && i < count; i++)
         ok = flow_words_add(&column->levels, kept[i]) >= 0;
     return ok;
@@ -74,7 +86,6 @@ static bool fit(flow_modelled *column, flow_numbers data, flow_numbers source, f
     const flow_column *from = data.column;
     flow_holders *holders = flow_zeros(from->words.count, sizeof *holders);
     flow_span *kept = flow_zeros(from->words.count, sizeof *kept);
-    uint64_t *spellings = flow_zeros(from->words.count, sizeof *spellings);
     int64_t empty = 0;
     for (int64_t row = 0; holders && row < table->rows; row++) {
         double word = flow_cell(table, from, row);
@@ -84,11 +95,9 @@ static bool fit(flow_modelled *column, flow_numbers data, flow_numbers source, f
             flow_holders_join(&holders[(int32_t)word], table, from, row);
     }
     column->empty_share = (double)empty / (double)table->rows;
-    bool ok = holders && kept && spellings &&
-              choose_levels(column, table, from, holders, kept, spellings);
+    bool ok = holders && kept && choose_levels(column, table, from, holders, kept);
     free(holders);
     free(kept);
-    free(spellings);
     return ok;
 }
 
@@ -98,12 +107,11 @@ static bool prepare(flow_modelled *column)
     column->states = states;
     column->feature_count = states == 1 ? 0 : states < MOST_FEATURES ? states : MOST_FEATURES;
     double *numbers = flow_zeros(count, sizeof *numbers);
-    column->spellings = flow_zeros(count, sizeof *column->spellings);
-    bool ok = numbers && column->spellings, all = ok;
+    bool ok = numbers != NULL, all = ok;
     for (int32_t i = 0; ok && column->is_pooled && i < count; i++)
-        column->spellings[i] = flow_spelling_key(flow_words_at(&column->levels, i));
+        ok = add_spelling(&column->spellings, flow_words_at(&column->levels, i));
     if (ok && column->is_pooled)
-        column->pool = find_spelling(column->spellings, count, flow_span_of(FLOW_OTHER));
+        column->pool = find_spelling(&column->spellings, flow_span_of(FLOW_OTHER));
     for (int32_t i = 0; all && i < count; i++) {
         flow_span level = flow_words_at(&column->levels, i);
         char text[FLOW_CELL_SIZE];
@@ -159,7 +167,7 @@ double flow_level_value(const flow_modelled *column, flow_span text)
     int32_t level = flow_words_find(&column->levels, text);
     double number;
     if (level < 0 && column->is_pooled)
-        level = find_spelling(column->spellings, column->levels.count, text);
+        level = find_spelling(&column->spellings, text);
     if (level < 0 && column->level_numbers && flow_parse_number(text, '.', &number))
         level = state_of(column, number);
     level = level < 0 ? column->pool : level;

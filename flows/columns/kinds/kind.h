@@ -35,6 +35,7 @@ typedef struct {
     bool is_condition, is_label, is_entity;
     bool is_required; /* a condition whose law is not known, so it must be given */
     double empty_share;
+    flow_style style; /* of dates and times; `style.utc_offset` makes a date local */
 
     /* Of numbers. */
     flow_grid grid;
@@ -49,7 +50,7 @@ typedef struct {
     flow_words levels; /* sorted */
     bool is_pooled;    /* a text that is no level is the level that it respells, or else the pool */
     double *level_numbers; /* if every level is a number, as it would be written */
-    uint64_t *spellings;   /* of the levels, if pooled */
+    flow_words spellings;  /* if pooled, each level's flow_spelling_key(), under its number */
     int32_t pool;          /* the level FLOW_OTHER, or -1 */
 
     /* Derived by the kind's `prepare`. */
@@ -143,5 +144,18 @@ int flow_put_text(const char *text, FILE *out);
 
 /* Writes `before` and a value. */
 void flow_put_value(const char *before, const flow_notation *notation, double value, FILE *out);
+
+/* The same, as a cell of a numeric column. */
+void flow_put_cell(const char *before, const flow_modelled *column, double value, FILE *out);
+
+/* Writes a numeric column's cell with a NUL into FLOW_CELL_SIZE bytes, and returns the length. */
+size_t flow_format_cell(const flow_modelled *column, double value, char *text);
+
+/* Reads a numeric column's cell that stands alone. It shows no spelling, so it must be written as
+ * the writer would. */
+bool flow_parse_cell(const flow_modelled *column, flow_span text, double *value);
+
+/* Writes or reads a column's style. One that is unsound makes the store fail. */
+void flow_store_style(flow_style *style, flow_store *store);
 
 #endif

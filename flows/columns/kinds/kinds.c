@@ -55,7 +55,7 @@ void flow_modelled_clear(flow_modelled *column)
     free(column->why_ignored);
     free(column->knots);
     free(column->level_numbers);
-    free(column->spellings);
+    flow_words_clear(&column->spellings);
     flow_words_clear(&column->levels);
 }
 
@@ -77,4 +77,27 @@ void flow_put_value(const char *before, const flow_notation *notation, double va
     char text[FLOW_CELL_SIZE];
     notation->format(value, 0, text);
     fprintf(out, "%s%s", before, text);
+}
+
+void flow_put_cell(const char *before, const flow_modelled *column, double value, FILE *out)
+{
+    flow_put_value(before, column->kind->type.notation, value, out);
+}
+
+size_t flow_format_cell(const flow_modelled *column, double value, char *text)
+{
+    return column->kind->type.notation->format(value, flow_grid_step(&column->grid), text);
+}
+
+bool flow_parse_cell(const flow_modelled *column, flow_span text, double *value)
+{
+    const flow_notation *notation = column->kind->type.notation;
+    return !memchr(text.at, ',', text.length) &&
+           !(notation->suffixes[0] && notation->may_differ(text)) &&
+           notation->parse(text, 0, value) && fabs(*value) <= FLOW_MAX_MAGNITUDE;
+}
+
+void flow_store_style(flow_style *style, flow_store *store)
+{
+    flow_store_integer(store, "utc_offset", &style->utc_offset, 0);
 }

@@ -70,7 +70,7 @@ bool flow_describe_numbers(const flow_modelled *column, double step, const char 
     const flow_grid *grid = &column->grid;
     const flow_notation *notation = column->kind->type.notation;
     if (!isnan(column->constant)) {
-        flow_put_value(", always ", notation, column->constant, out);
+        flow_put_cell(", always ", column, column->constant, out);
         return true;
     }
     if (grid->digits) {
@@ -86,11 +86,11 @@ bool flow_describe_numbers(const flow_modelled *column, double step, const char 
     if ((only_positive || only_negative) && notation == &flow_number_notation)
         fputs(only_positive ? ", positive" : ", negative", out);
     if (isfinite(lowest) && !only_positive)
-        flow_put_value(", at least ", notation, lowest, out);
+        flow_put_cell(", at least ", column, lowest, out);
     if (isfinite(highest) && !only_negative)
-        flow_put_value(", at most ", notation, highest, out);
+        flow_put_cell(", at most ", column, highest, out);
     if (!isnan(column->frequent))
-        flow_put_value(", often exactly ", notation, column->frequent, out);
+        flow_put_cell(", often exactly ", column, column->frequent, out);
     if (!flow_warp_is_affine(&column->warp))
         fputs(", on a curved scale", out);
     return true;

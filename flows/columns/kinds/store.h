@@ -6,7 +6,7 @@
 #include "nn/json.h"
 #include <tapeflow/api.h>
 
-enum { FLOW_MOST_MEMBERS = 40 };
+enum { FLOW_MOST_MEMBERS = 64 };
 
 typedef struct {
     json_t *object;

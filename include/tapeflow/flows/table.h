@@ -40,6 +40,11 @@ typedef struct {
      * once towards what a model may store. NULL guesses from the identifiers that repeat. */
     const char *entity;
     bool keep_rare; /* let a model store categories and constants that few people have */
+    /* The column of the rows' weights, which is not modelled. Each is finite and not negative, and
+     * rows of weight 0 are dropped. NULL weighs all rows alike. */
+    const char *weights;
+    /* For a file to fill: keeps every column's text for a flow_writer, and rows that are empty. */
+    bool keep_all;
 } flow_read_options;
 
 /* Reads delimited text, .npy or IDX, gzipped or not, told apart by content. `name` is a path, "-"

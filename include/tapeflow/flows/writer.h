@@ -16,6 +16,10 @@ typedef struct {
     int64_t frames;          /* if not 0, the .npy has shape [frames, rows, ...] */
     int64_t rows_per_given;  /* if not 0, a CSV starts with `given_row`, which counts from 1 */
     const flow_table *kept;  /* if not NULL, a CSV starts with this table's `keep` columns */
+    /* If not NULL, a table read `like` the codec with `keep_all`, for each of whose rows there are
+     * `rows_per_given` decoded ones, or one. The file has its columns, and then the codec's others.
+     * Only empty cells are taken from the decoded rows, and are written as their column's are. */
+    const flow_table *filled;
 } flow_writer_options;
 
 /* Starts a .npy file, or CSV for .csv, .csv.gz or no extension; NULL or "-" is CSV on standard
