@@ -1,5 +1,6 @@
 /* Finding a codec's columns in a table. */
 #include "flows/columns/codec.h"
+#include "flows/table/retype.h"
 
 /* The sets of a codec's columns that a table without names may hold, in the order of trying. */
 typedef enum { GENERATED, ALL_BUT_LABEL, MODELLED, COORDINATES, CONDITIONS } column_set;
@@ -158,10 +159,15 @@ bool flow_codec_follow(flow_table *table, ad_error *error)
             continue;
         const flow_modelled *like = &codec->columns[i];
         flow_column *column = &table->columns[matches[i]];
-        used[matches[i]] = column->is_demanded = true;
+        used[matches[i]] = column->is_demanded = column->is_followed = true;
+        column->is_real = like->kind == &flow_real_kind;
+        column->style.utc_offset = like->style.utc_offset;
+        column->has_empty_question =
+            table->keeps_all && flow_words_find(&like->levels, flow_span_of("?")) < 0;
         column->has_level_na = flow_words_find(&like->levels, flow_span_of("NA")) >= 0;
-        /* An array's numbers are decoded values, but typed ones are the texts of a category. */
-        if (!column->notation || (column->type && !flow_is_numeric(like)))
+        /* An array's numbers are decoded values, but typed or long ones are a category's texts. */
+        bool are_texts = column->type || flow_first_long_integer(table, column) >= 0;
+        if (!column->notation || (are_texts && !flow_is_numeric(like)))
             column->notation = like->kind->type.notation;
     }
     for (int i = 0; matched && i < table->column_count; i++)

@@ -1,11 +1,17 @@
 #include "flows/io/cells.h"
 #include "flows/io/tally.h"
 #include "flows/table/entities.h"
+#include "flows/table/number.h"
+#include "flows/table/personal.h"
+#include "flows/table/retype.h"
 #include "flows/table/text.h"
 #include <inttypes.h>
 
 /* This many distinct values in one notation, and nothing else, settle a column's. */
 enum { CONVINCING = 64 };
+
+/* Different texts that take more bytes than this are no categories, unless the caller says so. */
+enum { MOST_TEXT_BYTES = 1 << 26 };
 
 typedef struct {
     flow_column *column;
@@ -16,6 +22,7 @@ typedef struct {
     bool is_unspelled;    /* parsing, but both spellings have read every cell alike so far */
     int64_t *first_lines; /* of each word */
     int64_t line_capacity;
+    flow_style_poll styles; /* of the cells that were parsed */
 } open_column;
 
 struct flow_cells {
@@ -94,9 +101,10 @@ static bool choose_spelling(flow_cells *cells, open_column *open, flow_span ambi
 
 /* ---- Parsing ---- */
 
-static bool refuse_cell(const flow_notation *notation, int spelling, flow_span text,
-                        ad_error *error)
+static bool refuse_cell(const open_column *open, flow_span text, ad_error *error)
 {
+    const flow_notation *notation = open->chosen->notation;
+    int spelling = open->spelling;
     static const char *const infinities[] = {"inf", "-inf", "+inf", "infinity", "-infinity", NULL};
     double value;
     if (notation->parse(text, spelling, &value) || flow_text_among(text, infinities))
@@ -106,14 +114,26 @@ static bool refuse_cell(const flow_notation *notation, int spelling, flow_span t
             FLOW_SHOWN(text));
     if (notation->parse(text, !spelling, &value))
         return ad_fail_as(error, AD_ERROR_DATA, "\"%.*s\" %s", FLOW_SHOWN(text), notation->mixed);
+    if (open->column->is_weight)
+        return ad_fail_as(error, AD_ERROR_DATA, "the weight \"%.*s\" is not a number",
+                          FLOW_SHOWN(text));
     return ad_fail_as(error, AD_ERROR_DATA,
                       "\"%.*s\" is not a %s; correct it, or set the option \"type\" to "
                       "COLUMN=category or COLUMN=ignore",
                       FLOW_SHOWN(text), notation->noun);
 }
 
+static bool check_digits(open_column *open, flow_span text, double value, ad_error *error)
+{
+    open->chosen->has_fractions |= value != floor(value);
+    return fabs(value) < 0x1p53 || open->chosen->has_fractions ||
+           flow_column_may_round(open->column) || !flow_is_rounded_integer(text, value) ||
+           ad_fail_as(error, AD_ERROR_DATA, "%.*s %s", FLOW_SHOWN(text), flow_long_integer_remedy);
+}
+
+/* Reads a text that stands in `count` cells. */
 static bool parse_cell(flow_cells *cells, open_column *open, flow_span text, int64_t line,
-                       double *cell, ad_error *error)
+                       int64_t count, double *cell, ad_error *error)
 {
     const flow_notation *notation = open->chosen->notation;
     if (open->is_unspelled && notation->may_differ(text)) {
@@ -122,10 +142,17 @@ static bool parse_cell(flow_cells *cells, open_column *open, flow_span text, int
             return false;
     }
     *cell = NAN;
-    if (notation->parse(text, open->spelling, cell) ? fabs(*cell) <= FLOW_MAX_MAGNITUDE
-                                                    : flow_text_is_no_number(text))
+    flow_style shown;
+    bool is_read = notation->parse_styled
+                       ? notation->parse_styled(text, open->spelling, cell, &shown)
+                       : notation->parse(text, open->spelling, cell);
+    if (is_read && notation->parse_styled)
+        return flow_style_vote(&open->styles, shown, count) || ad_no_memory(error);
+    if (is_read && fabs(*cell) <= FLOW_MAX_MAGNITUDE)
+        return check_digits(open, text, *cell, error) || locate(cells, open, line, error);
+    if (!is_read && flow_text_is_no_number(text))
         return true;
-    refuse_cell(notation, open->spelling, text, error);
+    refuse_cell(open, text, error);
     return locate(cells, open, line, error);
 }
 
@@ -143,8 +170,8 @@ static bool convert(flow_cells *cells, open_column *open, int stage, ad_error *e
         if (stage == HASHING)
             values[i] = flow_entity_key(flow_words_at(words, i));
         else
-            ok = parse_cell(cells, open, flow_words_at(words, i), open->first_lines[i], &values[i],
-                            error);
+            ok = parse_cell(cells, open, flow_words_at(words, i), open->first_lines[i],
+                            words->words[i].count, &values[i], error);
     if (ok)
         flow_column_translate(cells->table, open->column, values);
     free(values);
@@ -174,17 +201,60 @@ static void point_at_cells(const flow_cells *cells, const open_column *open)
     open->column->stride = cells->count * (int64_t)sizeof(double);
 }
 
-/* Ends the counting, at the end of the file or with too many texts for a category. */
-static bool decide(flow_cells *cells, open_column *open, ad_error *error)
+/* The caller's notation, or the first that reads every text, or else most. NULL is texts. */
+static flow_tally *choose_tally(const flow_cells *cells, const open_column *open)
+{
+    const flow_column *column = open->column;
+    for (int strays = 0; strays < 2 && !column->is_filter; strays++)
+        for (flow_tally *tally = open->tallies; tally < open->tallies + cells->notation_count;
+             tally++)
+            if (column->notation ? column->notation == tally->notation
+                                 : (tally->other.line != 0) == strays &&
+                                       flow_tally_convinces(tally, &column->words))
+                return tally;
+    return NULL;
+}
+
+/* Whether a column of many texts can be no category, whatever follows. */
+static bool is_full(const flow_column *column)
+{
+    const flow_words *words = &column->words;
+    return words->count > FLOW_MAX_CATEGORIES ||
+           (!column->is_demanded && words->count > FLOW_MANY_TEXTS &&
+            words->byte_count > MOST_TEXT_BYTES);
+}
+
+/* Keeps only keys, and the first few texts, which show what the column is about. */
+static bool start_hashing(flow_cells *cells, open_column *open, ad_error *error)
+{
+    flow_column *column = open->column;
+    column->why_ignored = "an identifier or free text: it has too many different cells";
+    column->is_identifier = true;
+    flow_words first = {0};
+    bool ok = convert(cells, open, HASHING, error);
+    for (int32_t i = 0; ok && i < FLOW_MANY_TEXTS; i++)
+        ok = flow_words_add(&first, flow_words_at(&column->words, i)) >= 0 || ad_no_memory(error);
+    flow_words_clear(&column->words);
+    column->words = first;
+    free(open->first_lines);
+    open->first_lines = NULL;
+    return ok;
+}
+
+static bool is_missing_or_question(flow_span text)
+{
+    return flow_text_is_missing(text) || flow_span_equal(text, flow_span_of("?"));
+}
+
+/* Chooses the notation. That ends the counting, unless texts may yet turn out to be categories. */
+static bool decide(flow_cells *cells, open_column *open, bool is_last, ad_error *error)
 {
     flow_column *column = open->column;
     point_at_cells(cells, open);
-    for (flow_tally *tally = open->tallies;
-         !open->chosen && !column->is_filter && tally < open->tallies + cells->notation_count;
-         tally++)
-        if (column->notation ? column->notation == tally->notation
-                             : flow_tally_convinces(tally, &column->words))
-            open->chosen = tally;
+    open->chosen = choose_tally(cells, open);
+    if (!open->chosen && !column->notation && !column->is_filter &&
+        open->tallies->has_long_integers && !open->tallies->other.line)
+        flow_note_long_integers(cells->table, column);
     column->notation = open->chosen ? open->chosen->notation : &flow_text_notation;
     if (open->chosen) {
         bool ok =
@@ -194,32 +264,37 @@ static bool decide(flow_cells *cells, open_column *open, ad_error *error)
         flow_words_clear(&column->words);
         return ok;
     }
-    if (column->is_filter || column->words.count <= FLOW_MAX_CATEGORIES) {
-        column->has_level_na |= !column->is_demanded && has_two_letter_codes(&column->words);
-        int32_t at_fault = flow_column_clean(cells->table, column, flow_text_is_missing, error);
-        return at_fault < 0 || locate(cells, open, open->first_lines[at_fault], error);
-    }
-    if (column->is_demanded)
+    if (!column->is_filter && column->is_demanded && is_full(column))
         return flow_column_refuse_texts(column, error);
-    column->why_ignored = "an identifier or free text: it has too many different cells";
-    column->is_identifier = true;
-    return convert(cells, open, HASHING, error);
+    if (!column->is_filter && !column->is_demanded && column->words.count > FLOW_MANY_TEXTS &&
+        (is_full(column) || flow_is_identifier_name(column->name) ||
+         (is_last && flow_texts_are_too_many(&column->words))))
+        return start_hashing(cells, open, error);
+    if (!is_last)
+        return true;
+    column->has_level_na |= !column->is_demanded && has_two_letter_codes(&column->words);
+    int32_t at_fault = flow_column_clean(
+        cells->table, column,
+        column->has_empty_question ? is_missing_or_question : flow_text_is_missing, error);
+    return at_fault < 0 || locate(cells, open, open->first_lines[at_fault], error);
 }
 
 static bool is_ready(const flow_cells *cells, open_column *open)
 {
     const flow_column *column = open->column;
-    bool is_full = column->words.count > FLOW_MAX_CATEGORIES, is_pure = false;
+    bool is_pure = false, is_many = column->words.count > FLOW_MANY_TEXTS;
     if (column->is_filter || column->words.count < CONVINCING)
         return false;
+    if (is_many && column->notation == &flow_text_notation)
+        return is_full(column);
     for (flow_tally *tally = open->tallies; tally < open->tallies + cells->notation_count;
          tally++) {
         /* Only numbers can be inferred, and sorted times can take long to reach a month's 13th. */
         if (!tally->other.line && tally->ambiguous.line && !take_known_spelling(cells, open, tally))
-            return is_full && tally == open->tallies;
-        is_pure |= !tally->other.line && !tally->has_codes;
+            return is_many && tally == open->tallies;
+        is_pure |= !tally->other.line && !flow_tally_has_codes(tally);
     }
-    return is_full || (is_pure && column->notation != &flow_text_notation);
+    return is_many || (is_pure && column->notation != &flow_text_notation);
 }
 
 static bool count_cell(flow_cells *cells, open_column *open, flow_span text, int64_t line,
@@ -233,9 +308,10 @@ static bool count_cell(flow_cells *cells, open_column *open, flow_span text, int
     if (word < 0 || !flow_grow(&open->first_lines, &open->line_capacity, word + 1, sizeof line))
         return ad_no_memory(error);
     open->first_lines[word] = line;
-    for (int i = 0; i < cells->notation_count; i++)
+    bool is_text = word > FLOW_MANY_TEXTS && open->column->notation == &flow_text_notation;
+    for (int i = 0; !is_text && i < cells->notation_count; i++)
         flow_tally_add(&open->tallies[i], text, (flow_sighting){line, word});
-    return !is_ready(cells, open) || decide(cells, open, error);
+    return !is_ready(cells, open) || decide(cells, open, false, error);
 }
 
 /* ---- Rows ---- */
@@ -273,7 +349,7 @@ flow_cells *flow_cells_create(flow_table *table, char delimiter, ad_error *error
     }
     for (flow_column *column = table->columns; column < table->columns + table->column_count;
          column++) {
-        if (column->why_ignored && !column->is_filter)
+        if (column->why_ignored && !column->is_filter && !column->is_weight)
             continue;
         flow_tally *tallies = cells->tallies + cells->count * cells->notation_count;
         cells->columns[cells->count++] = (open_column){column, .tallies = tallies};
@@ -286,8 +362,10 @@ void flow_cells_free(flow_cells *cells)
 {
     if (!cells)
         return;
-    for (int i = 0; i < cells->count; i++)
+    for (int i = 0; i < cells->count; i++) {
         free(cells->columns[i].first_lines);
+        flow_words_clear(&cells->columns[i].styles.forms);
+    }
     free(cells->columns);
     free(cells->tallies);
     free(cells);
@@ -309,8 +387,8 @@ bool flow_cells_add_row(flow_cells *cells, const flow_span *fields, int64_t line
         double *cell = (double *)table->storage + row * cells->count + i;
         if (open->stage == HASHING)
             *cell = flow_entity_key(text);
-        else if (!(open->stage == PARSING ? parse_cell : count_cell)(cells, open, text, line, cell,
-                                                                     error))
+        else if (open->stage == PARSING ? !parse_cell(cells, open, text, line, 1, cell, error)
+                                        : !count_cell(cells, open, text, line, cell, error))
             return false;
     }
     return true;
@@ -320,9 +398,17 @@ bool flow_cells_finish(flow_cells *cells, ad_error *error)
 {
     for (open_column *open = cells->columns; open < cells->columns + cells->count; open++) {
         point_at_cells(cells, open);
-        if (open->stage == COUNTING && !decide(cells, open, error))
+        if (open->stage == COUNTING && !decide(cells, open, true, error))
+            return false;
+        if (open->stage == PARSING && !open->is_unspelled)
+            open->column->shown_spelling = 1 + open->spelling;
+        if (open->styles.forms.count &&
+            !flow_column_take_style(cells->table, open->column, &open->styles, error))
             return false;
     }
+    char mark = cells->table->options.decimal;
+    cells->table->has_decimal_comma = mark ? mark == ',' : marks_in_file(cells) == 2;
+    cells->table->delimiter = cells->delimiter;
     cells->table->rows = cells->table->stored_rows;
     return !cells->guessed_line || !(marks_in_file(cells) & 2) ||
            ad_fail_as(error, AD_ERROR_DATA, "line %" PRId64 " has a number that %s",

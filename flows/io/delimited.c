@@ -19,6 +19,7 @@ typedef struct {
     int64_t kept_length, kept_capacity, offset_capacity;
     skipped_lines titles, comments, empty, headers, totals;
     int64_t empty_at_end, last_row_line;
+    int64_t empty_rows; /* to be filled, which are added before the next row */
 } text_reader;
 
 static void skip(skipped_lines *skipped, int64_t line)
@@ -33,6 +34,24 @@ static uint64_t hash_fields(const flow_records *records, int count)
     for (int i = 0; i < count; i++)
         hash = flow_hash(records->fields[i].at, records->fields[i].length, hash);
     return hash;
+}
+
+/* Appends the text of the columns that are kept. `fields` starts at column `first`. */
+static bool keep_text(text_reader *reader, const flow_span *fields, int first)
+{
+    flow_table *table = reader->table;
+    for (int i = 0; i < table->column_count; i++) {
+        if (!table->columns[i].is_kept)
+            continue;
+        flow_span text = i < first ? flow_span_of("") : fields[i - first];
+        int64_t end = reader->kept_length + (int64_t)text.length;
+        if (!flow_grow(&table->kept_text, &reader->kept_capacity, end + 1, 1))
+            return false;
+        memcpy(table->kept_text + reader->kept_length, text.at, text.length);
+        table->kept_text[end] = '\0';
+        reader->kept_length = end + 1;
+    }
+    return true;
 }
 
 /* Makes the columns from the table's first record. */
@@ -66,30 +85,41 @@ static bool start_table(text_reader *reader, ad_error *error)
     reader->first_name_hash = hash_fields(records, 1);
     reader->header_hash = hash_fields(records, records->count);
 
-    if (flow_table_plan(table, error))
+    reader->empty_rows = dialect->has_header ? 0 : reader->empty_rows;
+    if (flow_table_plan(table, error) &&
+        (keep_text(reader, records->fields, unnamed) || ad_no_memory(error)))
         reader->cells = flow_cells_create(table, dialect->delimiter, error);
     return reader->cells != NULL;
 }
 
-static bool keep_text(text_reader *reader)
+static bool add_cells(text_reader *reader, const flow_span *fields, ad_error *error)
 {
     flow_table *table = reader->table;
-    if (!flow_grow(&table->kept_offsets, &reader->offset_capacity, table->stored_rows + 1,
-                   sizeof *table->kept_offsets))
-        return false;
-    table->kept_offsets[table->stored_rows] = reader->kept_length;
-    for (int i = 0; i < table->column_count; i++) {
-        if (!table->columns[i].is_kept)
-            continue;
-        flow_span text = reader->records.fields[i];
-        int64_t end = reader->kept_length + (int64_t)text.length;
-        if (!flow_grow(&table->kept_text, &reader->kept_capacity, end + 1, 1))
-            return false;
-        memcpy(table->kept_text + reader->kept_length, text.at, text.length);
-        table->kept_text[end] = '\0';
-        reader->kept_length = end + 1;
+    if (table->options.keep || table->keeps_all) {
+        if (!flow_grow(&table->kept_offsets, &reader->offset_capacity, table->stored_rows + 1,
+                       sizeof *table->kept_offsets))
+            return ad_no_memory(error);
+        table->kept_offsets[table->stored_rows] = reader->kept_length;
+        if (!keep_text(reader, fields, 0))
+            return ad_no_memory(error);
     }
-    return true;
+    return flow_cells_add_row(reader->cells, fields, reader->records.line, error);
+}
+
+static bool add_empty_rows(text_reader *reader, ad_error *error)
+{
+    if (!reader->empty_rows)
+        return true;
+    flow_span *fields = flow_zeros(reader->table->column_count, sizeof *fields);
+    if (!fields)
+        return ad_no_memory(error);
+    for (int i = 0; i < reader->table->column_count; i++)
+        fields[i] = flow_span_of("");
+    bool ok = true;
+    for (; ok && reader->empty_rows; reader->empty_rows--)
+        ok = add_cells(reader, fields, error);
+    free(fields);
+    return ok;
 }
 
 static bool starts_with_total(const flow_records *records)
@@ -99,6 +129,14 @@ static bool starts_with_total(const flow_records *records)
     while (first < records->count - 1 && !records->fields[first].length)
         first++;
     return flow_text_among(records->fields[first], words);
+}
+
+static bool has_only_empty_cells(const flow_records *records)
+{
+    for (int i = 0; i < records->count; i++)
+        if (!flow_text_is_no_number(records->fields[i]))
+            return false;
+    return true;
 }
 
 /* A line of dashes under the header, which rules it off or says that there are no units. */
@@ -134,8 +172,15 @@ static bool add_row(text_reader *reader, ad_error *error)
         skip(&reader->totals, records->line);
     reader->last_row_line = records->line;
     reader->empty_at_end = 0;
-    return (!reader->table->options.keep || keep_text(reader) || ad_no_memory(error)) &&
-           flow_cells_add_row(reader->cells, records->fields, records->line, error);
+    return add_empty_rows(reader, error) && add_cells(reader, records->fields, error);
+}
+
+/* In a file to fill, a line of delimiters is a row. So is a blank line among one column's cells. */
+static bool is_row_to_fill(const text_reader *reader)
+{
+    int width = reader->cells ? reader->table->column_count : reader->dialect.width;
+    return reader->table->keeps_all &&
+           (width == 1 ? reader->cells != NULL : reader->records.count >= width);
 }
 
 static bool take_record(text_reader *reader, flow_record_kind kind, ad_error *error)
@@ -145,6 +190,8 @@ static bool take_record(text_reader *reader, flow_record_kind kind, ad_error *er
         return start_table(reader, error) && (reader->dialect.has_header || add_row(reader, error));
     if (kind == FLOW_RECORD_COMMENT) {
         skip(&reader->comments, line);
+    } else if (kind == FLOW_RECORD_EMPTY && is_row_to_fill(reader)) {
+        reader->empty_rows++;
     } else if (!reader->cells) {
         if (kind == FLOW_RECORD_FIELDS)
             skip(&reader->titles, line);
@@ -152,7 +199,8 @@ static bool take_record(text_reader *reader, flow_record_kind kind, ad_error *er
         skip(&reader->empty, line);
         reader->empty_at_end++;
     } else if (reader->dialect.has_header && line == reader->dialect.first_line + 1 &&
-               reader->table->column_count > 1 && is_rule(&reader->records)) {
+               reader->table->column_count > 1 && is_rule(&reader->records) &&
+               !(reader->table->keeps_all && has_only_empty_cells(&reader->records))) {
         flow_table_note(reader->table, "skipped line %" PRId64 " as a rule under the header", line);
     } else {
         return add_row(reader, error);
@@ -175,6 +223,8 @@ static bool read_records(text_reader *reader, ad_error *error)
     for (flow_record_kind kind; (kind = flow_records_next(&reader->records, error));)
         if (kind >= FLOW_RECORD_MALFORMED || !take_record(reader, kind, error))
             return false;
+    if (table->column_count > 1 && !add_empty_rows(reader, error))
+        return false;
     if (!table->stored_rows)
         return ad_fail_as(error, AD_ERROR_DATA,
                           reader->cells ? "it has a header but no rows" : "it has no rows");

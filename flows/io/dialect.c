@@ -25,11 +25,12 @@ static double fitness(const flow_preview *preview)
     return regular == 1 || (values > 0 && regular >= 0.5) ? regular + values / filled - 0.05 : 0;
 }
 
-/* Whether each line below the first is one number or date, such as 1,5 or 31 Jan 2024. */
+/* Whether each line below the first is one number, date or time, such as 1,5 or 31 Jan 2024. */
 static bool is_one_column(const flow_preview *whole_lines)
 {
     for (int i = 1; i < whole_lines->row_count; i++)
-        if (flow_preview_at(whole_lines, i, 0).holds == FLOW_FIELD_TEXT)
+        if (flow_preview_at(whole_lines, i, 0).holds == FLOW_FIELD_TEXT &&
+            !flow_preview_at(whole_lines, i, 0).is_time)
             return false;
     return whole_lines->row_count > 1;
 }
@@ -86,7 +87,8 @@ static void study_body(table_body *body)
     }
 }
 
-/* How many of the row's texts come again further down their columns, as names do not. */
+/* How many of the row's texts come again further down their columns, as names do not. One time is
+ * as good as another. */
 static int count_recurring(const flow_preview *preview, int row)
 {
     int count = 0;
@@ -94,7 +96,8 @@ static int count_recurring(const flow_preview *preview, int row)
         flow_preview_field field = flow_preview_at(preview, row, column);
         bool recurs = false;
         for (int below = row + 1; below < preview->row_count; below++)
-            recurs |= flow_preview_at(preview, below, column).hash == field.hash;
+            recurs |= flow_preview_at(preview, below, column).hash == field.hash ||
+                      (field.is_time && flow_preview_at(preview, below, column).is_time);
         count += recurs && field.holds == FLOW_FIELD_TEXT;
     }
     return count;

@@ -5,6 +5,7 @@ library_sources += files(
   'delimited.c',
   'dialect.c',
   'elements.c',
+  'fill.c',
   'idx.c',
   'lines.c',
   'npy.c',

@@ -15,6 +15,7 @@ static flow_preview_field classify(flow_span text)
     if (flow_parse_either(&flow_number_notation, text, &field.number) ||
         flow_parse_either(&flow_date_notation, text, &date))
         return field;
+    field.is_time = flow_clock_notation.parse(text, 0, &date);
     field.holds = flow_text_is_no_number(text) ? FLOW_FIELD_MISSING : FLOW_FIELD_TEXT;
     field.holds = text.length ? field.holds : FLOW_FIELD_EMPTY;
     return field;

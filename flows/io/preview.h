@@ -8,6 +8,7 @@ typedef struct {
     enum { FLOW_FIELD_EMPTY, FLOW_FIELD_MISSING, FLOW_FIELD_VALUE, FLOW_FIELD_TEXT } holds;
     double number; /* NaN if it is none */
     uint64_t hash;
+    bool is_time; /* is text all the same: it may name a column, or be half of a date */
 } flow_preview_field;
 
 typedef struct {

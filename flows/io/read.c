@@ -1,5 +1,6 @@
 /* From a name to the reader of its format, and files of labels. */
 #include "flows/io/formats.h"
+#include "flows/table/retype.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -76,6 +77,8 @@ static bool adopt_labels(flow_table *table, flow_table *labels, ad_error *error)
         return ad_fail_as(error, AD_ERROR_DATA,
                           "it has %" PRId64 " rows, but %s has %" PRId64 " labels", table->rows,
                           labels->name, labels->rows);
+    if (flow_first_long_integer(labels, from) >= 0 && !flow_column_make_words(labels, from, error))
+        return false;
     if (from->why_ignored)
         return ad_fail_as(error, AD_ERROR_DATA, "%s holds no classes: %s", labels->name,
                           from->why_ignored);

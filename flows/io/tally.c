@@ -1,5 +1,7 @@
 #include "flows/io/tally.h"
+#include "flows/table/number.h"
 #include "flows/table/text.h"
+#include <math.h>
 
 static void sight(flow_sighting *first, flow_sighting where)
 {
@@ -13,7 +15,12 @@ void flow_tally_add(flow_tally *tally, flow_span text, flow_sighting where)
     bool reads[2] = {tally->notation->parse(text, 0, &values[0]),
                      tally->notation->parse(text, 1, &values[1])};
     tally->distinct += reads[0] || reads[1];
-    tally->has_codes |= tally->notation == &flow_number_notation && flow_text_is_code(text);
+    if (tally->notation == &flow_number_notation && (reads[0] || reads[1])) {
+        double value = values[!reads[0]];
+        tally->has_codes |= flow_text_is_code(text);
+        tally->has_long_integers |= flow_is_rounded_integer(text, value);
+        tally->has_fractions |= value != floor(value);
+    }
     if (reads[0] != reads[1])
         sight(&tally->only[reads[1]], where);
     else if (!reads[0] && !tally->other.line && !flow_text_is_no_number(text))
@@ -24,8 +31,8 @@ void flow_tally_add(flow_tally *tally, flow_span text, flow_sighting where)
 
 bool flow_tally_convinces(const flow_tally *tally, const flow_words *words)
 {
-    if (!tally->distinct || !tally->other.line || tally->has_codes)
-        return tally->distinct && !tally->has_codes;
+    if (!tally->distinct || !tally->other.line || flow_tally_has_codes(tally))
+        return tally->distinct && !flow_tally_has_codes(tally);
     int64_t values = 0, others = 0, distinct_others = 0;
     for (int32_t i = 0; i < words->count; i++) {
         flow_span text = flow_words_at(words, i);

@@ -15,10 +15,18 @@ typedef struct {
     const flow_notation *notation;
     int32_t distinct;
     bool has_codes;          /* digits with a leading zero, as in 007, which are no numbers */
+    bool has_long_integers;  /* that a double would round... */
+    bool has_fractions;      /* ...which only a column of real numbers may do */
     flow_sighting other;     /* the first text that it does not read, and that is no empty cell */
     flow_sighting only[2];   /* the first that only this spelling reads */
     flow_sighting ambiguous; /* the first that the spellings read differently */
 } flow_tally;
+
+/* Whether the texts look like numbers, but must be kept as they are. */
+static inline bool flow_tally_has_codes(const flow_tally *tally)
+{
+    return tally->has_codes || (tally->has_long_integers && !tally->has_fractions);
+}
 
 /* Takes in a text when it first appears. */
 void flow_tally_add(flow_tally *tally, flow_span text, flow_sighting where);

@@ -14,6 +14,7 @@ enum { BUFFER_SIZE = 1 << 16, CELLS_PER_SHARE = 1 << 12 };
 struct flow_writer {
     flow_writer_options options;
     flow_row_format format;
+    flow_filling filling;
     char *path;
     nn_file *file;
     z_stream gzip;
@@ -81,7 +82,11 @@ static void put_share(flow_writer *writer, flow_csv_text *share)
 
 static void start_csv(flow_writer *writer)
 {
-    flow_csv_put_header(writer->shares, &writer->options, &writer->format);
+    if (writer->filling.table)
+        flow_csv_put_filled_header(writer->shares, &writer->options, &writer->format,
+                                   &writer->filling);
+    else
+        flow_csv_put_header(writer->shares, &writer->options, &writer->format);
     put_share(writer, writer->shares);
 }
 
@@ -96,9 +101,15 @@ static void print_share(int64_t first, int64_t end, int thread, void *context)
     const printing *job = context;
     const flow_writer *writer = job->writer;
     flow_csv_text share = writer->shares[thread]; /* a copy, as the shares share cache lines */
-    for (int64_t row = first; row < end; row++)
-        flow_csv_put_row(&share, &writer->options, &writer->format,
-                         job->values + row * writer->format.length, job->first_row + row);
+    for (int64_t row = first; row < end; row++) {
+        const double *values = job->values + row * writer->format.length;
+        if (writer->filling.table)
+            flow_csv_put_filled_row(&share, &writer->options, &writer->format, &writer->filling,
+                                    values, job->first_row + row);
+        else
+            flow_csv_put_row(&share, &writer->options, &writer->format, values,
+                             job->first_row + row);
+    }
     writer->shares[thread] = share;
 }
 
@@ -121,11 +132,28 @@ static void put_rows(flow_writer *writer, const double *values, int64_t count)
 static void start_npy(flow_writer *writer)
 {
     const flow_writer_options *options = &writer->options;
+    if (writer->filling.table) {
+        writer->format.item = AD_SHAPE(writer->filling.count);
+        if (writer->filling.table->element != FLOW_FLOAT32)
+            writer->format.element = FLOW_FLOAT64;
+    }
     ad_shape shape = ad_shape_batch(options->rows, writer->format.item);
     flow_npy_header(writer->format.element,
                     options->frames ? ad_shape_batch(options->frames, shape) : shape,
                     writer->buffer);
     writer->used = FLOW_NPY_HEADER_SIZE;
+}
+
+/* Element `i` of the row that is `row` after those written, whose decoded values these are. */
+static double element_at(const flow_writer *writer, const double *values, int64_t row, int64_t i)
+{
+    if (!writer->filling.table)
+        return values[i];
+    const flow_filled_column *column = &writer->filling.columns[i];
+    int64_t each = writer->options.rows_per_given ? writer->options.rows_per_given : 1;
+    int64_t stored = flow_stored_row(writer->filling.table, (writer->written + row) / each);
+    return flow_is_drawn(column, stored) ? values[column->place]
+                                         : flow_stored_cell(column->own, stored);
 }
 
 static void put_elements(flow_writer *writer, const double *values, int64_t count)
@@ -134,7 +162,7 @@ static void put_elements(flow_writer *writer, const double *values, int64_t coun
     int64_t stored = ad_shape_size(writer->format.item);
     for (int64_t row = 0; row < count; row++)
         for (int64_t i = 0; i < stored; i++, writer->used += size) {
-            double value = values[row * writer->format.length + i];
+            double value = element_at(writer, values + row * writer->format.length, row, i);
             char *at = room_for(writer, size);
             if (writer->format.element == FLOW_UINT8)
                 *(uint8_t *)at = (uint8_t)fmin(fmax(value, 0), UINT8_MAX);
@@ -191,6 +219,11 @@ static bool start(flow_writer *writer, const char *path, ad_error *error)
     if (writer->is_npy && options->kept)
         return ad_fail(error, "%s: the option \"keep\" needs CSV, as a .npy holds only numbers",
                        writer->path);
+    if (options->filled && !flow_filling_plan(&writer->filling, options, &writer->format, error))
+        return false;
+    if (options->filled && writer->is_npy && !flow_filling_is_numbers(&writer->filling))
+        return ad_fail(error, "%s: only CSV can hold the cells of %s as they are", writer->path,
+                       options->filled->name);
     writer->file = nn_file_open(path, error);
     if (!writer->file)
         return false;
@@ -269,6 +302,7 @@ void flow_writer_discard(flow_writer *writer)
     for (int i = 0; writer->shares && i < writer->threads; i++)
         free(writer->shares[i].bytes);
     free(writer->shares);
+    free(writer->filling.columns);
     free(writer->path);
     free(writer);
 }

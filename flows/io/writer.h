@@ -5,6 +5,13 @@
 #include "flows/table/table.h"
 #include <tapeflow/flows/writer.h>
 
+/* For filling: what a place of a row holds, and which of the table's columns that is, or -1. */
+typedef struct {
+    const flow_type *type;
+    flow_style style;
+    int column;
+} flow_place;
+
 /* What the values of a row are. */
 typedef struct {
     int64_t length;
@@ -15,6 +22,7 @@ typedef struct {
     const char *(*name)(const void *owner, int place);
     /* A value's text, which may be in the FLOW_CELL_SIZE bytes of `buffer`; NULL for a number. */
     const char *(*text)(const void *owner, int place, double value, char *buffer);
+    const flow_place *places; /* NULL unless a table is filled; need not outlive the start */
 } flow_row_format;
 
 /* flow_writer_open(). Without a `format`, rows are plain numbers under the options' names. */

@@ -47,16 +47,72 @@ static const char *text_at(const void *codec, int place, double value, char *buf
     return flow_codec_text(codec, place, value, buffer);
 }
 
+/* Times that were not rounded are all written to the microsecond. */
+static flow_style style_for(const flow_modelled *column, bool unrounded)
+{
+    flow_style style = flow_style_for_step(column->style, flow_grid_step(&column->grid));
+    if (unrounded && column->style.precision != FLOW_AS_NEEDED)
+        flow_style_refine(&style, &(flow_style){.precision = FLOW_TO_SECONDS, .decimals = 6});
+    return style;
+}
+
+static const char *unrounded_text_at(const void *codec, int place, double value, char *buffer)
+{
+    const flow_modelled *column = flow_codec_column(codec, place);
+    if (!column->kind->type.notation->parse_styled)
+        return text_at(codec, place, value, buffer);
+    flow_style style = style_for(column, true);
+    flow_format_typed(&column->kind->type, &style, value, buffer);
+    return buffer;
+}
+
+/* An array's own number stays one, unless a category stands for just that number. */
+static const char *exact_text_at(const void *codec, int place, double value, char *buffer)
+{
+    const char *text = text_at(codec, place, value, buffer);
+    return text && flow_level_value(flow_codec_column(codec, place), flow_span_of(text)) == value
+               ? text
+               : NULL;
+}
+
+/* What each place of a decoded row is in the table to fill. The caller frees it. */
+static flow_place *find_places(const flow_writer_options *options, ad_error *error)
+{
+    const flow_codec *codec = options->codec;
+    int *matches = flow_zeros(codec->column_count, sizeof *matches);
+    flow_place *places = flow_zeros(codec->layout.value_count, sizeof *places);
+    bool ok = matches && places
+                  ? flow_codec_match(codec, options->filled, FLOW_USE_ROWS, matches, error)
+                  : ad_no_memory(error);
+    for (int place = 0; ok && places && matches && place < codec->layout.value_count; place++) {
+        const flow_modelled *column = flow_codec_column(codec, place);
+        places[place] = (flow_place){&column->kind->type, style_for(column, options->unrounded),
+                                     column->name ? matches[column - codec->columns] : -1};
+    }
+    free(matches);
+    if (!ok)
+        free(places);
+    return ok ? places : NULL;
+}
+
 flow_writer *flow_writer_open(const char *path, const flow_writer_options *options, ad_error *error)
 {
     const flow_codec *codec = options ? options->codec : NULL;
     if (!codec)
         return flow_writer_start(path, options, NULL, error);
+    flow_place *places = options->filled ? find_places(options, error) : NULL;
+    if (options->filled && !places)
+        return NULL;
     flow_row_format format = {codec->layout.value_count,
                               codec->layout.item,
                               flow_codec_element(codec, !options->unrounded),
                               codec,
                               name_at,
-                              text_at};
-    return flow_writer_start(path, options, &format, error);
+                              places               ? exact_text_at
+                              : options->unrounded ? unrounded_text_at
+                                                   : text_at,
+                              places};
+    flow_writer *writer = flow_writer_start(path, options, &format, error);
+    free(places);
+    return writer;
 }

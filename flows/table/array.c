@@ -1,6 +1,7 @@
 /* Arrays of numbers, from any format, as columns or images. */
 
 #include "flows/table/table.h"
+#include <float.h>
 #include <inttypes.h>
 
 const char *const flow_element_codes[] = {"f8", "f4", "f2", "u1", "u2", "u4",
@@ -42,6 +43,15 @@ double flow_load_rare_element(flow_element element, const char *at)
     }
 }
 
+bool flow_element_is_rounded(flow_element element, const char *at)
+{
+    if (element != FLOW_INT64 && element != FLOW_UINT64)
+        return false;
+    uint64_t size = *(const uint64_t *)at;
+    size = element == FLOW_INT64 && size >> 63 ? -size : size;
+    return size && size >> __builtin_ctzll(size) >> DBL_MANT_DIG;
+}
+
 bool flow_array_check(flow_array array, ad_error *error)
 {
     ad_shape shape = array.shape;
@@ -68,18 +78,21 @@ bool flow_array_check(flow_array array, ad_error *error)
 
 static bool check_values(const flow_table *table, flow_array array, ad_error *error)
 {
-    if (array.element > FLOW_FLOAT16)
+    bool is_long = array.element == FLOW_INT64 || array.element == FLOW_UINT64;
+    if (array.element > FLOW_FLOAT16 && !(is_long && array.shape.rank > 2))
         return true;
     int64_t count = ad_shape_size(array.shape), rows = array.shape.dims[0], width = count / rows;
     int64_t size = (int64_t)flow_element_size(array.element);
     for (int64_t i = 0; i < count; i++) {
         double value = flow_load_element(array.element, table->storage + i * size);
-        if (fabs(value) <= FLOW_MAX_MAGNITUDE || (isnan(value) && array.shape.rank <= 2))
+        if (is_long ? !flow_element_is_rounded(array.element, table->storage + i * size)
+                    : fabs(value) <= FLOW_MAX_MAGNITUDE || (isnan(value) && array.shape.rank <= 2))
             continue;
         int64_t row = array.column_major ? i % rows : i / width;
         if (array.shape.rank > 2)
-            return ad_fail_as(error, AD_ERROR_DATA, "image %" PRId64 " has a pixel that is %g",
-                              row + 1, value);
+            return ad_fail_as(error, AD_ERROR_DATA, "image %" PRId64 " has a pixel that is %g%s",
+                              row + 1, value,
+                              is_long ? ", which is past 2^53; save the array as floats" : "");
         return ad_fail_as(error, AD_ERROR_DATA,
                           "row %" PRId64 ", column %" PRId64
                           ": %g is past the limit of 1e100; write "

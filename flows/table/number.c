@@ -1,4 +1,5 @@
 #include "flows/table/number.h"
+#include "flows/table/maxima.h"
 #include "flows/table/text.h"
 #include <float.h>
 #include <locale.h>
@@ -65,7 +66,7 @@ static bool skip_any(flow_span *text, const char *const *list)
     return *list != NULL;
 }
 
-static bool skip_space(flow_span *text)
+bool flow_skip_space(flow_span *text)
 {
     return skip_any(text, (const char *const[]){" ", "\u00a0", "\u202f", NULL});
 }
@@ -73,10 +74,10 @@ static bool skip_space(flow_span *text)
 static bool skip_unit(flow_span *text)
 {
     flow_span rest = *text;
-    skip_space(&rest);
+    flow_skip_space(&rest);
     if (!skip_any(&rest, (const char *const[]){"%", "$", "\u20ac", "\u00a3", "\u00a5", NULL}))
         return false;
-    skip_space(&rest);
+    flow_skip_space(&rest);
     *text = rest;
     return true;
 }
@@ -107,7 +108,8 @@ static bool parse_formatted(flow_span text, char mark, double *value)
     char plain[LONGEST_NUMBER] = {0};
     size_t length = 0, leading = move_digits(&text, plain, &length);
     const char *const separators[] = {mark == '.' ? "," : ".", "'", "\u2019", NULL};
-    for (flow_span rest = text; skip_any(&rest, separators) || skip_space(&rest); text = rest) {
+    for (flow_span rest = text; skip_any(&rest, separators) || flow_skip_space(&rest);
+         text = rest) {
         size_t group = move_digits(&rest, plain, &length);
         if (!group)
             break;
@@ -129,6 +131,38 @@ bool flow_parse_number(flow_span text, char mark, double *value)
 {
     return text.length && text.length <= LONGEST_NUMBER &&
            (parse_plain(text, mark, value) || parse_formatted(text, mark, value));
+}
+
+void flow_find_units(flow_span text, flow_span *before, flow_span *after)
+{
+    text.length -= text.length && text.at[text.length - 1] == ')' && flow_text_skip(&text, "(");
+    skip_minus(&text);
+    flow_span rest = text;
+    *before = (flow_span){text.at, skip_unit(&rest) ? text.length - rest.length : 0};
+    size_t end = text.length;
+    while (end && !flow_is_digit(text.at[end - 1]))
+        end--;
+    *after = rest = (flow_span){text.at + end, text.length - end};
+    after->length = skip_unit(&rest) ? after->length : 0;
+}
+
+bool flow_is_rounded_integer(flow_span text, double value)
+{
+    if (!(fabs(value) >= 0x1p53 && fabs(value) <= FLOW_MAX_MAGNITUDE))
+        return false;
+    char digits[LONGEST_NUMBER + 1], held[LONGEST_NUMBER + 1];
+    size_t length = 0, significant = 0;
+    for (size_t i = 0; i < text.length && length < LONGEST_NUMBER; i++) {
+        if ((text.at[i] | 32) == 'e')
+            return false;
+        if (flow_is_digit(text.at[i]) && (length || text.at[i] != '0'))
+            digits[length++] = text.at[i];
+        significant = flow_is_digit(text.at[i]) && text.at[i] != '0' ? length : significant;
+    }
+    /* More digits than the value has are decimals. Up to 15 come back as they were. */
+    size_t whole = (size_t)snprintf(held, sizeof held, "%.0f", fabs(value));
+    return length <= whole && significant > DBL_DIG &&
+           !flow_span_equal((flow_span){digits, length}, (flow_span){held, whole});
 }
 
 /* ---- Significant digits ---- */
@@ -180,14 +214,25 @@ size_t flow_format_number(double value, char *text)
     return (size_t)(e ? e - text + sprintf(e, "e%ld", strtol(e + 1, NULL, 10)) : length);
 }
 
+size_t flow_format_exactly(double value, char *text)
+{
+    size_t length = flow_format_number(value, text);
+    locale_t callers = uselocale(c_locale());
+    for (int digits = DBL_DIG + 1; digits <= DBL_DECIMAL_DIG && strtod(text, NULL) != value;
+         digits++)
+        length = (size_t)snprintf(text, FLOW_CELL_SIZE, "%.*g", digits, value);
+    uselocale(callers);
+    return length;
+}
+
 static bool parse(flow_span text, int spelling, double *value)
 {
     return flow_parse_number(text, spelling ? ',' : '.', value);
 }
 
-static size_t format(double value, double step, char *text)
+static size_t format(double value, const flow_style *style, char *text)
 {
-    (void)step;
+    (void)style;
     return flow_format_number(value, text);
 }
 

@@ -8,6 +8,15 @@
  * space or an apostrophe may group thousands, and a currency or percent sign is passed over. */
 bool flow_parse_number(flow_span text, char mark, double *value);
 
+/* Whether `text`, which was read as `value`, is an integer past 2^53 that lost digits by that. */
+bool flow_is_rounded_integer(flow_span text, double value);
+
+/* The currency or percent sign, with its spaces, on each side of a number. Either may be empty. */
+void flow_find_units(flow_span text, flow_span *before, flow_span *after);
+
+/* Removes one space from the front of `text`, plain or no-break, if it is there. */
+bool flow_skip_space(flow_span *text);
+
 /* digits * 10^exponent, where `digits` has `length` digits and does not end in 0. */
 typedef struct {
     uint64_t digits;
@@ -26,5 +35,8 @@ double flow_widen(float value);
 /* Writes whole numbers below 2^63 exactly and others to 15 digits, with a NUL, into
  * FLOW_CELL_SIZE bytes. Returns the length. */
 size_t flow_format_number(double value, char *text);
+
+/* The same, with up to 17 digits if it takes those to read back as `value`. */
+size_t flow_format_exactly(double value, char *text);
 
 #endif

@@ -116,8 +116,8 @@ static bool apply_lists(flow_table *table, bool *marks, ad_error *error)
     flow_column *columns = table->columns;
     if (options->keep && !mark_list(table, flow_span_of(options->keep), marks, error))
         return false;
-    for (int i = 0; options->keep && i < table->column_count; i++)
-        columns[i].is_kept = marks[i];
+    for (int i = 0; i < table->column_count; i++)
+        columns[i].is_kept = options->keep_all || (options->keep && marks[i]);
     if (options->condition && !mark_list(table, flow_span_of(options->condition), marks, error))
         return false;
     for (int i = 0; options->condition && i < table->column_count; i++)
@@ -154,6 +154,22 @@ static bool mark_entity(flow_table *table, ad_error *error)
     return !name || found >= 0;
 }
 
+static bool mark_weights(flow_table *table, ad_error *error)
+{
+    const char *name = table->options.weights;
+    int found = name ? find_column(table, flow_span_of(name), error) : -1;
+    if (found < 0)
+        return !name;
+    flow_column *column = &table->columns[found];
+    if (column->is_filter || column->is_entity || column->is_condition)
+        return ad_fail(error, "column %.60s holds the weights, so it can have no other role",
+                       column->name);
+    column->is_weight = true;
+    column->notation = &flow_number_notation;
+    column->why_ignored = "the option \"weights\" weighs the rows by it";
+    return true;
+}
+
 /* Like a filter, what may tell entities apart is read whole, even if it is not to be modelled. */
 static void watch_identifiers(flow_table *table, bool guesses)
 {
@@ -162,7 +178,7 @@ static void watch_identifiers(flow_table *table, bool guesses)
         if (column->is_entity && !column->is_demanded && !column->why_ignored)
             column->why_ignored = "an identifier";
         bool is_ignored = column->why_ignored;
-        bool is_likely = guesses && (is_ignored || !column->is_demanded) &&
+        bool is_likely = guesses && !column->is_weight && (is_ignored || !column->is_demanded) &&
                          (flow_is_person_name(column->name) ||
                           (is_ignored && (flow_is_identifier_name(column->name) ||
                                           flow_is_subject_name(column->name))));
@@ -184,7 +200,8 @@ bool flow_table_plan(flow_table *table, ad_error *error)
     bool ok = apply_lists(table, marks, error) && mark_filters(table, error);
     for (int i = 0; ok && i < options->types.count; i++)
         ok = apply_type(table, options->types.items[i], marks, error);
-    ok = ok && mark_entity(table, error) && (!table->follow || table->follow(table, error));
+    ok = ok && mark_entity(table, error) && mark_weights(table, error) &&
+         (!table->follow || table->follow(table, error));
     watch_identifiers(table, !table->follow);
     free(marks);
     return ok;

@@ -3,33 +3,13 @@
 
 #include "flows/table/number.h"
 #include "flows/table/personal.h"
+#include "flows/table/retype.h"
+#include "flows/table/rows.h"
 
 #include "flows/table/text.h"
 #include <inttypes.h>
 
 /* ---- Types that the caller asked for ---- */
-
-static bool numbers_to_words(const flow_table *table, flow_column *column, ad_error *error)
-{
-    double *cells = flow_zeros(table->stored_rows, sizeof *cells);
-    if (!cells)
-        return ad_no_memory(error);
-    bool ok = true;
-    for (int64_t row = 0; ok && row < table->stored_rows; row++) {
-        char buffer[FLOW_CELL_SIZE];
-        const char *text = flow_cell_text(column, row, buffer);
-        cells[row] = *text ? (double)flow_words_add(&column->words, flow_span_of(text)) : NAN;
-        ok =
-            (cells[row] != -1 || ad_no_memory(error)) &&
-            (column->words.count <= FLOW_MAX_CATEGORIES || flow_column_refuse_texts(column, error));
-    }
-    free(column->own_cells);
-    column->own_cells = column->cells = (char *)cells;
-    column->element = FLOW_FLOAT64;
-    column->stride = sizeof *cells;
-    column->holds_words = true;
-    return ok;
-}
 
 /* The first stored row that holds a fraction, or -1. */
 static int64_t first_fraction(const flow_table *table, const flow_column *column)
@@ -40,21 +20,49 @@ static int64_t first_fraction(const flow_table *table, const flow_column *column
     return -1;
 }
 
-static bool enforce_type(const flow_table *table, flow_column *column, ad_error *error)
+/* The first stored row that lies outside [0, period), or -1. */
+static int64_t first_outside(const flow_table *table, const flow_column *column, double period)
 {
+    for (int64_t row = 0; row < table->stored_rows; row++)
+        if (flow_stored_cell(column, row) < 0 || flow_stored_cell(column, row) >= period)
+            return row;
+    return -1;
+}
+
+/* Dates and times that came as numbers are all written as the finest of them needs. */
+static void derive_style(const flow_table *table, flow_column *column)
+{
+    column->style = (flow_style){0};
+    for (int64_t row = 0; row < table->stored_rows; row++)
+        if (!isnan(flow_stored_cell(column, row)))
+            flow_style_hold(&column->style, flow_stored_cell(column, row));
+}
+
+static bool enforce_type(flow_table *table, flow_column *column, ad_error *error)
+{
+    bool is_read = !column->why_ignored || column->is_filter;
+    if (is_read && !flow_column_guard_integers(table, column, error))
+        return false;
     if (column->why_ignored)
         return true;
-    if (column->notation == &flow_text_notation && !column->holds_words)
-        return numbers_to_words(table, column, error);
+    if (column->notation == &flow_text_notation && !column->holds_words &&
+        !flow_column_make_words(table, column, error))
+        return false;
     if (column->holds_words && column->notation != &flow_text_notation)
         return ad_fail(error, "column %s holds texts, so its type must be category", column->name);
     if (column->words.count > FLOW_MAX_CATEGORIES && column->is_demanded && !column->is_filter)
         return flow_column_refuse_texts(column, error);
-    int64_t row = column->type && column->type->is_whole ? first_fraction(table, column) : -1;
+    if (!table->delimiter && column->notation->parse_styled)
+        derive_style(table, column);
+    const flow_type *type = column->type;
+    int64_t row = type && type->is_whole ? first_fraction(table, column)
+                  : type && type->period ? first_outside(table, column, type->period)
+                                         : -1;
     char buffer[FLOW_CELL_SIZE];
     return row < 0 ||
-           ad_fail_as(error, AD_ERROR_DATA, "row %" PRId64 ", column %s: %s is no %s", row + 1,
-                      column->name, flow_cell_text(column, row, buffer), column->type->name);
+           ad_fail_as(error, AD_ERROR_DATA, "row %" PRId64 ", column %s: %s is no %s%s", row + 1,
+                      column->name, flow_cell_text(column, row, buffer), type->name,
+                      type->period ? " of day; its type may be duration" : "");
 }
 
 /* A column that was read as text only because its name suggests people may hold numbers. */
@@ -68,7 +76,9 @@ static bool restore_numbers(const flow_table *table, flow_column *column, ad_err
         flow_span text = flow_words_at(&column->words, i);
         values[i] = NAN;
         any |= flow_parse_either(&flow_number_notation, text, &values[i]);
-        all = isnan(values[i]) ? flow_text_is_no_number(text) : !flow_text_is_code(text);
+        all = isnan(values[i])
+                  ? flow_text_is_no_number(text)
+                  : !flow_text_is_code(text) && !flow_is_rounded_integer(text, values[i]);
     }
     if (all && any) {
         flow_column_translate(table, column, values);
@@ -125,7 +135,7 @@ static const char *why_no_category(const flow_words *words)
     if (rare_phrases >= 2 && 4 * rare_phrases >= distinct)
         return "free text";
     bool few = distinct <= 1 || (distinct <= 3 && distinct < cells);
-    if (few || (2 * distinct <= cells && distinct <= FLOW_MAX_CATEGORIES))
+    if (few || (2 * distinct <= cells && !flow_texts_are_too_many(words)))
         return NULL;
     return with_units == distinct
                ? "its cells are numbers with a unit; remove the unit to model them"
@@ -152,84 +162,13 @@ static const char *why_leave_out(const flow_table *table, flow_column *column)
                : NULL;
 }
 
-/* ---- Rows ---- */
+/* ---- The whole ---- */
 
-static bool start_selecting(flow_table *table, ad_error *error)
+/* An array's dates are seconds, and a second file's columns are what the first one's were. */
+static bool may_be_dates(const flow_table *table, const flow_column *column)
 {
-    if (table->selected)
-        return true;
-    table->selected = flow_zeros(table->rows, sizeof *table->selected);
-    for (int32_t row = 0; table->selected && row < table->rows; row++)
-        table->selected[row] = row;
-    return table->selected || ad_no_memory(error);
-}
-
-static bool word_matches(flow_span word, const char *value, double number)
-{
-    double other;
-    return flow_span_equal(word, flow_span_of(value)) || (flow_text_is_missing(word) && !*value) ||
-           (flow_parse_either(&flow_number_notation, word, &other) && other == number);
-}
-
-static bool keep_matching(flow_table *table, const flow_column *column, const char *value,
-                          ad_error *error)
-{
-    double number = NAN;
-    flow_parse_number(flow_span_of(value), '.', &number);
-    bool *matches = flow_zeros(column->words.count, sizeof *matches);
-    if (!matches)
-        return ad_no_memory(error);
-    for (int32_t i = 0; i < column->words.count; i++)
-        matches[i] = word_matches(flow_words_at(&column->words, i), value, number);
-    number = column->element == FLOW_FLOAT32 ? (float)number : number;
-    int64_t kept = 0;
-    for (int64_t row = 0; row < table->rows; row++) {
-        double cell = flow_cell(table, column, row);
-        if (isnan(cell) ? flow_text_is_missing(flow_span_of(value))
-                        : (column->holds_words ? matches[(int32_t)cell] : cell == number))
-            table->selected[kept++] = table->selected[row];
-    }
-    free(matches);
-    table->rows = kept;
-    if (kept || !column->words.count)
-        return kept || ad_fail_as(error, AD_ERROR_DATA, "no row has %s=%s", column->name, value);
-    return ad_fail_as(error, AD_ERROR_DATA, "no row has %s=%s; its cells are like \"%.*s\"",
-                      column->name, value, FLOW_SHOWN(flow_words_at(&column->words, 0)));
-}
-
-static bool apply_filter(flow_table *table, const char *setting, ad_error *error)
-{
-    const char *text;
-    int found = flow_table_find_setting(table, setting, &text, error);
-    char *value = found < 0 ? NULL : flow_text_clean(flow_span_of(text), error);
-    bool ok = value && start_selecting(table, error) &&
-              keep_matching(table, &table->columns[found], value, error);
-    free(value);
-    if (ok &&
-        !(table->follow && table->columns[found].holds_words && !table->columns[found].why_ignored))
-        table->columns[found].why_ignored = "the option \"where\" chose the rows by it";
-    return ok;
-}
-
-static bool drop_incomplete(flow_table *table, ad_error *error)
-{
-    if (!start_selecting(table, error))
-        return false;
-    int64_t kept = 0;
-    for (int64_t row = 0; row < table->rows; row++) {
-        bool complete = true;
-        for (int i = 0; complete && i < table->column_count; i++)
-            complete =
-                table->columns[i].why_ignored || !isnan(flow_cell(table, &table->columns[i], row));
-        if (complete)
-            table->selected[kept++] = table->selected[row];
-    }
-    if (kept < table->rows)
-        flow_table_note(table, "dropped %" PRId64 " of %" PRId64 " rows for their empty cells",
-                        table->rows - kept, table->rows);
-    table->rows = kept;
-    return kept || ad_fail_as(error, AD_ERROR_DATA,
-                              "every row has an empty cell, so dropping such rows leaves none");
+    return table->delimiter && !table->follow && !column->type && !column->why_ignored &&
+           column->notation == &flow_number_notation && !flow_why_personal(table, column);
 }
 
 static bool settle(flow_table *table, ad_error *error)
@@ -239,7 +178,7 @@ static bool settle(flow_table *table, ad_error *error)
         if (!enforce_type(table, &table->columns[i], error))
             return false;
     for (int i = 0; i < options->where.count; i++)
-        if (!apply_filter(table, options->where.items[i], error))
+        if (!flow_rows_filter(table, options->where.items[i], error))
             return false;
     for (int i = 0; i < table->column_count; i++) {
         flow_column *column = &table->columns[i];
@@ -253,9 +192,15 @@ static bool settle(flow_table *table, ad_error *error)
             return false;
         const char *why = why_leave_out(table, column);
         column->why_ignored = column->is_demanded ? NULL : why;
+        if (may_be_dates(table, column) && !flow_column_find_dates(table, column, error))
+            return false;
     }
-    return (!options->drop_missing || drop_incomplete(table, error)) &&
-           flow_table_find_entities(table, error);
+    if (options->drop_missing && !flow_rows_drop_incomplete(table, error))
+        return false;
+    for (int i = 0; i < table->column_count; i++)
+        if (table->columns[i].is_weight && !flow_rows_weigh(table, &table->columns[i], error))
+            return false;
+    return flow_table_find_entities(table, error);
 }
 
 flow_table *flow_table_finish(flow_table *table, bool ok, ad_error *error)

@@ -1,4 +1,5 @@
 #include "flows/table/table.h"
+#include "flows/table/entities.h"
 #include "flows/table/number.h"
 #include "flows/table/text.h"
 #include <inttypes.h>
@@ -16,6 +17,7 @@ flow_table *flow_table_create(const char *name, const flow_read_options *options
     table->options = options ? *options : (flow_read_options){0};
     table->types = types;
     table->follow = follow;
+    table->keeps_all = table->options.keep_all;
     table->keeps_rare = table->options.keep_rare;
     table->is_entity_named = table->options.entity != NULL;
     return table;
@@ -171,6 +173,15 @@ int32_t flow_column_clean(const flow_table *table, flow_column *column,
     return ok ? -1 : i;
 }
 
+bool flow_texts_are_too_many(const flow_words *words)
+{
+    int64_t common = 0, rare = 0;
+    for (int32_t i = 0; words->count > FLOW_MANY_TEXTS && i < words->count; i++)
+        if (!flow_text_is_missing(flow_words_at(words, i)))
+            *(words->words[i].count < FLOW_CROWD ? &rare : &common) += words->words[i].count;
+    return rare > common || words->count > FLOW_MAX_CATEGORIES;
+}
+
 bool flow_column_refuse_texts(const flow_column *column, ad_error *error)
 {
     return ad_fail_as(error, AD_ERROR_DATA, "column %s has more categories than the limit of %d",
@@ -186,8 +197,24 @@ const char *flow_cell_text(const flow_column *column, int64_t stored_row, char *
         return flow_words_at(&column->words, (int32_t)cell).at;
     const flow_notation *notation =
         column->notation->format ? column->notation : &flow_number_notation;
-    notation->format(column->element == FLOW_FLOAT32 ? flow_widen((float)cell) : cell, 0, buffer);
+    const void *at = column->cells + stored_row * column->stride;
+    if (column->element == FLOW_INT64 && !notation->parse_styled)
+        snprintf(buffer, FLOW_CELL_SIZE, "%" PRId64, *(const int64_t *)at);
+    else if (column->element == FLOW_UINT64 && !notation->parse_styled)
+        snprintf(buffer, FLOW_CELL_SIZE, "%" PRIu64, *(const uint64_t *)at);
+    else
+        notation->format(column->element == FLOW_FLOAT32 ? flow_widen((float)cell) : cell,
+                         &column->style, buffer);
     return buffer;
+}
+
+size_t flow_format_typed(const flow_type *type, const flow_style *style, double value, char *text)
+{
+    if (type->period) {
+        value = flow_style_round(style, value);
+        value -= type->period * floor(value / type->period);
+    }
+    return type->notation->format(value, style, text);
 }
 
 const char *flow_why_left_out(const flow_column *column)

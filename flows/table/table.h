@@ -16,6 +16,9 @@ typedef struct {
     double period;                 /* if not 0, values lie in [0, period), as a time of day's do */
 } flow_type;
 
+/* Writes a value of a type that has a `format`, as that does. One outside a period is wrapped. */
+size_t flow_format_typed(const flow_type *type, const flow_style *style, double value, char *text);
+
 typedef enum {
     FLOW_FLOAT64,
     FLOW_FLOAT32,
@@ -37,6 +40,9 @@ size_t flow_element_size(flow_element element);
 
 double flow_load_rare_element(flow_element element, const char *at);
 
+/* Whether it is an integer that a double cannot hold. */
+bool flow_element_is_rounded(flow_element element, const char *at);
+
 static inline double flow_load_element(flow_element element, const char *at)
 {
     if (element == FLOW_FLOAT64)
@@ -51,15 +57,20 @@ typedef struct {
     const flow_type *type;         /* NULL unless the caller chose one */
     const flow_notation *notation; /* NULL until the caller or the cells tell */
     int told_spelling;             /* 1 + the notation's spelling, if the caller chose one */
-    flow_style style;              /* that its cells show */
+    int shown_spelling;            /* the same, if the caller or its cells tell */
+    flow_style shown;              /* that its dates or times came in... */
+    flow_style style;              /* ...and that a model writes them in */
     const char *why_ignored;       /* NULL unless it is left out */
-    bool is_unnamed, is_condition, is_kept, is_filter, is_label;
+    bool is_unnamed, is_condition, is_kept, is_filter, is_label, is_weight;
+    bool is_followed;         /* `options.like` has it, and gave `style` its offset... */
+    bool is_real;             /* ...and has it as real numbers */
     bool is_demanded;         /* the caller named it, so it is not left out as an identifier */
     bool is_entity;           /* it numbers the table's entities */
     unsigned owners;          /* bit k is set if its cells are private to the table's people[k] */
     bool is_identifier;       /* by its name or its cells, which are there to be read */
     const char *why_personal; /* if not NULL, a new codec leaves it out unless it is demanded */
     bool has_level_na;        /* NA is a category here, and no empty cell */
+    bool has_empty_question;  /* ? is an empty cell here, and no category */
     /* A cell is a number, or if `holds_words`, the number of one of `words`. NaN is empty. With too
      * many texts to hold, it is their flow_entity_key(), and `words` has only the first. */
     flow_element element;
@@ -99,7 +110,9 @@ struct flow_table {
     char *name;
     flow_column *columns;
     int column_count;
-    bool has_names, is_builtin, is_from_memory, keeps_rare, is_entity_named;
+    bool has_names, is_builtin, is_from_memory, keeps_rare, keeps_all, is_entity_named;
+    char delimiter;         /* of a text file, or else 0 */
+    bool has_decimal_comma; /* in all the columns that show a mark */
     flow_images images;
     flow_element element; /* of `storage` */
     char *storage;
@@ -109,7 +122,9 @@ struct flow_table {
     flow_groups entities;                 /* that validation holds out whole */
     flow_groups people[FLOW_MOST_PEOPLE]; /* that privacy counts; the first are the rows */
     int people_count;
-    char *kept_text; /* of a text file: for each row, its `keep` cells, each ending in a NUL */
+    /* Of a text file: the names of the columns that are kept, as the header has them, and then each
+     * row's cells of those. Each ends in a NUL. */
+    char *kept_text;
     int64_t *kept_offsets;
     char notes[2048];
 };
@@ -172,6 +187,20 @@ void flow_column_translate(const flow_table *table, flow_column *column, const d
  * cleaned, and empties those that `is_empty`. Returns -1, or on failure the word at fault. */
 int32_t flow_column_clean(const flow_table *table, flow_column *column,
                           bool (*is_empty)(flow_span text), ad_error *error);
+
+/* Whether the caller allows its integers past 2^53 to be rounded. */
+static inline bool flow_column_may_round(const flow_column *column)
+{
+    const flow_type *type = column->type;
+    return type ? type->notation == &flow_number_notation && !type->is_whole
+                : column->is_real || column->is_weight;
+}
+
+/* More different texts than this are categories only if they repeat. */
+enum { FLOW_MANY_TEXTS = 4096 };
+
+/* Whether there are more, and so many are rare that they are likelier identifiers. */
+bool flow_texts_are_too_many(const flow_words *words);
 
 /* Fails because the column has more than FLOW_MAX_CATEGORIES texts. */
 bool flow_column_refuse_texts(const flow_column *column, ad_error *error);

@@ -68,7 +68,9 @@ bool flow_text_is_formula(flow_span text)
     if (!text.length || !strchr("=+-@\t\r\n", *text.at))
         return false;
     bool is_sign = *text.at == '+' || *text.at == '-';
-    return !is_sign || (text.length > 1 && !flow_parse_number(text, '.', &number));
+    return !is_sign ||
+           (text.length > 1 && !flow_parse_either(&flow_number_notation, text, &number) &&
+            !flow_clock_notation.parse(text, 0, &number));
 }
 
 static utf8proc_int32_t plain_space(utf8proc_int32_t point, void *unused)

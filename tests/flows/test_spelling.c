@@ -128,9 +128,9 @@ TEST(dates_are_read_in_their_usual_forms)
             fail_msg("%s", cases[i].text);
     }
     char text[FLOW_CELL_SIZE];
-    flow_format_date(day, false, text);
+    flow_date_notation.format(day, NULL, text);
     assert_string_equal(text, "2024-01-31");
-    flow_format_date(-0.75, false, text);
+    flow_date_notation.format(-0.75, NULL, text);
     assert_string_equal(text, "1969-12-31 23:59:59.250");
 }
 
@@ -150,7 +150,7 @@ TEST(dates_follow_the_calendar_in_any_time_zone)
             snprintf(text, sizeof text, "%04d-%02d-%02d 23:59:58", year, month, day);
             assert_true(flow_parse_date(flow_span_of(text), false, &value));
             expect_near(value, first + day * 86400 - 2, 0);
-            flow_format_date(value, false, written);
+            flow_date_notation.format(value, NULL, written);
             assert_string_equal(written, text);
         }
         snprintf(text, sizeof text, "%04d-%02d-%02d", year, month, last + 1);

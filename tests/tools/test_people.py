@@ -243,7 +243,7 @@ def test_a_short_scale_keeps_an_end_that_few_chose():
 
 
 def test_a_named_column_that_would_be_lost_is_refused():
-    frame = pd.DataFrame({"dose": [25, 75] * 2, "year": 1999, "y": NOISE[:4]})
+    frame = pd.DataFrame({"dose": [25, 75, 50, 10], "year": 1999, "y": NOISE[:4]})
     for option in ["--type dose=category", "--condition year"]:
         fit(frame, f"{option} --keep-rare")
         run(f"train data.csv -o n {option}", 1, "--keep-rare allows")
@@ -348,7 +348,10 @@ def test_no_number_that_few_entities_share_is_stored(seed):
     columns = fit(frame.drop(columns=lost), options)["columns"]
     for name, cells in people.drop(columns=lost).items():
         holders = cells.value_counts()
-        rare = holders.index[(holders < 5) & (holders.index != 0)].to_numpy(float)
+        is_rare = (holders < 5) & (holders.index != 0)
+        if "code" in name:  # as for texts
+            is_rare &= (holders == 1) | (100 * holders < count)
+        rare = holders.index[is_rare].to_numpy(float)
         for key, value in stored_numbers(columns[name]):
             if key in ["multiple", "phase"]:
                 value *= 10.0 ** columns[name].get("exponent", 0)

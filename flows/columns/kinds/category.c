@@ -22,9 +22,11 @@ static bool is_rare(const flow_table *table, const flow_column *from, flow_span 
     /* A personal column is here only because the caller asked for it. */
     if (table->keeps_rare || (from->is_demanded && (from->why_personal || from->is_identifier)))
         return false;
+    /* A number among texts may be someone's own, unless the caller said that they are classes. */
     double value;
-    bool is_number = !from->is_label && (flow_parse_either(&flow_number_notation, text, &value) ||
-                                         flow_parse_either(&flow_date_notation, text, &value));
+    bool is_number = !from->is_label && !from->type &&
+                     (flow_parse_either(&flow_number_notation, text, &value) ||
+                      flow_parse_either(&flow_date_notation, text, &value));
     for (int k = 0; k < table->people_count; k++) {
         int count = holders->crowds[k].count; /* 0 if they do not own the column */
         if (count && count < FLOW_CROWD &&
@@ -168,7 +170,9 @@ double flow_level_value(const flow_modelled *column, flow_span text)
     double number;
     if (level < 0 && column->is_pooled)
         level = find_spelling(&column->spellings, text);
-    if (level < 0 && column->level_numbers && flow_parse_number(text, '.', &number))
+    if (level < 0 && column->level_numbers &&
+        flow_parse_either(&flow_number_notation, text, &number) &&
+        !flow_is_rounded_integer(text, number))
         level = state_of(column, number);
     level = level < 0 ? column->pool : level;
     return level < 0 ? FLOW_PENDING : value_of(column, level, 0);

@@ -1,11 +1,14 @@
 /* The table of kinds, and what all of them share. */
 #include "flows/columns/kinds/kind.h"
+#include "flows/table/number.h"
 
 /* Each is defined by a file of this folder. Of two that recognise a column, the later takes it. */
 #define KINDS(ROW)                                                                                 \
     ROW(flow_real_kind)                                                                            \
     ROW(flow_integer_kind)                                                                         \
     ROW(flow_date_kind)                                                                            \
+    ROW(flow_duration_kind)                                                                        \
+    ROW(flow_time_kind)                                                                            \
     ROW(flow_category_kind)                                                                        \
     ROW(flow_ignored_kind)
 
@@ -75,29 +78,48 @@ int flow_put_text(const char *text, FILE *out)
 void flow_put_value(const char *before, const flow_notation *notation, double value, FILE *out)
 {
     char text[FLOW_CELL_SIZE];
-    notation->format(value, 0, text);
+    notation->format(value, NULL, text);
     fprintf(out, "%s%s", before, text);
 }
 
 void flow_put_cell(const char *before, const flow_modelled *column, double value, FILE *out)
 {
-    flow_put_value(before, column->kind->type.notation, value, out);
+    char text[FLOW_CELL_SIZE];
+    column->kind->type.notation->format(value, &column->style, text);
+    fprintf(out, "%s%s", before, text);
 }
 
 size_t flow_format_cell(const flow_modelled *column, double value, char *text)
 {
-    return column->kind->type.notation->format(value, flow_grid_step(&column->grid), text);
+    flow_style style = flow_style_for_step(column->style, flow_grid_step(&column->grid));
+    return flow_format_typed(&column->kind->type, &style, value, text);
 }
 
 bool flow_parse_cell(const flow_modelled *column, flow_span text, double *value)
 {
-    const flow_notation *notation = column->kind->type.notation;
-    return !memchr(text.at, ',', text.length) &&
-           !(notation->suffixes[0] && notation->may_differ(text)) &&
-           notation->parse(text, 0, value) && fabs(*value) <= FLOW_MAX_MAGNITUDE;
+    const flow_type *type = &column->kind->type;
+    const flow_notation *notation = type->notation;
+    if (!notation->parse_styled)
+        return !memchr(text.at, ',', text.length) && notation->parse(text, 0, value) &&
+               fabs(*value) <= FLOW_MAX_MAGNITUDE &&
+               !(type->is_whole && flow_is_rounded_integer(text, *value));
+    flow_style shown;
+    if ((notation->may_differ && notation->may_differ(text)) ||
+        !notation->parse_styled(text, 0, value, &shown))
+        return false;
+    *value -= shown.zone ? 0 : column->style.utc_offset;
+    return !type->period || (*value >= 0 && *value < type->period);
 }
 
 void flow_store_style(flow_style *style, flow_store *store)
 {
     flow_store_integer(store, "utc_offset", &style->utc_offset, 0);
+    flow_store_integer(store, "zone", &style->zone, FLOW_NO_ZONE);
+    flow_store_integer(store, "time_precision", &style->precision, FLOW_AS_NEEDED);
+    flow_store_integer(store, "time_decimals", &style->decimals, 0);
+    flow_store_integer(store, "time_traits", &style->traits, 0);
+    store->failed |=
+        style->utc_offset <= -FLOW_DAY || style->utc_offset >= FLOW_DAY ||
+        (unsigned)style->zone > FLOW_ZONE_OFFSET || (unsigned)style->precision > FLOW_TO_SECONDS ||
+        (unsigned)style->decimals > FLOW_MOST_DECIMALS || (unsigned)style->traits > FLOW_ALL_TRAITS;
 }

@@ -27,7 +27,7 @@ typedef struct {
     const char *condition;  /* the list that a model is given, and does not generate */
     const char *keep;       /* the list whose text a flow_writer will copy */
     flow_strings where;     /* COLUMN=VALUE: keeps the rows that match, and drops the column */
-    flow_strings types;     /* LIST=real|integer|category|date|date-dmy|date-mdy|ignore */
+    flow_strings types;     /* LIST=TYPE: a flow_typed_column's, date-dmy, date-mdy or ignore */
     const char *labels;     /* a file with one class per row: the condition `label` */
     const char *encoding;   /* a name that iconv knows; NULL is UTF-8 */
     flow_header header;     /* whether the first row names the columns */
@@ -64,8 +64,9 @@ flow_table *flow_table_from_array(ad_dtype dtype, const void *values, ad_shape s
 /* One column in memory, with either `numbers` or `texts`: one for each row. */
 typedef struct {
     const char *name;
-    const char *type;         /* real, integer, date or category */
-    const double *numbers;    /* NaN is an empty cell, and a date is seconds since 1970 */
+    const char *type; /* real, integer, date, time, duration or category */
+    const double
+        *numbers; /* NaN is an empty cell, a date is seconds since 1970, and a time seconds */
     const char *const *texts; /* of a category, in UTF-8; only NULL and "" are empty cells */
 } flow_typed_column;
 
