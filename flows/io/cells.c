@@ -1,5 +1,6 @@
 #include "flows/io/cells.h"
 #include "flows/io/tally.h"
+#include "flows/table/date.h"
 #include "flows/table/entities.h"
 #include "flows/table/number.h"
 #include "flows/table/personal.h"
@@ -107,6 +108,9 @@ static bool refuse_cell(const open_column *open, flow_span text, ad_error *error
     int spelling = open->spelling;
     static const char *const infinities[] = {"inf", "-inf", "+inf", "infinity", "-infinity", NULL};
     double value;
+    if (open->column->is_weight && !notation->parse(text, !spelling, &value))
+        return ad_fail_as(error, AD_ERROR_DATA, "the weight \"%.*s\" is not a finite number",
+                          FLOW_SHOWN(text));
     if (notation->parse(text, spelling, &value) || flow_text_among(text, infinities))
         return ad_fail_as(
             error, AD_ERROR_DATA,
@@ -114,9 +118,6 @@ static bool refuse_cell(const open_column *open, flow_span text, ad_error *error
             FLOW_SHOWN(text));
     if (notation->parse(text, !spelling, &value))
         return ad_fail_as(error, AD_ERROR_DATA, "\"%.*s\" %s", FLOW_SHOWN(text), notation->mixed);
-    if (open->column->is_weight)
-        return ad_fail_as(error, AD_ERROR_DATA, "the weight \"%.*s\" is not a number",
-                          FLOW_SHOWN(text));
     return ad_fail_as(error, AD_ERROR_DATA,
                       "\"%.*s\" is not a %s; correct it, or set the option \"type\" to "
                       "COLUMN=category or COLUMN=ignore",
@@ -126,6 +127,10 @@ static bool refuse_cell(const open_column *open, flow_span text, ad_error *error
 static bool check_digits(open_column *open, flow_span text, double value, ad_error *error)
 {
     open->chosen->has_fractions |= value != floor(value);
+    /* 20,240,131 and $20240131 are plainly amounts. */
+    open->column->is_no_date =
+        open->column->is_no_date ||
+        (flow_date_of_digits(value, &(double){0}) && !flow_parse_date(text, true, &(double){0}));
     return fabs(value) < 0x1p53 || open->chosen->has_fractions ||
            flow_column_may_round(open->column) || !flow_is_rounded_integer(text, value) ||
            ad_fail_as(error, AD_ERROR_DATA, "%.*s %s", FLOW_SHOWN(text), flow_long_integer_remedy);

@@ -47,7 +47,8 @@ static bool keep_text(text_reader *reader, const flow_span *fields, int first)
         int64_t end = reader->kept_length + (int64_t)text.length;
         if (!flow_grow(&table->kept_text, &reader->kept_capacity, end + 1, 1))
             return false;
-        memcpy(table->kept_text + reader->kept_length, text.at, text.length);
+        if (text.length)
+            memcpy(table->kept_text + reader->kept_length, text.at, text.length);
         table->kept_text[end] = '\0';
         reader->kept_length = end + 1;
     }

@@ -168,7 +168,8 @@ static const char *why_leave_out(const flow_table *table, flow_column *column)
 static bool may_be_dates(const flow_table *table, const flow_column *column)
 {
     return table->delimiter && !table->follow && !column->type && !column->why_ignored &&
-           column->notation == &flow_number_notation && !flow_why_personal(table, column);
+           !column->is_no_date && column->notation == &flow_number_notation &&
+           !flow_why_personal(table, column);
 }
 
 static bool settle(flow_table *table, ad_error *error)

@@ -70,6 +70,7 @@ typedef struct {
     bool is_identifier;       /* by its name or its cells, which are there to be read */
     const char *why_personal; /* if not NULL, a new codec leaves it out unless it is demanded */
     bool has_level_na;        /* NA is a category here, and no empty cell */
+    bool is_no_date;          /* a number was written as no date is */
     bool has_empty_question;  /* ? is an empty cell here, and no category */
     /* A cell is a number, or if `holds_words`, the number of one of `words`. NaN is empty. With too
      * many texts to hold, it is their flow_entity_key(), and `words` has only the first. */

@@ -143,7 +143,8 @@ TEST(bad_weights_are_refused_with_their_place)
         {"x,w\n1,1\n2,-2\n", "row 2, column w: the weight is -2"},
         {"x,w\n1,1\n2,\n", "row 2, column w: the weight is empty"},
         {"x,w\n1,1\n2,inf\n3,1\n", "line 3, column 2 (w)"},
-        {"x,w\n1,1\n2,heavy\n3,1\n", "line 3, column 2 (w): the weight \"heavy\" is not a number"},
+        {"x,w\n1,1\n2,heavy\n3,1\n",
+         "line 3, column 2 (w): the weight \"heavy\" is not a finite number"},
         {"x,w\n1,0\n2,0\n", "every weight in column w is 0"},
         {"x,y\n1,0\n2,0\n", "no column is called \"w\""}};
     for (int i = 0; i < COUNT(cases); i++)

@@ -120,6 +120,7 @@ TEST(eight_digits_are_dates_unless_they_are_plainly_not)
     static const char *const cases[][3] = {{"day", "20240131\n20240201\n99991231\n", "date"},
                                            {"people", "20240131\n20240199\n20251307\n", "integer"},
                                            {"people", "35010101\n41121212\n", "integer"},
+                                           {"sales", "$20240131\n20 240 201\n", "integer"},
                                            {"order_id", "20240130\n20240131\n", NULL}};
     for (int i = 0; i < COUNT(cases); i++) {
         flow_table *table = read_file(column_of(cases[i][0], cases[i][1]), NULL);
