@@ -18,10 +18,11 @@ def tables():
         "x\n" + "".join(f"{draw.random():.2f}\n" for _ in range(220)),
         'Title\n\n# note\n"a";"b";c\r\n1,5;1.234,5;"x ""y"""\r\n2,5;NA;z\r\n-1e3;;z\r\n',
         "a\tb\tc\na\t31/01/2024 10:00:01.5+01:00\t$1,234.50\na\t2 Feb 24\t(12%)\nTotal\t-\t?\n",
+        "t;d;n\n2:30 PM;-1 days +23:55:00;20240131\n;;\n9:05:01,5;1:23.456;20240229\n",
         "# x y\n1.25e-3 2\n3.5E+7  4\n",
         ",0,1\n0,0.5,\u00e9\n1,1.5,'=e\u0301\n2,7,\u00e9\n",
     ]
-    for choice in range(8):
+    for choice in range(10):
         for text in texts:
             yield bytes([choice]) + text.encode("utf-16" if choice == 3 else "utf-8")
 
