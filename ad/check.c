@@ -120,13 +120,25 @@ static double gradient_error(const checker *c, int input, double enough)
     return sqrt(one_by_one ? squares : squares / RANDOM_DIRECTIONS);
 }
 
-/* How far the other sweeps are from the gradient that differences have tested. */
-static double sweep_error(const checker *c, int input)
+/* How far forward mode is from the gradient; 0 if it meets an op that has only a reverse rule. */
+static double forward_error(const checker *c, int input)
 {
     ad_tensor x = c->variables[input], tangent = noise(c, "tangent", input, ad_shape_of(x));
     double expected = dot(c->gradients[input], ad_data(tangent), ad_size(x));
-    double forward = hypot(weighted(c, ad_jvp(c->output, 1, &x, &tangent)) - expected,
-                           weighted(c, ad_jvp_constant(c->output, 1, &x, &tangent)) - expected);
+    double recorded = weighted(c, ad_jvp(c->output, 1, &x, &tangent));
+    if (c->base->lacks_push) {
+        c->base->failed = c->base->lacks_push = false;
+        return 0;
+    }
+    return hypot(recorded - expected,
+                 weighted(c, ad_jvp_constant(c->output, 1, &x, &tangent)) - expected);
+}
+
+/* How far the other sweeps are from the gradient that differences have tested. */
+static double sweep_error(const checker *c, int input)
+{
+    double forward = forward_error(c, input);
+    ad_tensor x = c->variables[input];
     ad_tensor gradient = ad_from_doubles(c->base, ad_shape_of(x), c->gradients[input]);
     double reverse = ad_value(ad_sum_all(ad_square(ad_sub(c->pulled[input], gradient))), 0);
     return sqrt(forward * forward + reverse);

@@ -29,6 +29,7 @@ static ad_tensor push(const ad_node *node, int input, ad_tensor tangent)
         return op->slope ? ad_mul(tangent, op->slope(call, input)) : ad_missing_rule(node, "slope");
     if (op->kind == AD_SYMMETRIC)
         return op->pull ? op->pull(call, input, tangent) : ad_missing_rule(node, "pull");
+    call->tape->lacks_push = op->pull && !call->tape->failed;
     return ad_missing_rule(node, "push");
 }
 

@@ -65,6 +65,7 @@ struct ad_tape {
     const ad_tape *held; /* for the checker: the run whose stopped values this one repeats */
     struct ad_onednn *onednn;
     bool failed;
+    bool lacks_push; /* for the checker: it failed because an op has no forward rule */
     ad_error error;
 };
 

@@ -111,6 +111,31 @@ TEST(the_checker_names_a_planted_fault)
     }
 }
 
+static ad_tensor cube_in_forward_mode(const ad_tensor *inputs, void *user)
+{
+    return ad_jvp(uses_cube(inputs, user), 2, inputs, inputs);
+}
+
+/* The first input meets a wrong forward rule, and the second an op with none. */
+static ad_tensor both_cubes(const ad_tensor *inputs, void *user)
+{
+    static const ad_op op = {"wrong", .forward = cube_forward, .pull = cube_pull,
+                             .push = wrong_push};
+    ad_tensor first = ad_apply(&op, 1, inputs, &(double){3}, sizeof(double));
+    return uses_cube((ad_tensor[]){first, inputs[1]}, user);
+}
+
+TEST(an_op_with_only_a_reverse_rule_is_checked_in_that_mode)
+{
+    ad_error error;
+    cube right = {{"cube", .forward = cube_forward, .pull = cube_pull}, 3};
+    expect_ok(check_cube(right, 20, &error), error);
+    expect_error(check_cube((cube){right.op, 3.0001}, 20, &error), error, "\"cube\" is at fault");
+    ad_check_input inputs[] = {{"first", AD_SHAPE(3)}, {"second", AD_SHAPE(3)}};
+    expect_error(ad_check(cube_in_forward_mode, &right, 2, inputs, NULL, &error), error, "`push`");
+    expect_error(ad_check(both_cubes, &right, 2, inputs, NULL, &error), error, "\"wrong\" is at");
+}
+
 /* ---- Another: a b, declared as linear in each factor ---- */
 
 static void product_forward(const ad_call *call, void *output)
@@ -151,7 +176,7 @@ TEST(a_missing_rule_or_an_empty_check_is_an_error)
 {
     ad_error error;
     expect_error(check_cube((cube){{.kind = AD_POINTWISE}, 3}, 2, &error), error, "`slope`");
-    expect_error(check_cube((cube){{.pull = cube_pull}, 3}, 2, &error), error, "`push`");
+    expect_error(check_cube((cube){{.push = cube_pull}, 3}, 2, &error), error, "`pull`");
     expect_error(ad_check(times_zero, NULL, 1, &(ad_check_input){"x", AD_SHAPE(2)}, NULL, &error),
                  error, "proves nothing");
 }
@@ -229,6 +254,7 @@ int main(void)
         cmocka_unit_test(every_op_matches_central_differences_on_every_tier),
         cmocka_unit_test(types_tiers_and_threads_agree),
         cmocka_unit_test(the_checker_names_a_planted_fault),
+        cmocka_unit_test(an_op_with_only_a_reverse_rule_is_checked_in_that_mode),
         cmocka_unit_test(a_multilinear_op_gets_forward_mode_from_its_class),
         cmocka_unit_test(a_missing_rule_or_an_empty_check_is_an_error),
         cmocka_unit_test(a_third_derivative_matches_its_closed_form),

@@ -25,7 +25,8 @@ typedef struct {
 } ad_check_options;
 
 /* Checks every kind of sweep, in both modes, for each input: element by element if it is small,
- * else along random directions. What passes through ad_stop_gradient() is held fixed. A failure
+ * else along random directions. An input that passes through an op with `pull` and no forward rule
+ * is checked in reverse mode alone. What passes through ad_stop_gradient() is held fixed. A failure
  * names the input and, if one op is wrong by itself, the op. A gradient that is zero throughout
  * fails too, since it would prove nothing. NULL options are the defaults. */
 bool ad_check(ad_function function, void *user, int count, const ad_check_input *inputs,
