@@ -41,6 +41,7 @@ library_sources += files(
   'ops/gather.c',
   'ops/group_norm.c',
   'ops/layout.c',
+  'ops/matrices.c',
   'ops/normalize.c',
   'ops/pool.c',
   'ops/product.c',

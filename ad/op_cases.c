@@ -26,10 +26,24 @@ UNARY(row_indices, some_indices(x.tape, ad_dim(x, -1)))
 /* Keeps round or equal values off a step, where differences mean nothing. */
 UNARY(nudged, ad_shift(x, 0.137))
 
+/* Likewise parts equal values along axis 1. */
+UNARY(untied, ad_add(x, ad_cumsum(ad_full(x.tape, ad_shape_of(x), 0.0137), 1)))
+
+/* x [..., n, n], with a diagonal that outweighs the rest: far from singular, and its symmetric part
+ * is positive definite. */
+static ad_tensor dominant(ad_tensor x)
+{
+    int64_t n = ad_dim(x, -1);
+    ad_tensor positions = ad_shift(ad_cumsum(ad_full(x.tape, AD_SHAPE(n), 1), 0), -1);
+    return ad_add(ad_sin(x), ad_scale(ad_one_hot(positions, n), (double)n + 1));
+}
+
 /* Two more features keep a normalised row from being constant. */
 UNARY(widened, ad_concat(x, ad_cos(ad_pad(x, -1, 0, 1)), -1))
 UNARY(positive, ad_shift(ad_square(x), 0.5))
 UNARY(logarithm, ad_log(positive(x)))
+UNARY(log_of_one_plus, ad_log1p(ad_shift(positive(x), -1)))
+UNARY(arc_cosine, ad_acos(ad_scale(ad_sin(x), 0.9)))
 UNARY(root, ad_sqrt(positive(x)))
 UNARY(power, ad_add(ad_pow(positive(x), -1.3), ad_pow(x, 3)))
 UNARY(affine, ad_shift(ad_scale(ad_neg(x), 1.5), 2))
@@ -39,11 +53,13 @@ UNARY(means, ad_mul(ad_mean(x, -1), ad_mean_all(x)))
 UNARY(outer_sum, ad_sum_to(x, AD_SHAPE(ad_dim(x, 1), 1)))
 UNARY(largest_element, ad_add(ad_max(x, 0), ad_max(x, -1)))
 UNARY(smallest_element, ad_min(x, 1))
+UNARY(place_of_largest, ad_mul(x, ad_shift(ad_argmax(untied(x), 1), 1)))
 UNARY(log_sum, ad_logsumexp(x, 1))
 UNARY(layer_norm, ad_layer_norm(widened(x), 1e-3))
 UNARY(rms_norm, ad_rms_norm(widened(x), 1e-3))
 UNARY(softmax, ad_softmax(widened(x)))
 UNARY(reshaped, ad_flatten(ad_reshape(x, AD_SHAPE(ad_dim(x, 2), 1, -1))))
+UNARY(squeezed, ad_mul(x, ad_unsqueeze(ad_squeeze(x, 1), 0)))
 UNARY(repeated, ad_broadcast(x, AD_SHAPE(2, ad_dim(x, 0), 3, ad_dim(x, 2))))
 UNARY(transposed, ad_transpose(x, -1, 1))
 UNARY(permuted, ad_permute(x, (int[]){2, 0, 1}))
@@ -58,6 +74,10 @@ UNARY(log_softmax, ad_log_softmax(widened(x)))
 UNARY(one_hot, ad_mul(x, ad_one_hot(row_indices(x), ad_dim(x, -1))))
 UNARY(picked, ad_pick(x, row_indices(x)))
 UNARY(cross_entropy, ad_cross_entropy(widened(x), row_indices(x)))
+UNARY(cholesky, ad_cholesky(dominant(x)))
+UNARY(logdet, ad_logdet(dominant(x)))
+BINARY(solved, ad_solve(dominant(a), b))
+BINARY(stacked, ad_stack(5, (ad_tensor[]){a, b, ad_sin(a), whole_part(b), a}, -2))
 BINARY(all_joined,
        ad_concat_all(7, (ad_tensor[]){a, b, AD_NONE, whole_part(a), ad_sin(b), a, b}, 1))
 BINARY(angle, ad_atan2(positive(a), b))
@@ -87,24 +107,31 @@ static const ad_op_case cases[] = {
     {"clamp", {"abc"}, clamped},
     {"exp", {"abc"}, ad_exp},
     {"log", {"abc"}, logarithm},
+    {"log1p", {"abc"}, log_of_one_plus},
     {"sqrt", {"abc"}, root},
     {"pow", {"abc"}, power},
     {"sin", {"abc"}, ad_sin},
     {"cos", {"abc"}, ad_cos},
+    {"acos", {"abc"}, arc_cosine},
     {"atan2", {"abc", "b1"}, .binary = angle},
     {"floor", {"abc"}, fraction},
     {"abs", {"abc"}, ad_abs},
+    {"erf", {"abc"}, ad_erf},
     {"sigmoid", {"abc"}, ad_sigmoid},
     {"matmul", {"abk", "kn"}, .binary = ad_matmul},
     {"batched matmul", {"a1mk", "3kn"}, .binary = ad_matmul},
     {"matmul, a transposed", {"km", "kn"}, .binary = left_transposed},
     {"matmul, both transposed", {"akm", "nk"}, .binary = both_transposed},
     {"linear", {"abk", "nk", "n"}, .ternary = ad_linear},
+    {"solve", {"a1nn", "2nk"}, .binary = solved},
+    {"cholesky", {"ann"}, cholesky},
+    {"logdet", {"ann"}, logdet},
     {"sum", {"abc"}, sums},
     {"sum_to", {"abc"}, outer_sum},
     {"mean", {"abc"}, means},
     {"max", {"abc"}, largest_element},
     {"min", {"abc"}, smallest_element},
+    {"argmax", {"abc"}, place_of_largest},
     {"logsumexp", {"abc"}, log_sum},
     {"cumsum", {"abc"}, running_sums},
     {"layer_norm", {"abc"}, layer_norm},
@@ -115,6 +142,7 @@ static const ad_op_case cases[] = {
     {"pick", {"23k"}, picked},
     {"cross_entropy", {"23k"}, cross_entropy},
     {"reshape", {"abc"}, reshaped},
+    {"squeeze, unsqueeze", {"a1c"}, squeezed},
     {"broadcast", {"a1c"}, repeated},
     {"transpose", {"abc"}, transposed},
     {"permute", {"abc"}, permuted},
@@ -122,6 +150,7 @@ static const ad_op_case cases[] = {
     {"pad", {"abc"}, padded},
     {"concat", {"abc", "adc"}, .binary = joined},
     {"concat_all", {"abc", "adc"}, .binary = all_joined},
+    {"stack", {"abc", "abc"}, .binary = stacked},
     {"gather", {"abc"}, gathered},
     {"stop_gradient", {"ab"}, stopped},
     AD_ACTIVATIONS(ACTIVATION_CASE)};

@@ -54,6 +54,23 @@ static ad_tensor on_itself(ad_tensor x)
     return ad_self_attention(ad_reshape(x, AD_SHAPE(ad_dim(x, 0), ad_dim(x, 1), -1)), 2);
 }
 
+/* Each third pair of a query and a key is hidden, which leaves some queries with no key. */
+static ad_tensor under_a_mask(ad_tensor queries, ad_tensor keys, ad_tensor values)
+{
+    void *shown;
+    ad_shape shape = AD_SHAPE(ad_dim(queries, 0), ad_dim(queries, 1), ad_dim(keys, 1));
+    ad_attention_mask mask = {true, ad_empty(keys.tape, shape, &shown)};
+    for (int64_t i = 0; shown && i < ad_size(mask.visible); i++)
+        ad_store(ad_tape_settings(keys.tape).dtype, shown, i, (double)(i % 3));
+    return ad_masked_attention(queries, keys, values, 2, mask);
+}
+
+static ad_tensor on_its_past(ad_tensor x)
+{
+    return ad_masked_self_attention(ad_reshape(x, AD_SHAPE(ad_dim(x, 0), ad_dim(x, 1), -1)), 2,
+                                    (ad_attention_mask){.causal = true});
+}
+
 static const ad_op_case cases[] = {
     {"conv", {"2hwc", "kc32", "k"}, .ternary = image_conv},
     {"conv, 1-D in groups", {"al6", "433"}, .binary = signal_conv},
@@ -65,6 +82,8 @@ static const ad_op_case cases[] = {
     {"group_norm", {"ab6"}, in_two_groups},
     {"attention", {"2n6", "2m6", "2m6"}, .ternary = with_two_heads},
     {"self_attention", {"2n62"}, on_itself},
+    {"masked_attention", {"2n6", "2m6", "2m6"}, .ternary = under_a_mask},
+    {"masked_self_attention", {"2n62"}, on_its_past},
 };
 
 const ad_op_case *ad_vision_case_at(int index)

@@ -40,12 +40,18 @@ ad_tensor nn_group_norm(nn_scope *net, const char *name, ad_tensor x, int groups
 
 ad_tensor nn_attention(nn_scope *net, const char *name, ad_tensor x, int heads)
 {
+    return nn_masked_attention(net, name, x, heads, (ad_attention_mask){0});
+}
+
+ad_tensor nn_masked_attention(nn_scope *net, const char *name, ad_tensor x, int heads,
+                              ad_attention_mask mask)
+{
     int64_t features = ad_dim(x, -1);
     nn_init xavier = {.uniform = sqrt(1.5 / (double)features)}, zeros = {0};
     ad_tensor all = ad_linear(
         x, nn_member(net, name, "in_proj_weight", AD_SHAPE(3 * features, features), xavier),
         nn_member(net, name, "in_proj_bias", AD_SHAPE(3 * features), zeros));
-    ad_tensor mixed = ad_self_attention(all, heads);
+    ad_tensor mixed = ad_masked_self_attention(all, heads, mask);
     nn_init linear = {.uniform = 1 / sqrt((double)features)};
     return ad_linear(mixed,
                      nn_member(net, name, "out_proj.weight", AD_SHAPE(features, features), linear),

@@ -74,12 +74,46 @@ INLINE real largest_of(const real *x, int64_t count)
     return largest;
 }
 
+/* How many keys matter to the queries before `end`. */
+static int64_t keys_in_reach(const ad_head *head, int64_t end)
+{
+    return head->causal ? lesser(end, head->keys) : head->keys;
+}
+
+static bool is_masked(const ad_head *head)
+{
+    return head->causal || head->visible;
+}
+
+/* In a query's row of `count` keys from `first`, overwrites the hidden ones, which may have
+ * overflowed. Returns whether any is visible. */
+static bool hide(const ad_head *head, int64_t query, int64_t first, int64_t count, real *row,
+                 real value)
+{
+    int64_t reach = keys_in_reach(head, query + 1);
+    int64_t near = reach > first ? lesser(reach - first, count) : 0;
+    EACH_VECTOR(i, n, count - near, store_upto(row + near + i, splat(value), n));
+    if (!head->visible)
+        return near > 0;
+    const real *visible = (const real *)head->visible + query * head->visible_step + first;
+    vec seen = {0};
+    EACH_VECTOR(i, n, near, {
+        vec shown = load_upto(visible + i, n);
+        store_upto(row + i, choose(shown != 0, load(row + i), splat(value)), n);
+        seen += vec_abs(shown);
+    });
+    return lane_sum(seen) != 0;
+}
+
 /* Turns rows of scores into weights that are not yet normalised, and finds their sums. Each stage
  * takes all rows, so that the latency of one hides behind the others. */
-static void exponentiate(const ad_head *head, real *scores, int64_t rows, real *shifts, real *sums)
+static void exponentiate(const ad_head *head, real *scores, int64_t first, int64_t rows)
 {
-    int64_t keys = head->keys, cols = ad_round_up(keys, LANES);
+    int64_t keys = keys_in_reach(head, first + rows), cols = ad_round_up(head->keys, LANES);
     real scale = score_scale(head);
+    real *shifts = (real *)head->shifts + first, *sums = (real *)head->sums + first;
+    for (int64_t r = 0; is_masked(head) && r < rows; r++)
+        hide(head, first + r, 0, keys, scores + r * cols, -INFINITY);
     for (int64_t r = 0; r < rows; r++)
         shifts[r] = largest_of(scores + r * cols, keys) * scale;
     for (int64_t r = 0; r < rows; r++, scores += cols) {
@@ -89,7 +123,8 @@ static void exponentiate(const ad_head *head, real *scores, int64_t rows, real *
             store(scores + i, weight);
             total += keep_upto(weight, n, 0);
         });
-        sums[r] = lane_sum(total);
+        bool sees = !is_masked(head) || hide(head, first + r, 0, keys, scores, 0);
+        sums[r] = sees ? lane_sum(total) : 1;
     }
 }
 
@@ -103,19 +138,21 @@ static void attend(const ad_head *head, void *scratch)
     GEMM.pack(v, keys, depth, work.values);
     for (int64_t first = 0; first < head->queries; first += BLOCK_QUERIES) {
         int64_t rows = lesser(BLOCK_QUERIES, head->queries - first);
+        int64_t reach = keys_in_reach(head, first + rows);
         real *out = (real *)head->out + first * head->output_step;
         real *scores = head->kept ? (real *)head->kept + first * cols : work.scores;
         real *sums = (real *)head->sums + first;
-        GEMM.multiply(&(ad_gemm){rows, cols, depth, input_from(head, QUERIES, first), k, work.keys,
-                                 .c = scores, .c_row_step = cols},
+        GEMM.multiply(&(ad_gemm){rows, ad_round_up(reach, LANES), depth,
+                                 input_from(head, QUERIES, first), k, work.keys, .c = scores,
+                                 .c_row_step = cols},
                       work.for_gemm);
-        exponentiate(head, scores, rows, (real *)head->shifts + first, sums);
+        exponentiate(head, scores, first, rows);
         GEMM.multiply(&(ad_gemm){rows,
                                  depth,
-                                 keys,
+                                 reach,
                                  {scores, cols, 1},
                                  v,
-                                 work.values,
+                                 reach == keys ? work.values : NULL, /* packed for all keys */
                                  .c = out,
                                  .c_row_step = head->output_step},
                       work.for_gemm);
@@ -174,6 +211,10 @@ static void differentiate_block(const ad_head *head, const workspace *work, cons
             store(weight + i, share);
             store(change + i, share * (load(change + i) * scale - overlap));
         }
+        if (is_masked(head)) {
+            hide(head, query, b->first_key, b->keys, weight, 0);
+            hide(head, query, b->first_key, b->keys, change, 0);
+        }
     }
     contribute(head, work, b, VALUES, (ad_matrix){weights, 1, cols}, cotangent);
     contribute(head, work, b, KEYS, (ad_matrix){changes, 1, cols}, q);
@@ -187,6 +228,12 @@ static void differentiate(const ad_head *head, void *scratch)
     if (!head->kept)
         GEMM.pack(ad_transposed(input_from(head, KEYS, 0)), depth, head->keys, work.keys);
     GEMM.pack(ad_transposed(input_from(head, VALUES, 0)), depth, head->keys, work.values);
+    /* The first block of queries writes the gradients of the keys in its reach. Others only add. */
+    int64_t written = keys_in_reach(head, lesser(BLOCK_QUERIES, head->queries));
+    for (int64_t key = written; key < head->keys; key++)
+        for (int input = KEYS; input <= VALUES; input++)
+            memset((real *)head->gradients[input] + key * head->input_step, 0,
+                   depth * sizeof(real));
     block b;
     for (b.first_query = 0; b.first_query < head->queries; b.first_query += BLOCK_QUERIES) {
         b.queries = lesser(BLOCK_QUERIES, head->queries - b.first_query);
@@ -198,8 +245,9 @@ static void differentiate(const ad_head *head, void *scratch)
             EACH_VECTOR(i, n, depth, total += load_upto(out + i, n) * load_upto(cotangent + i, n));
             b.overlaps[r] = lane_sum(total);
         }
-        for (b.first_key = 0; b.first_key < head->keys; b.first_key += BLOCK_KEYS) {
-            b.keys = lesser(BLOCK_KEYS, head->keys - b.first_key);
+        int64_t reach = keys_in_reach(head, b.first_query + b.queries);
+        for (b.first_key = 0; b.first_key < reach; b.first_key += BLOCK_KEYS) {
+            b.keys = lesser(BLOCK_KEYS, reach - b.first_key);
             differentiate_block(head, &work, &b);
         }
     }

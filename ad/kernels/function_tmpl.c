@@ -83,6 +83,8 @@ INLINE point function(ad_function_id id, vec x, real exponent, bool with_slope)
         return (point){y, y};
     case AD_LOG:
         return (point){MATH1(log, u35, x), 1 / x};
+    case AD_LOG1P:
+        return (point){MATH1(log1p, u10, x), 1 / (1 + x)};
     case AD_SQRT:
         y = vec_sqrt(x);
         return (point){y, (real)0.5 / y};
@@ -96,6 +98,10 @@ INLINE point function(ad_function_id id, vec x, real exponent, bool with_slope)
         return (point){MATH1(sin, u35, x), with_slope ? MATH1(cos, u35, x) : x};
     case AD_COS:
         return (point){MATH1(cos, u35, x), with_slope ? -MATH1(sin, u35, x) : x};
+    case AD_ACOS:
+        return (point){MATH1(acos, u35, x), -1 / vec_sqrt((1 - x) * (1 + x))};
+    case AD_ERF:
+        return (point){MATH1(erf, u10, x), with_slope ? (real)M_2_SQRTPI * vec_exp(-x * x) : x};
     case AD_ABS:
         return (point){vec_abs(x), choose(x > 0, splat(1), choose(x < 0, splat(-1), splat(0)))};
     case AD_SIGMOID:
@@ -120,7 +126,8 @@ INLINE void evaluate(ad_function_id id, int64_t count, const real *x, real *y, r
 
 /* clang-format off */
 #define EACH_FUNCTION(X) \
-    X(EXP) X(LOG) X(SQRT) X(SQUARE) X(POW) X(SIN) X(COS) X(ABS) X(FLOOR) X(SIGMOID)
+    X(EXP) X(LOG) X(LOG1P) X(SQRT) X(SQUARE) X(POW) X(SIN) X(COS) X(ACOS) X(ERF) X(ABS) \
+    X(FLOOR) X(SIGMOID)
 /* clang-format on */
 
 #define DEFINE(ID)                                                                                 \

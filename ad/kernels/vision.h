@@ -93,6 +93,9 @@ typedef struct {
     void *kept; /* NULL, or for the numerators: [queries, keys rounded up to a whole vector] */
     const void *cotangent;
     void *gradients[3];
+    bool causal;
+    const void *visible;  /* NULL, or for each query a row that is 0 at the keys it cannot see */
+    int64_t visible_step; /* between those rows */
 } ad_head;
 
 typedef struct ad_attention_kernels {

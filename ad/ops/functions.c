@@ -36,8 +36,8 @@ static void value_forward(const ad_call *call, void *output)
 {
     ad_node *node = ad_output_node(call);
     ad_function_id id = ((const function *)call->settings)->id;
-    node->bounded_slope =
-        id != AD_EXP && id != AD_LOG && id != AD_SQRT && id != AD_SQUARE && id != AD_POW;
+    node->bounded_slope = id != AD_EXP && id != AD_LOG && id != AD_LOG1P && id != AD_SQRT &&
+                          id != AD_SQUARE && id != AD_POW && id != AD_ACOS;
     evaluate(call, output,
              node->watched ? ad_save(call, node->size * call->tape->element_size) : NULL);
 }
@@ -115,6 +115,7 @@ static ad_tensor curvature(const ad_call *call, int input)
     case AD_EXP:
         return slope;
     case AD_LOG:
+    case AD_LOG1P:
         return ad_neg(ad_square(slope));
     case AD_SQRT:
         return ad_scale(ad_div(slope, x), -0.5);
@@ -125,6 +126,10 @@ static ad_tensor curvature(const ad_call *call, int input)
     case AD_SIN:
     case AD_COS:
         return ad_neg(y);
+    case AD_ACOS:
+        return ad_mul(ad_mul(x, slope), ad_square(slope));
+    case AD_ERF:
+        return ad_scale(ad_mul(x, slope), -2);
     case AD_SIGMOID:
         return ad_mul(slope, line(1, -2, y));
         AD_ACTIVATIONS(ACTIVATION_CASE)
@@ -163,10 +168,13 @@ static ad_tensor slope(const ad_call *call, int input)
     }
 FUNCTION(exp, AD_EXP)
 FUNCTION(log, AD_LOG)
+FUNCTION(log1p, AD_LOG1P)
 FUNCTION(sqrt, AD_SQRT)
 FUNCTION(square, AD_SQUARE)
 FUNCTION(sin, AD_SIN)
 FUNCTION(cos, AD_COS)
+FUNCTION(acos, AD_ACOS)
+FUNCTION(erf, AD_ERF)
 FUNCTION(abs, AD_ABS)
 FUNCTION(sigmoid, AD_SIGMOID)
 

@@ -46,6 +46,40 @@ ad_tensor ad_flatten(ad_tensor x)
     return ad_reshape(x, AD_SHAPE(ad_dim(x, 0), -1));
 }
 
+ad_tensor ad_squeeze(ad_tensor x, int axis)
+{
+    int gone = ad_resolve_axis("squeeze", x, axis);
+    ad_shape shape = ad_shape_of(x);
+    if (gone < 0 || shape.dims[gone] != 1)
+        return ad_tape_fail(x.tape, "squeeze(%s): axis %d does not have size 1",
+                            ad_shape_format(shape).text, axis);
+    shape.rank--;
+    for (int i = gone; i < shape.rank; i++)
+        shape.dims[i] = shape.dims[i + 1];
+    return ad_reshape(x, shape);
+}
+
+static ad_tensor with_new_axis(const char *op, ad_tensor x, int axis)
+{
+    ad_shape shape = ad_shape_of(x);
+    if (shape.rank == AD_MAX_RANK)
+        return ad_tape_fail(x.tape, "%s(%s): the result would have more than %d axes", op,
+                            ad_shape_format(shape).text, AD_MAX_RANK);
+    int added = axis < 0 ? axis + shape.rank + 1 : axis;
+    if (added < 0 || added > shape.rank)
+        return ad_tape_fail(x.tape, "%s(%s): the result has no axis %d", op,
+                            ad_shape_format(shape).text, axis);
+    for (int i = shape.rank++; i > added; i--)
+        shape.dims[i] = shape.dims[i - 1];
+    shape.dims[added] = 1;
+    return ad_reshape(x, shape);
+}
+
+ad_tensor ad_unsqueeze(ad_tensor x, int axis)
+{
+    return with_new_axis("unsqueeze", x, axis);
+}
+
 ad_tensor ad_watch(ad_tensor x)
 {
     static const ad_op op = {"watch", AD_LINEAR, .pull = view_pull};
@@ -294,4 +328,24 @@ ad_tensor ad_concat_all(int count, const ad_tensor *tensors, int axis)
 ad_tensor ad_concat(ad_tensor a, ad_tensor b, int axis)
 {
     return ad_concat_all(2, (ad_tensor[]){a, b}, axis);
+}
+
+ad_tensor ad_stack(int count, const ad_tensor *tensors, int axis)
+{
+    ad_tensor first = AD_NONE;
+    for (int i = 0; tensors && i < count && !ad_present(first); i++)
+        first = tensors[i];
+    if (!ad_present(first))
+        return AD_NONE;
+    ad_tensor *parts = ad_tape_alloc(first.tape, count * sizeof *parts);
+    if (!parts)
+        return ad_handle(first.tape, NULL);
+    for (int i = 0; i < count; i++) {
+        if (ad_present(tensors[i]) && !ad_shape_equal(ad_shape_of(tensors[i]), ad_shape_of(first)))
+            return ad_tape_fail(first.tape, "stack: input %d is %s, but the first is %s", i + 1,
+                                ad_shape_format(ad_shape_of(tensors[i])).text,
+                                ad_shape_format(ad_shape_of(first)).text);
+        parts[i] = ad_present(tensors[i]) ? with_new_axis("stack", tensors[i], axis) : AD_NONE;
+    }
+    return ad_concat_all(count, parts, axis);
 }

@@ -218,6 +218,56 @@ ad_tensor ad_min(ad_tensor x, int axis)
     return ad_neg(ad_max(ad_neg(x), axis));
 }
 
+typedef struct {
+    const ad_call *call;
+    void *output;
+    int64_t length, inner; /* of the input as [blocks, length, inner] */
+} search;
+
+static void search_range(int64_t first, int64_t end, int thread, void *context)
+{
+    (void)thread;
+    const search *job = context;
+    ad_dtype dtype = job->call->dtype;
+    const void *x = ad_input(job->call, 0)->data;
+    for (int64_t line = first; line < end; line++) {
+        int64_t start = line / job->inner * job->length * job->inner + line % job->inner, best = 0;
+        double largest = ad_load(dtype, x, start);
+        for (int64_t i = 1; i < job->length && !isnan(largest); i++) {
+            double value = ad_load(dtype, x, start + i * job->inner);
+            best = value <= largest ? best : i;
+            largest = value <= largest ? largest : value;
+        }
+        ad_store(dtype, job->output, line, (double)best);
+    }
+}
+
+static ad_shape argmax_shape(const ad_call *call)
+{
+    int axis = *(const int *)call->settings;
+    if (call->dtype == AD_F32 && ad_dim(call->inputs[0], axis) > 1 << FLT_MANT_DIG)
+        return ad_reject(call, "float32 cannot hold every position of axis %d", axis);
+    return collapsed("argmax", call->inputs[0], axis);
+}
+
+static void argmax_forward(const ad_call *call, void *output)
+{
+    int along = *(const int *)call->settings;
+    const ad_node *x = ad_input(call, 0);
+    search job = {call, output, x->shape.dims[along], 1};
+    for (int axis = along + 1; axis < x->shape.rank; axis++)
+        job.inner *= x->shape.dims[axis];
+    ad_parallel(ad_threads_for(call->tape, 4 * x->size), x->size / job.length, search_range, &job);
+}
+
+ad_tensor ad_argmax(ad_tensor x, int axis)
+{
+    static const ad_op op = {"argmax", .constant_inputs = 1, .shape = argmax_shape,
+                             .forward = argmax_forward};
+    axis = ad_resolve_axis("argmax", x, axis);
+    return ad_apply(&op, 1, &x, &axis, sizeof axis);
+}
+
 ad_tensor ad_logsumexp(ad_tensor x, int axis)
 {
     if (ad_resolve_axis("logsumexp", x, axis) < 0)

@@ -33,6 +33,13 @@ class Case(NamedTuple):
     twin: Callable[..., Tensor]
 
 
+class Mask(NamedTuple):
+    """Stands for an ad_attention_mask."""
+
+    causal: bool
+    visible: Tensor | None = None
+
+
 def channels_first(function: Callable[..., Tensor], *options: Any) -> Callable[..., Tensor]:
     return lambda x, *others: function(x.movedim(-1, 1), *others, *options).movedim(1, -1)
 
@@ -42,9 +49,17 @@ def conv_case(x: list[int], weight: list[int], *options: Any) -> Case:
     return Case("conv", [x, weight, weight[:1], ConvOptions(*options)], twin)
 
 
-def attention(*inputs: Tensor) -> Tensor:
+def attention(*inputs: Tensor, **mask: Any) -> Tensor:
     by_head = [x.unflatten(-1, (3, -1)).transpose(1, 2) for x in inputs]
-    return F.scaled_dot_product_attention(*by_head).transpose(1, 2).flatten(2)
+    return F.scaled_dot_product_attention(*by_head, **mask).transpose(1, 2).flatten(2)
+
+
+def masked_attention(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Tensor:
+    return attention(queries, keys, values, attn_mask=visible[:, None] != 0)
+
+
+def causal_self_attention(x: Tensor) -> Tensor:
+    return attention(*x.chunk(3, -1), is_causal=True)
 
 
 def cross_entropy(logits: Tensor, classes: Tensor) -> Tensor:
@@ -56,14 +71,22 @@ POSITIVE = torch.linspace(0.1, 9, 111).reshape(3, 37)
 CLASSES = torch.arange(15).reshape(3, 5) * 7 % 37
 INDICES = torch.tensor([[4, 0, 4], [1, 1, 2]])
 MASK = torch.arange(37) % 3
+SEEDED = torch.Generator().manual_seed(0)
+SQUARE = torch.linalg.qr(torch.randn(3, 1, 7, 7, generator=SEEDED)).Q.contiguous() * torch.arange(
+    1, 8
+)
+QUERIES, KEYS = [2, 70, 33], [2, 150, 33]
+VISIBLE = torch.randint(2, (2, 70, 150), generator=SEEDED) * (torch.arange(70) % 9)[:, None]
 
 CASES = [
     *(Case(n, [X, ROW], getattr(torch, n)) for n in "add sub mul div maximum minimum".split()),
     Case("atan2", [X, ROW], torch.atan2),
     Case("floor", [X], torch.floor),
     *(Case(n, [X], getattr(torch, n)) for n in "neg square exp sin cos abs tanh sigmoid".split()),
+    Case("erf", [X], torch.erf),
+    Case("acos", [POSITIVE / 5 - 0.9], torch.acos),
     *(Case(n, [X], getattr(F, n)) for n in "softplus silu gelu elu selu relu".split()),
-    *(Case(n, [POSITIVE], getattr(torch, n)) for n in ["log", "sqrt"]),
+    *(Case(n, [POSITIVE], getattr(torch, n)) for n in ["log", "log1p", "sqrt"]),
     Case("pow", [POSITIVE, -1.3], lambda x: x**-1.3),
     Case("mul_add", [X, ROW, [37]], lambda a, b, c: a * b + c),
     Case("scale", [X, 1.5], lambda x: 1.5 * x),
@@ -74,10 +97,14 @@ CASES = [
     Case("matmul", [[2, 1, 19, 37], [3, 37, 23]], torch.matmul),
     Case("matmul_transposed", [[37, 19], True, [23, 37], True], lambda a, b: a.T @ b.T),
     Case("linear", [[2, 70, 300], [41, 300], [41]], F.linear),
+    Case("solve", [SQUARE, [5, 7, 2]], torch.linalg.solve),
+    Case("cholesky", [SQUARE @ SQUARE.mT], lambda a: torch.linalg.cholesky((a + a.mT) / 2)),
+    Case("logdet", [SQUARE], lambda a: torch.linalg.slogdet(a).logabsdet[..., None, None]),
     Case("sum", [X, 1], lambda x: x.sum(1, keepdim=True)),
     Case("mean", [X, -1], lambda x: x.mean(-1, keepdim=True)),
     Case("max", [X, 0], lambda x: x.amax(0, keepdim=True)),
     Case("min", [X, -1], lambda x: x.amin(-1, keepdim=True)),
+    Case("argmax", [X, 1], lambda x: x.argmax(1, keepdim=True).double()),
     Case("logsumexp", [X, 1], lambda x: x.logsumexp(1, keepdim=True)),
     Case("sum_to", [X, shape(*ROW)], lambda x: x.sum_to_size(ROW)),
     Case("mean_to", [X, shape(*ROW)], lambda x: x.mean((0, 2))[:, None]),
@@ -93,6 +120,8 @@ CASES = [
     Case("cross_entropy", [X, CLASSES], cross_entropy),
     Case("reshape", [X, shape(37, -1)], lambda x: x.reshape(37, -1)),
     Case("flatten", [X], lambda x: x.flatten(1)),
+    Case("squeeze", [ROW, -1], lambda x: x.squeeze(-1)),
+    Case("unsqueeze", [X, -2], lambda x: x.unsqueeze(-2)),
     Case("broadcast", [ROW, shape(*X)], lambda x: x.expand(X)),
     Case("transpose", [X, 0, -1], lambda x: x.transpose(0, -1)),
     Case("permute", [X, (C.c_int * 3)(2, 0, 1)], lambda x: x.permute(2, 0, 1)),
@@ -100,6 +129,7 @@ CASES = [
     Case("pad", [X, 1, 2, 1], lambda x: F.pad(x, (0, 0, 2, 1))),
     Case("concat", [X, [3, 2, 37], 1], lambda a, b: torch.cat([a, b], 1)),
     Case("concat_all", [3, (X, [3, 2, 37], X), 1], lambda *parts: torch.cat(parts, 1)),
+    Case("stack", [5, (X,) * 5, -2], lambda *parts: torch.stack(parts, -2)),
     Case("gather", [X, 1, INDICES], lambda x, indices: x[:, indices]),
     Case("stop_gradient", [X], torch.detach),
     conv_case(IMAGE, [9, 7, 3, 2], (2, 1), (1, 2), (1, 3), 3),
@@ -114,8 +144,10 @@ CASES = [
     Case("upsample", [IMAGE, 3], channels_first(F.interpolate, None, 3)),
     Case("upsample", [SIGNAL, 2], channels_first(F.interpolate, None, 2)),
     Case("group_norm", [IMAGE, 3, 1e-3], channels_first(F.group_norm, 3, None, None, 1e-3)),
-    Case("attention", [[2, 70, 33], [2, 150, 33], [2, 150, 33], 3], attention),
+    Case("attention", [QUERIES, KEYS, KEYS, 3], attention),
     Case("self_attention", [[2, 70, 99], 3], lambda x: attention(*x.chunk(3, -1))),
+    Case("masked_attention", [QUERIES, KEYS, KEYS, 3, Mask(False, VISIBLE)], masked_attention),
+    Case("masked_self_attention", [[2, 300, 99], 3, Mask(True)], causal_self_attention),
 ]
 
 
@@ -154,6 +186,9 @@ class Inputs:
         return self.tape.share(self.shared[-1], self.our_gradients[-1])
 
     def argument(self, given: Any) -> Any:
+        if isinstance(given, Mask):
+            visible = binding.Handle() if given.visible is None else self.add(given.visible)
+            return binding.AttentionMask(given.causal, visible)
         if isinstance(given, tuple):
             return (binding.Handle * len(given))(*map(self.add, given))
         return self.add(given) if isinstance(given, (list, Tensor)) else given
@@ -271,10 +306,10 @@ def main() -> None:
     tapes = [Tape(library, dtype) for dtype in TOLERANCES]
     rows = [(case.name, [compare_op(tape, case) for tape in tapes]) for case in CASES]
     rows += [(n, [compare_network(tape, n, net) for tape in tapes]) for n, net in NETWORKS]
-    print(f"{'':18} {'float32':>8} {'float64':>8}")
+    print(f"{'':21} {'float32':>8} {'float64':>8}")
     failed = [f"{name} (no case)" for name in sorted(ops_without_a_case())]
     for name, errors in rows:
-        print(f"{name:18} {errors[0]:8.1e} {errors[1]:8.1e}")
+        print(f"{name:21} {errors[0]:8.1e} {errors[1]:8.1e}")
         failed += [name] * any(e > most for e, most in zip(errors, TOLERANCES.values()))
     if failed:
         sys.exit("These do not agree with PyTorch: " + ", ".join(failed))

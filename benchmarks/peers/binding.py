@@ -37,6 +37,10 @@ class ConvOptions(C.Structure):
     _fields_ = [*fields(C.c_int * 2, "stride padding dilation"), ("groups", C.c_int)]
 
 
+class AttentionMask(C.Structure):
+    _fields_ = [("causal", C.c_bool), ("visible", Handle)]
+
+
 class Settings(C.Structure):
     _fields_ = [
         *fields(C.c_int, "width depth activation time_features fourier_features"),

@@ -33,10 +33,11 @@ static void functions(ad_tape *tape, double precision)
     static const struct {
         ad_tensor (*op)(ad_tensor);
         double (*reference)(double);
-    } pairs[] = {{ad_exp, exp},   {ad_log, log},         {ad_sqrt, sqrt},         {ad_sin, sin},
-                 {ad_cos, cos},   {ad_abs, fabs},        {ad_tanh, tanh},         {ad_silu, silu},
-                 {ad_gelu, gelu}, {ad_sigmoid, sigmoid}, {ad_softplus, softplus}, {ad_elu, elu},
-                 {ad_selu, selu}, {ad_relu, relu},       {ad_floor, floor}};
+    } pairs[] = {{ad_exp, exp},         {ad_log, log},           {ad_sqrt, sqrt}, {ad_log1p, log1p},
+                 {ad_acos, acos},       {ad_erf, erf},           {ad_sin, sin},   {ad_cos, cos},
+                 {ad_abs, fabs},        {ad_tanh, tanh},         {ad_silu, silu}, {ad_gelu, gelu},
+                 {ad_sigmoid, sigmoid}, {ad_softplus, softplus}, {ad_elu, elu},   {ad_selu, selu},
+                 {ad_relu, relu},       {ad_floor, floor}};
     ad_tensor extremes =
         ad_from_doubles(tape, AD_SHAPE(7), (double[]){0, 1e-20, 80, -80, 1e4, -1e4, NAN});
     ad_tensor x = ad_concat(ad_scale(random_tensor(tape, 0, AD_SHAPE(1100)), 3), extremes, 0);
@@ -44,7 +45,7 @@ static void functions(ad_tape *tape, double precision)
         ad_tensor y = pairs[f].op(x), slope = ad_grad(y, x);
         for (int64_t i = 0; i < ad_size(x); i++) {
             expect_same(ad_value(y, i), pairs[f].reference(ad_value(x, i)), precision);
-            assert_true(f < 3 || isnan(ad_value(x, i)) || isfinite(ad_value(slope, i)));
+            assert_true(f < 5 || isnan(ad_value(x, i)) || isfinite(ad_value(slope, i)));
         }
     }
     ad_tensor cube = ad_pow(x, 3), fraction = ad_pow(x, 0.25);
@@ -52,6 +53,44 @@ static void functions(ad_tape *tape, double precision)
         expect_same(ad_value(cube, i), pow(ad_value(x, i), 3), precision);
         expect_same(ad_value(fraction, i), pow(ad_value(x, i), 0.25), precision);
     }
+}
+
+static void near_zero(ad_tape *tape, double precision)
+{
+    ad_tensor x = ad_scalar(tape, -1e-20);
+    expect_near(ad_value(ad_log1p(x), 0) / -1e-20, 1, precision);
+    expect_near(ad_value(ad_erf(x), 0) / -1e-20, M_2_SQRTPI, precision);
+}
+
+TEST(log1p_and_erf_keep_their_relative_accuracy_near_zero)
+{
+    on_every_engine(near_zero, 1);
+}
+
+static void argmax(ad_tape *tape, double precision)
+{
+    (void)precision;
+    ad_tensor x = ad_floor(random_tensor(tape, 0, AD_SHAPE(31, 37, 41))); /* with many ties */
+    for (int axis = 0; axis < 3; axis++) {
+        ad_tensor position = ad_shift(ad_cumsum(ad_full(tape, ad_shape_of(x), 1), axis), -1);
+        ad_tensor lower = ad_greater(ad_max(x, axis), x), found = ad_argmax(x, axis - 3);
+        ad_tensor first = ad_min(ad_where(lower, ad_scalar(tape, INFINITY), position), axis);
+        assert_true(ad_shape_equal(ad_shape_of(found), ad_shape_of(first)));
+        expect_near(ad_value(ad_sum_all(ad_abs(ad_sub(found, first))), 0), 0, 0);
+    }
+    double odd[] = {INFINITY, NAN, NAN, -INFINITY, -INFINITY, -INFINITY};
+    ad_tensor found = ad_argmax(ad_from_doubles(tape, AD_SHAPE(2, 3), odd), 1);
+    assert_true(ad_value(found, 0) == 1 && ad_value(found, 1) == 0);
+}
+
+TEST(argmax_finds_the_first_largest_element)
+{
+    on_every_engine(argmax, 3);
+    ad_error error;
+    ad_tape *tape = new_tape((ad_tape_options){AD_F32});
+    ad_argmax(ad_full(tape, AD_SHAPE((1 << 24) + 1), 0), 0);
+    expect_error(ad_tape_ok(tape, &error), error, "float32 cannot hold every position");
+    ad_tape_free(tape);
 }
 
 static void logistic_tail(ad_tape *tape, double precision)
@@ -353,6 +392,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_sigmoid_keeps_its_relative_accuracy_near_zero),
         cmocka_unit_test(functions_match_the_c_library),
+        cmocka_unit_test(log1p_and_erf_keep_their_relative_accuracy_near_zero),
+        cmocka_unit_test(argmax_finds_the_first_largest_element),
         cmocka_unit_test(arithmetic_broadcasts_like_numpy),
         cmocka_unit_test(threads_share_a_sum_over_many_rows),
         cmocka_unit_test(reductions_match_plain_loops),

@@ -1,5 +1,5 @@
 /* The ops on images and their gradients, on each engine, against plain loops in float64. */
-#include "tests/support/engines.h"
+#include "tests/ad/misuse.h"
 #include <math.h>
 #include <string.h>
 
@@ -402,17 +402,9 @@ TEST(attention_gives_a_second_sweep_its_own_gradient)
 
 /* ---- Misuse ---- */
 
-static void expect_refusal(ad_tensor result, const char *words)
-{
-    ad_error error;
-    expect_error(ad_tape_ok(result.tape, &error), error, words);
-    ad_tape_reset(result.tape);
-}
-
 TEST(misuse_names_the_op_and_the_cause)
 {
     ad_tape *tape = new_tape((ad_tape_options){0});
-#define ONES(...) ad_full(tape, AD_SHAPE(__VA_ARGS__), 1)
     ad_conv_options plain = {0}, halves = {.groups = 2}, backwards = {.stride = {-1}};
     expect_refusal(ad_conv(ONES(1, 3, 8, 8), ONES(4, 3, 3, 3), AD_NONE, plain),
                    "conv([1, 3, 8, 8], [4, 3, 3, 3]): the weight's second axis must be the last");

@@ -31,13 +31,16 @@ ad_tensor ad_clamp(ad_tensor x, double low, double high);          /* the neares
 
 ad_tensor ad_exp(ad_tensor x);                  /* e^x */
 ad_tensor ad_log(ad_tensor x);                  /* natural logarithm */
+ad_tensor ad_log1p(ad_tensor x);                /* log(1 + x), accurate near 0 */
 ad_tensor ad_sqrt(ad_tensor x);                 /* square root */
 ad_tensor ad_pow(ad_tensor x, double exponent); /* x^exponent */
 ad_tensor ad_sin(ad_tensor x);                  /* of radians */
 ad_tensor ad_cos(ad_tensor x);                  /* of radians */
+ad_tensor ad_acos(ad_tensor x);                 /* in [0, pi], with infinite slopes at -1 and 1 */
 ad_tensor ad_atan2(ad_tensor y, ad_tensor x);   /* the angle of (x, y); NaN slopes at (0, 0) */
 ad_tensor ad_floor(ad_tensor x);                /* rounded down, with slope 0 everywhere */
 ad_tensor ad_abs(ad_tensor x);                  /* |x|, with slope 0 at 0 */
+ad_tensor ad_erf(ad_tensor x);                  /* the error function */
 ad_tensor ad_sigmoid(ad_tensor x);              /* 1 / (1 + e^-x) */
 
 /* The activations that a network can choose by name. Each row declares a function such as
@@ -66,6 +69,20 @@ ad_tensor ad_matmul_transposed(ad_tensor a, bool transpose_a, ad_tensor b, bool 
 /* x [..., in] times the transpose of weight [out, in], plus bias [out] unless it is absent. */
 ad_tensor ad_linear(ad_tensor x, ad_tensor weight, ad_tensor bias);
 
+/* ---- Small matrices a [..., n, n]. One that is not finite gives NaN. One counts as singular if a
+ * pivot of its elimination, which is in float64, is 0 or cancels to within rounding. ---- */
+
+/* The x [..., n, k] with a x = b. The leading axes broadcast. A singular matrix fails the tape. */
+ad_tensor ad_solve(ad_tensor a, ad_tensor b);
+
+/* The lower triangular L with L L^T = (a + a^T) / 2, which is a if that is symmetric. Unless it is
+ * positive definite, the tape fails. */
+ad_tensor ad_cholesky(ad_tensor a);
+
+/* log |det a| as [..., 1, 1]. A singular matrix gives -infinity, and fails the tape if a derivative
+ * is asked for. */
+ad_tensor ad_logdet(ad_tensor a);
+
 /* ---- Reductions. The axis stays, with size 1, so that the result broadcasts against x. ---- */
 
 ad_tensor ad_sum(ad_tensor x, int axis);
@@ -73,6 +90,10 @@ ad_tensor ad_mean(ad_tensor x, int axis);
 ad_tensor ad_max(ad_tensor x, int axis);       /* ties share the derivative equally */
 ad_tensor ad_min(ad_tensor x, int axis);       /* likewise */
 ad_tensor ad_logsumexp(ad_tensor x, int axis); /* log of the sum of e^x, without overflow */
+
+/* The position of the first largest element, or of the first NaN. It has no derivative. An axis of
+ * over 2^24 positions fails a float32 tape, which could not tell them apart. */
+ad_tensor ad_argmax(ad_tensor x, int axis);
 
 /* Reduce over every axis along which `shape` would be broadcast to give x's shape. */
 ad_tensor ad_sum_to(ad_tensor x, ad_shape shape);
@@ -114,6 +135,12 @@ ad_tensor ad_reshape(ad_tensor x, ad_shape shape);
 /* [rows, ...] as [rows, everything else]. */
 ad_tensor ad_flatten(ad_tensor x);
 
+/* Without an axis, whose size must be 1. */
+ad_tensor ad_squeeze(ad_tensor x, int axis);
+
+/* With a new axis of size 1, which is axis `axis` of the result. */
+ad_tensor ad_unsqueeze(ad_tensor x, int axis);
+
 /* Repeats x to fill the shape. */
 ad_tensor ad_broadcast(ad_tensor x, ad_shape shape);
 
@@ -135,6 +162,10 @@ ad_tensor ad_concat(ad_tensor a, ad_tensor b, int axis);
 /* Joins any number of tensors likewise, copying each once. Absent ones are passed over, and if all
  * are absent so is the result. */
 ad_tensor ad_concat_all(int count, const ad_tensor *tensors, int axis);
+
+/* Joins tensors of one shape along a new axis, which is axis `axis` of the result. Otherwise as
+ * ad_concat_all(). */
+ad_tensor ad_stack(int count, const ad_tensor *tensors, int axis);
 
 /* Picks positions along an axis, like NumPy's take: the axis is replaced by those of `indices`,
  * which holds whole numbers. One out of range fails the tape. */

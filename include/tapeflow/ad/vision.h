@@ -43,6 +43,22 @@ ad_tensor ad_attention(ad_tensor queries, ad_tensor keys, ad_tensor values, int 
 /* The same, where the thirds of the last axis are the queries, keys and values. */
 ad_tensor ad_self_attention(ad_tensor all, int heads);
 
+/* Which keys each query sees, in every head. All zeros hide nothing, and with both members set a
+ * key must pass both. */
+typedef struct {
+    bool causal; /* query i sees only keys 0 to i */
+    /* Unless absent, 0 where a key is hidden: [rows, queries, keys], where the first two axes
+     * broadcast. So [rows, 1, keys] hides padding. It has no derivative. */
+    ad_tensor visible;
+} ad_attention_mask;
+
+/* Attention in which a hidden key has exactly no weight: however large it and its value are, if
+ * finite, they change no bit of that query's result or derivatives. A query that sees no key gives
+ * zeros. */
+ad_tensor ad_masked_attention(ad_tensor queries, ad_tensor keys, ad_tensor values, int heads,
+                              ad_attention_mask mask);
+ad_tensor ad_masked_self_attention(ad_tensor all, int heads, ad_attention_mask mask);
+
 TAPEFLOW_END_API
 
 #endif

@@ -22,6 +22,10 @@ ad_tensor nn_group_norm(nn_scope *net, const char *name, ad_tensor x, int groups
  * PyTorch's MultiheadAttention. `heads` divides the features. */
 ad_tensor nn_attention(nn_scope *net, const char *name, ad_tensor x, int heads);
 
+/* The same under a mask, such as (ad_attention_mask){.causal = true}. */
+ad_tensor nn_masked_attention(nn_scope *net, const char *name, ad_tensor x, int heads,
+                              ad_attention_mask mask);
+
 /* A U-Net for images of any size. The first level has `width` channels. Each further one has twice
  * that, and halves the image, until no side is over 8. Each has `depth` residual blocks on the way
  * down and one more on the way up, all told of nn_context(). The middle has attention, and so have
