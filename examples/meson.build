@@ -8,6 +8,7 @@ examples = [
 foreach name : examples
   executable(name, name + '.c', dependencies: tapeflow)
 endforeach
+shared_module('forecaster', 'forecaster.c', dependencies: tapeflow)
 shared_module('gated_plugin', 'gated_plugin.c', dependencies: tapeflow)
 if mpi.found()
   executable('train_on_ranks', 'mpi/train_on_ranks.c', dependencies: [tapeflow, mpi])

@@ -1,5 +1,6 @@
 unit_tests += 'nn/errors'
 unit_tests += 'nn/layers'
+unit_tests += 'nn/series'
 unit_tests += 'nn/trainer'
 unit_tests += 'nn/vision'
 unit_tests += 'nn/safetensors'
