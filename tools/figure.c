@@ -46,6 +46,8 @@ static void add_paths(plot_figure *figure, const flow_model *model, const figure
     options.trajectories = true;
     ad_error error;
     flow_generator *generator = flow_generator_create(model, &options, &error);
+    if (!generator && error.kind == AD_ERROR_UNSUPPORTED) /* a given number has no trajectory */
+        return;
     command_check(generator, &error);
     figure->times = flow_sampler_settings(flow_generator_sampler(generator)).steps + 1;
     int64_t length = (int64_t)figure->times * figure->columns;
@@ -53,8 +55,9 @@ static void add_paths(plot_figure *figure, const flow_model *model, const figure
         smaller(smaller(parts->sample_count, PLOT_MOST_PATHS), MOST_PATH_VALUES / length);
     double *ends = command_alloc(rows, figure->columns * sizeof *ends);
     double *paths = command_alloc(rows, length * sizeof *paths);
-    command_check(flow_generate(generator, 0, rows, ends, paths, &error), &error);
-    figure->paths = (plot_set){"trajectories", rows, paths};
+    bool moved = flow_generate(generator, 0, rows, ends, paths, &error);
+    command_check(moved || error.kind == AD_ERROR_UNSUPPORTED, &error);
+    figure->paths = (plot_set){"trajectories", moved ? rows : 0, paths};
     free(ends);
     flow_generator_free(generator);
 }

@@ -91,7 +91,7 @@ static void summarise(const double *scores, int64_t rows)
     if (report.kind == FLOW_DENSITY_BOUND)
         command_note("Some cells stand for intervals, so on average each figure is a lower bound.");
     if (!report.comparable)
-        command_note("Rows with different empty cells, or with and without a column's one frequent "
+        command_note("Rows with different empty cells, or with and without a notable "
                      "value, have densities in different units, and cannot be compared.");
 }
 

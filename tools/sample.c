@@ -10,14 +10,15 @@
 
 static flow_generate_options generate;
 static flow_read_options reading;
-static const char *output, *from_name, *given_name, *trajectory_path, *plot_path;
+static const char *output, *from_name, *given_name, *fill_name, *trajectory_path, *plot_path;
 static int64_t count;
 static bool reverse;
 
 static const option_entry options[] = {
     HEADING("Output"),
     NUMBER(count, "count", "N",
-           "how many rows (1000, or 64 images; 1 for each row of --given-file)", .low = 1),
+           "how many rows (1000, or 64 images; 1 for each row of --given-file or --fill)",
+           .low = 1),
     OUTPUT(output, "output", "FILE",
            ".csv, .npy, or a .png or .svg picture (CSV on standard output)"),
     OUTPUT(trajectory_path, "trajectory", "FILE.npy", "write the whole way, as (steps + 1, n, d)"),
@@ -25,8 +26,10 @@ static const option_entry options[] = {
     NUMBER(generate.solve.seed, "seed", "N", "of every draw (a fresh one)"),
     INCLUDE(plugin_options),
     HEADING("Conditions"),
-    LIST(generate.given, "given", "COLUMN=VALUE", "fix a condition, a category or the label"),
-    INPUT(given_name, "given-file", "FILE", "fix them to each row of a table in turn"),
+    LIST(generate.given, "given", "COLUMN=VALUE", "fix a column, or keep it in a range LOW..HIGH"),
+    INPUT(given_name, "given-file", "FILE", "fix columns to each row of a table in turn"),
+    INPUT(fill_name, "fill", "FILE", "return a table's rows with their empty cells drawn"),
+    NUMBER(generate.best, "best", NULL, "give one best guess, in place of a draw"),
     NUMBER(generate.solve.guidance, "guidance", "W",
            "above 1, favours what is typical of the conditions (1)", .low = -1e3, .high = 1e3),
     HEADING("Moving points"),
@@ -50,6 +53,7 @@ static const command tool = {
     "rows along its flow. Time runs from the source at 0 to the data at 1.",
     "tapeflow-sample wine.safetensors -n 5000 -o synthetic.csv\n"
     "tapeflow-sample penguins.safetensors --given species=Gentoo -n 10\n"
+    "tapeflow-sample penguins.safetensors --fill gaps.csv --best -o filled.csv\n"
     "tapeflow-sample images.safetensors --given label=3 --guidance 2 -o grid.png\n"
     "tapeflow-sample wine.safetensors --from wine.csv --reverse -o latent.csv",
     1,
@@ -59,9 +63,15 @@ static const command tool = {
 static void check_call(void)
 {
     command_only_if(from_name, "reverse start labels", "needs --from");
-    command_only_if(from_name || given_name, "columns where " INPUT_OPTION_NAMES,
-                    "needs --from or --given-file");
-    command_only_if(!from_name, "given-file",
+    command_only_if(from_name || given_name || fill_name, "columns where " INPUT_OPTION_NAMES,
+                    "needs --from, --given-file or --fill");
+    command_only_if(!fill_name, "given-file", "cannot go with --fill");
+    command_only_if(given_name || fill_name || generate.given.count, "best",
+                    "needs --fill, --given or --given-file");
+    command_only_if(!generate.best, "count", "cannot go with --best, which gives one guess");
+    generate.fill = reading.keep_all = fill_name;
+    given_name = fill_name ? fill_name : given_name;
+    command_only_if(!from_name, "given-file fill",
                     "cannot go with --from, whose rows hold what is given");
     command_only_if(!from_name || flow_table_is_builtin(from_name), "count",
                     "cannot go with --from, which moves every row of a file");
@@ -81,12 +91,14 @@ static void check_call(void)
     command_check_outputs();
 }
 
-/* Reads --from or --given-file, if there is one, and settles the number of rows. */
+/* Reads --from, --given-file or --fill, if there is one, and settles the number of rows. */
 static flow_table *read_rows(const flow_model *model)
 {
     reading.like = flow_model_codec(model);
     if (!count)
-        count = given_name ? 1 : flow_codec_layout(reading.like)->item.rank > 1 ? 64 : 1000;
+        count = given_name || generate.best                      ? 1
+                : flow_codec_layout(reading.like)->item.rank > 1 ? 64
+                                                                 : 1000;
     if (!from_name && flow_model_spec(model)->source == FLOW_SOURCE_DATA)
         command_misuse(
             "this flow starts from data, which a model does not store: give it with --from");
@@ -104,9 +116,15 @@ static flow_table *read_rows(const flow_model *model)
 
 static flow_writer *open_writer(const char *path, const flow_model *model, int64_t frames)
 {
-    flow_writer_options format = {
-        count, flow_model_codec(model), .unrounded = frames || generate.solve.to != 1,
-        .frames = frames, .rows_per_given = given_name && !frames ? generate.rows_per_given : 0};
+    flow_writer_options format = {count,
+                                  flow_model_codec(model),
+                                  .unrounded = frames || generate.solve.to != 1,
+                                  .frames = frames,
+                                  .rows_per_given = given_name && !frames &&
+                                                            (!fill_name || command_given("count"))
+                                                        ? generate.rows_per_given
+                                                        : 0,
+                                  .filled = fill_name ? generate.given_table : NULL};
     ad_error error;
     flow_writer *writer = flow_writer_open(path, &format, &error);
     command_check_call(writer, &error);
@@ -150,6 +168,10 @@ static void report_solver(flow_generator *generator)
 {
     const flow_sampler *sampler = flow_generator_sampler(generator);
     double evaluations = (double)flow_sampler_evaluations(sampler) / (double)count, error;
+    if (!evaluations) {
+        command_note("%" PRId64 " rows by the masked flow, one cell at a time.", count);
+        return;
+    }
     command_note("%" PRId64 " rows by %s, with %.4g network evaluations each.", count,
                  flow_solver_names[flow_sampler_settings(sampler).solver], evaluations);
     if (!command_quiet && generate.solve.diffusion == 0 &&
@@ -163,7 +185,7 @@ int main(int argc, char **argv)
     const char *model_path = command_parse(&tool, argc, argv)[0];
     check_call();
     flow_model *model = input_model(model_path);
-    if (!command_given("seed")) {
+    if (!command_given("seed") && !generate.best) {
         uint32_t fresh;
         if (getentropy(&fresh, sizeof fresh) != 0)
             command_fail("the system has no fresh seed: give --seed");

@@ -9,7 +9,7 @@
 static flow_read_options reading;
 static flow_strings source_where;
 static training_options training;
-static const char *teacher_path;
+static const char *teacher_path, *init_path;
 static bool resume, force;
 
 static const option_entry options[] = {
@@ -18,10 +18,11 @@ static const option_entry options[] = {
          "use only these: names, numbers from 1, or ranges such as x1:x10"),
     LIST(reading.where, "where", "COLUMN=VALUE", "use the matching rows, without that column"),
     LIST(reading.types, "type", "COLUMN=TYPE",
-         "real, integer, category, date, date-dmy, date-mdy or ignore"),
+         "real, integer, category, date, date-dmy, date-mdy, time, duration or ignore"),
     TEXT(reading.condition, "condition", "A,B", "columns that the model is given"),
     INPUT(reading.labels, "labels", "FILE", "a class for each row or image"),
     TEXT(reading.entity, "entity", "COLUMN", "whose row it is (an identifier that repeats)"),
+    TEXT(reading.weights, "weights", "COLUMN", "how much each row counts"),
     NUMBER(reading.keep_rare, "keep-rare", NULL,
            "store rare texts, instead of pooling them as (other)"),
     LIST(source_where, "source-where", "COLUMN=VALUE", "as --where, for --source"),
@@ -32,11 +33,14 @@ static const option_entry options[] = {
     INCLUDE(flow_options),
     INPUT(teacher_path, "reflow", "MODEL", "learn straighter paths from this model's pairs"),
     INCLUDE(network_options),
+    HEADING("Masked flow"),
+    RECIPE(recipe, "Masked flow"),
     HEADING("Optimiser"),
     RECIPE(recipe, "Optimiser"),
     HEADING("Run"),
     OUTPUT(training.fit.path, "output", "MODEL", "the safetensors file to write"),
     NUMBER(resume, "resume", NULL, "go on with MODEL, from the same data and options"),
+    INPUT(init_path, "init", "MODEL", "fine-tune this model on DATA"),
     NUMBER(force, "force", NULL, "replace MODEL"),
     NUMBER(training.fit.checkpoint_every, "checkpoint-every", "N",
            "save every N steps (at least once a minute)", .low = 1),
@@ -79,8 +83,10 @@ static void check_call(bool writes)
     command_only_if(source_name, "source-where", "needs --source DATA");
     command_only_if(!teacher_path, "columns type condition entity keep-rare scale coupling",
                     "cannot go with --reflow, whose model decides it");
-    command_only_if(reading.condition || reading.labels || teacher_path, "condition-dropout",
-                    "needs --condition or --labels");
+    command_only_if(!init_path, "columns type condition keep-rare reflow",
+                    "cannot go with --init, whose model decides it");
+    command_only_if(reading.condition || reading.labels || teacher_path || init_path,
+                    "condition-dropout", "needs --condition or --labels");
     command_only_if(recipe.coupling != FLOW_PAIRED || source_name, "coupling",
                     "paired needs --source DATA");
     plot_check(training.plot);
@@ -150,10 +156,11 @@ int main(int argc, char **argv)
 
     nn_field field = input_plugin();
     flow_model *teacher = teacher_path ? load_teacher() : NULL;
-    reading.like = flow_model_codec(teacher);
+    flow_model *init = init_path ? input_model(init_path) : NULL;
+    reading.like = flow_model_codec(init ? init : teacher);
     flow_table *data = input_table(data_name, reading);
     flow_table *source = source_name ? read_source(data, data_name) : NULL;
-    flow_task task = {data, source, teacher, field};
+    flow_task task = {data, source, teacher, field, init};
     flow_model *model = open_model(&task);
     recipe_options_check_used(flow_model_recipe(model));
     command_note("%s has %" PRId64 " rows:", data_name, flow_table_rows(data));
@@ -168,6 +175,7 @@ int main(int argc, char **argv)
                      force ? " instead of --force" : "");
     flow_model_free(model);
     flow_model_free(teacher);
+    flow_model_free(init);
     flow_table_free(source);
     flow_table_free(data);
     return command_finish();

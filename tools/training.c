@@ -117,11 +117,16 @@ static bool watch(const flow_model *model, const nn_step_report *report, void *u
 static void announce(const flow_model *model, const nn_team *team)
 {
     const flow_recipe *recipe = flow_model_recipe(model);
-    command_note("Training %s (width %d, depth %d, %" PRId64 " parameters) for %s%" PRId64
-                 " steps of %" PRId64 " rows.",
+    char network[100];
+    if (recipe->numbers == FLOW_NUMBERS_MASKED)
+        snprintf(network, sizeof network, "a masked flow (width %d, depth %d)",
+                 recipe->masked_width, recipe->masked_depth);
+    else
+        snprintf(network, sizeof network, "%s (width %d, depth %d, %" PRId64 " parameters)",
                  recipe->arch == FLOW_OWN_FIELD ? "a plug-in"
                                                 : flow_recipe_get(recipe, "arch").text,
-                 recipe->width, recipe->depth, nn_params_size(flow_model_params(model)),
+                 recipe->width, recipe->depth, nn_params_size(flow_model_params(model)));
+    command_note("Training %s for %s%" PRId64 " steps of %" PRId64 " rows.", network,
                  recipe->patience ? "up to " : "", recipe->steps, recipe->batch);
     if (team->size > 1)
         command_note("%d ranks share each batch.", team->size);
@@ -166,7 +171,12 @@ bool training_run(flow_model *model, const flow_task *task, const training_optio
     if (history->status != FLOW_FINISHED)
         return false;
     sum_up(model, fit.path, seconds);
-    if (writes && flow_model_learnt_nothing(model))
+    bool is_masked = flow_model_recipe(model)->numbers == FLOW_NUMBERS_MASKED;
+    if (writes && flow_model_learnt_nothing(model) && is_masked)
+        command_print("tapeflow-train: the run learnt nothing: no step did better than the weights "
+                      "that it started with, which the model keeps. That is right if the columns "
+                      "are unrelated, since each has its own law from the start.\n");
+    else if (writes && flow_model_learnt_nothing(model))
         command_print("tapeflow-train: the run learnt nothing: no step did better than the weights "
                       "that it started with, which the model keeps. Try more rows, more --steps or "
                       "another --lr.\n");

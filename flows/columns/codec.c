@@ -12,19 +12,34 @@ flow_codec *flow_codec_create(int64_t column_count, ad_error *error)
         return NULL;
     }
     codec->pixel = flow_blank_column();
+    codec->variable_count = (int)column_count;
     while (codec->column_count < column_count)
         codec->columns[codec->column_count++] = codec->pixel;
     return codec;
+}
+
+bool flow_codec_add_derived(flow_codec *codec, int count)
+{
+    int64_t capacity = codec->variable_count;
+    if (!flow_grow(&codec->columns, &capacity, capacity + count, sizeof *codec->columns))
+        return false;
+    while (count-- > 0)
+        codec->columns[codec->variable_count++] = flow_blank_column();
+    return true;
 }
 
 void flow_codec_free(flow_codec *codec)
 {
     if (!codec)
         return;
-    for (int i = 0; i < codec->column_count; i++)
+    for (int i = 0; i < codec->variable_count; i++)
         flow_modelled_clear(&codec->columns[i]);
     flow_modelled_clear(&codec->pixel);
-    flow_joint_clear(&codec->joint);
+    if (codec->joint)
+        flow_joint_clear(codec->joint);
+    free(codec->joint);
+    free(codec->examples);
+    flow_codec_clear_links(codec);
     free(codec->columns);
     free(codec->column_of_value);
     free(codec->description);
@@ -57,26 +72,56 @@ static void place_features(flow_codec *codec, bool conditions)
     }
 }
 
+/* Whether a flow can be built on what a file says of the variable. */
+static bool has_law(const flow_codec *codec, const flow_modelled *column, int32_t shares)
+{
+    if (codec->joint)
+        return !shares && !column->map.count && codec->variable_count == codec->column_count &&
+               (column->format1.bin_count > 0) ==
+                   (column->is_condition && flow_is_numeric(column) && isnan(column->constant));
+    double sum = 0;
+    for (int32_t i = 0; i < shares; i++)
+        sum += column->shares[i] >= 0 ? column->shares[i] : NAN;
+    bool is_drawn = column->is_condition && flow_is_numeric(column) && isnan(column->constant) &&
+                    !column->is_required;
+    return (!shares || (shares == column->states && fabs(sum - 1) < 1e-3)) &&
+           !column->format1.bin_count && (column->map.count || !is_drawn);
+}
+
+static bool prepare_variables(flow_codec *codec, ad_error *error)
+{
+    flow_joint *joint = codec->joint;
+    if (joint && !(joint->states = flow_zeros(codec->column_count, sizeof *joint->states)))
+        return ad_no_memory(error);
+    for (flow_modelled *column = codec->columns; column < codec->columns + codec->variable_count;
+         column++) {
+        int32_t shares = column->shares ? column->states : 0;
+        if (column->why_ignored)
+            continue;
+        if (!column->kind->prepare(column))
+            return ad_no_memory(error);
+        if (!has_law(codec, column, shares))
+            return ad_fail_as(error, AD_ERROR_DATA, "a column's shares are malformed");
+        if (joint && column->states > 1)
+            joint->states[joint->count++] = column->states;
+    }
+    return true;
+}
+
 bool flow_codec_lay_out(flow_codec *codec, ad_error *error)
 {
     flow_layout *layout = &codec->layout;
-    flow_joint *joint = &codec->joint;
-    joint->states = flow_zeros(codec->column_count, sizeof *joint->states);
+    if (!prepare_variables(codec, error))
+        return false;
     codec->column_of_value = flow_zeros(codec->column_count, sizeof *codec->column_of_value);
-    if (!joint->states || !codec->column_of_value)
+    if (!codec->column_of_value)
         return ad_no_memory(error);
     int pixels = codec->images.item.rank ? (int)ad_shape_size(codec->images.item) : 0, labels = 0;
     layout->value_count = codec->pixel_count = pixels;
     for (int i = 0; i < codec->column_count; i++) {
         flow_modelled *column = &codec->columns[i];
-        if (!column->why_ignored && !column->kind->prepare(column))
-            return ad_no_memory(error);
-
         column->value = column->why_ignored ? -1 : layout->value_count++;
         column->coordinate = column->is_moved ? codec->coordinate_count++ : -1;
-        column->variable = column->states > 1 ? joint->count++ : -1;
-        if (column->variable >= 0)
-            joint->states[column->variable] = column->states;
         if (column->value >= 0)
             codec->column_of_value[column->value - pixels] = i;
         labels += column->value >= 0 && column->is_label;

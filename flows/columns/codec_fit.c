@@ -1,8 +1,6 @@
 /* Learning a codec from a table. */
 #include "flows/columns/dataset.h"
 
-enum { JOINT_ROWS = 200000, JOINT_STATES = 20000000 };
-
 static bool declare_column(flow_modelled *column, const flow_table *data, const flow_column *from)
 {
     column->name = strdup(from->name);
@@ -65,42 +63,6 @@ static bool fit_columns(flow_codec *codec, const flow_table *data, const flow_ta
            ad_no_memory(error);
 }
 
-/* The likeliest people that are many enough to make crowds, or NULL for the rows. */
-static const int32_t *main_people(const flow_table *data)
-{
-    for (int k = 1; k < data->people_count; k++)
-        if (data->people[k].count >= FLOW_FEW_GROUPS)
-            return data->people[k].of_row;
-    return NULL;
-}
-
-static bool fit_joint(flow_codec *codec, const flow_table *data, ad_error *error)
-{
-    int count = codec->joint.count;
-    int64_t rows = count ? (int64_t)fmin(JOINT_ROWS, (double)JOINT_STATES / count) : 1;
-    rows = rows < data->rows ? rows : data->rows;
-    flow_dataset *dataset = flow_dataset_create(codec, data, FLOW_USE_ROWS, error);
-    int32_t *states = flow_zeros(rows * (count + 1), sizeof *states); /* and then the people */
-    const int32_t *people = main_people(data);
-    for (int64_t i = 0; dataset && states && i < rows; i++) {
-        int64_t row = flow_sampled_row(i, rows, data->rows);
-        states[rows * count + i] = people ? people[row] : 0;
-        for (int j = 0; j < codec->column_count; j++) {
-            const flow_modelled *column = &codec->columns[j];
-            if (column->variable >= 0)
-                states[i * count + column->variable] =
-                    flow_state_of(column, flow_dataset_value(dataset, j, row));
-        }
-    }
-    bool ok =
-        dataset && (states ? flow_joint_fit(&codec->joint, states,
-                                            people ? states + rows * count : NULL, rows, error)
-                           : ad_no_memory(error));
-    free(states);
-    flow_dataset_free(dataset);
-    return ok;
-}
-
 static bool has_something_to_model(const flow_codec *codec, const flow_table *data, ad_error *error)
 {
     const flow_modelled *left_out = NULL;
@@ -122,8 +84,8 @@ static bool has_something_to_model(const flow_codec *codec, const flow_table *da
         data->name, left_out->name, left_out->why_ignored);
 }
 
-flow_codec *flow_codec_fit(const flow_table *data, const flow_table *source, flow_scale scale,
-                           ad_error *error)
+flow_codec *flow_codec_learn(const flow_table *data, const flow_table *source, flow_scale scale,
+                             bool is_detailed, ad_error *error)
 {
     flow_codec *codec =
         ad_given(data, "data", error) ? flow_codec_create(data->column_count, error) : NULL;
@@ -133,8 +95,42 @@ flow_codec *flow_codec_fit(const flow_table *data, const flow_table *source, flo
     codec->scale = scale;
     codec->element = data->element;
     codec->images = data->images;
+    for (int i = 0; i < codec->column_count; i++)
+        codec->columns[i].is_detailed = is_detailed;
     if (fit_columns(codec, data, source, error) && has_something_to_model(codec, data, error) &&
-        flow_codec_lay_out(codec, error) && fit_joint(codec, data, error))
+        (scale != FLOW_SCALE_AUTO || source || data->is_builtin ||
+         flow_codec_derive(codec, data, is_detailed, error)) &&
+        flow_codec_lay_out(codec, error) && flow_codec_count(codec, data, false, error))
+        return codec;
+    flow_codec_free(codec);
+    return NULL;
+}
+
+static bool keep_examples(flow_codec *codec, const flow_table *data, ad_error *error)
+{
+    enum { MOST_CELLS = 1 << 20 };
+    int64_t count =
+        (int64_t)fmin((double)data->rows, (double)MOST_CELLS / (codec->column_count + 1));
+    flow_dataset *dataset = flow_dataset_create(codec, data, FLOW_USE_ROWS, error);
+    codec->examples = flow_zeros(count * codec->column_count, sizeof *codec->examples);
+    bool ok = dataset && (codec->examples || ad_no_memory(error));
+    size_t size = (size_t)codec->column_count * sizeof *codec->examples;
+    for (int64_t i = 0; ok && i < count; i++) { /* an inside-out shuffle */
+        double *place = codec->examples +
+                        (int64_t)ad_draw_below((ad_stream){0}, i, i + 1) * codec->column_count;
+        memmove(codec->examples + i * codec->column_count, place, size);
+        flow_dataset_cells(dataset, flow_sampled_row(i, count, data->rows), place);
+    }
+    codec->example_count = count;
+    flow_dataset_free(dataset);
+    return ok;
+}
+
+flow_codec *flow_codec_fit(const flow_table *data, const flow_table *source, flow_scale scale,
+                           ad_error *error)
+{
+    flow_codec *codec = flow_codec_learn(data, source, scale, false, error);
+    if (!codec || keep_examples(codec, data, error))
         return codec;
     flow_codec_free(codec);
     return NULL;

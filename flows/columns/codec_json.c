@@ -1,5 +1,7 @@
-/* A codec to and from JSON. docs/data.md describes the members. */
+/* A codec to and from JSON. docs/model-format.md describes the members. */
 #include "flows/columns/codec.h"
+#include "flows/table/date.h"
+#include <float.h>
 
 static const char *const scale_names[] = {"auto", "standard", "none", NULL};
 
@@ -24,8 +26,12 @@ static void store_column(flow_modelled *column, flow_store store, flow_store *ou
     flow_store_switch(&store, "entity", &column->is_entity);
     flow_store_real(&store, "empty_share", &column->empty_share, 0);
     flow_store_style(&column->style, &store);
+    int64_t states =
+        flow_store_reals(&store, "shares", &column->shares, column->shares ? column->states : 0);
+    if (store.reads)
+        column->states = (int32_t)states; /* for the layout to check */
     bool is_sound = kind == &flow_ignored_kind
-                        ? column->why_ignored && !column->is_condition
+                        ? column->why_ignored && !column->is_condition && !states
                         : kind->store(column, &store) && !column->why_ignored;
     store.failed |= !is_sound || column->empty_share < 0 || column->empty_share > 1;
     flow_store_close(&store, outer);
@@ -53,44 +59,55 @@ static void store_images(flow_codec *codec, flow_store *store)
         codec->images = flow_images_of(array.shape, channels_first, (const int64_t[4]){0});
 }
 
-static void store_node(flow_tree_node *node, flow_store store, flow_store *outer)
+/* Closes `store`, and passes its faults on to `outer`. */
+static void store_derived(const flow_codec *codec, flow_modelled *derived, flow_store store,
+                          flow_store *outer)
 {
-    enum { ABSENT = -2 };
-    flow_store_integer(&store, "variable", &node->variable, ABSENT);
-    flow_store_integer(&store, "parent", &node->parent, store.reads ? -1 : ABSENT);
-    flow_store_real(&store, "smoothing", &node->smoothing, store.reads ? 1 : NAN);
-    json_t *pairs = flow_store_array(&store, "pairs");
-    if (store.reads) {
-        node->pair_count = (int64_t)json_array_size(pairs);
-        store.failed |= !(node->pairs = flow_zeros(node->pair_count, sizeof *node->pairs));
+    int64_t count = flow_store_integers(&store, "terms", &derived->terms, derived->term_count);
+    flow_store_integer(&store, "last_place", &derived->last_place, 0);
+    flow_store_real(&store, "period", &derived->period, 0);
+    int64_t edges = flow_store_reals(&store, "edges", &derived->edges,
+                                     derived->edges ? (int64_t)derived->period - 1 : 0);
+    if (store.reads)
+        derived->term_count = (int)count;
+    bool has_period = edges ? edges < FLOW_MOST_BANDS && derived->period == (double)edges + 1
+                            : derived->period == FLOW_WEEKDAYS || derived->period == FLOW_DAY;
+    store.failed |= abs(derived->last_place) > DBL_MAX_10_EXP || count > FLOW_MOST_TERMS ||
+                    (derived->period || edges ? count != 1 || !has_period : count < 2);
+    for (int i = 0; !store.failed && i < count; i++) {
+        int32_t term = derived->terms[i];
+        store.failed = !term || term < -codec->column_count || term > codec->column_count ||
+                       !codec->columns[flow_term_column(term)].map.count;
     }
-    for (int64_t i = 0; !store.failed && i < node->pair_count; i++) {
-        flow_pair *pair = &node->pairs[i];
-        store.failed = store.reads
-                           ? json_unpack(json_array_get(pairs, (size_t)i), "[iiF]",
-                                         &pair->parent_state, &pair->state, &pair->weight)
-                           : json_array_append_new(pairs, json_pack("[iif]", pair->parent_state,
-                                                                    pair->state, pair->weight));
-    }
+    store_column(derived, store, outer);
+    outer->failed |= !flow_is_numeric(derived) || derived->is_condition || derived->name;
+}
+
+static void store_link(const flow_codec *codec, flow_link *link, flow_store store,
+                       flow_store *outer)
+{
+    flow_store_integer(&store, "from", &link->from, -1);
+    flow_store_integer(&store, "to", &link->to, -1);
+    store.failed |= link->from < 0 || link->from >= codec->column_count || link->to < 0 ||
+                    link->to >= codec->column_count;
+    int64_t count = store.failed ? 0 : codec->columns[link->from].states;
+    store.failed |= flow_store_integers(&store, "states", &link->states, count) != count ||
+                    count < 2 || codec->columns[link->to].states < 2;
+    for (int64_t i = 0; !store.failed && i < count; i++)
+        store.failed = link->states[i] >= codec->columns[link->to].states;
     flow_store_close(&store, outer);
 }
 
-static void store_joint(flow_joint *joint, flow_store store, flow_store *outer)
+static void store_links(flow_codec *codec, flow_store *store)
 {
-    flow_store_real(&store, "tree_share", &joint->tree_share, store.reads ? 1 : NAN);
-    int64_t states = flow_store_integers(&store, "patterns", &joint->patterns,
-                                         joint->pattern_count * joint->count);
-    int64_t patterns = flow_store_reals(&store, "shares", &joint->shares, joint->pattern_count);
-    json_t *tree = flow_store_array(&store, "tree");
-    if (store.reads) {
-        joint->pattern_count = patterns;
-        joint->nodes = flow_zeros(joint->count, sizeof *joint->nodes);
-        store.failed |= !joint->nodes || states != patterns * joint->count ||
-                        (int64_t)json_array_size(tree) != joint->count;
+    json_t *links = flow_store_array(store, "links");
+    if (store->reads && !store->failed) {
+        codec->links = flow_zeros((int64_t)json_array_size(links), sizeof *codec->links);
+        codec->link_count = codec->links ? (int)json_array_size(links) : 0;
+        store->failed = !codec->links;
     }
-    for (int i = 0; !store.failed && i < joint->count; i++)
-        store_node(&joint->nodes[i], flow_store_item(&store, tree, (size_t)i), &store);
-    flow_store_close(&store, outer);
+    for (int i = 0; !store->failed && i < codec->link_count; i++)
+        store_link(codec, &codec->links[i], flow_store_item(store, links, (size_t)i), store);
 }
 
 static void store_codec(flow_codec *codec, flow_store *store)
@@ -113,12 +130,21 @@ static void store_codec(flow_codec *codec, flow_store *store)
                          (column->is_label ? i != codec->column_count - 1 || flow_is_numeric(column)
                                            : has_images && !column->is_condition);
     }
+    json_t *derived = flow_store_array(store, "derived");
+    for (int i = codec->column_count; !store->failed && i < codec->variable_count; i++)
+        store_derived(codec, &codec->columns[i],
+                      flow_store_item(store, derived, (size_t)(i - codec->column_count)), store);
+    if (store->reads && json_object_get(store->object, "joint"))
+        store->failed |= !(codec->joint = flow_zeros(1, sizeof *codec->joint));
     if (has_images)
         store_images(codec, store);
     if (store->reads && !store->failed)
         store->failed = !flow_codec_lay_out(codec, NULL) || ad_shape_size(codec->layout.item) < 1;
-    store_joint(&codec->joint, flow_store_object(store, "joint"), store);
-    flow_store_close(store, store);
+    store_links(codec, store);
+    if (codec->joint && !store->failed)
+        flow_joint_store(codec->joint, flow_store_object(store, "joint"), store);
+    if (!store->failed) /* or some members were never asked for */
+        flow_store_close(store, store);
 }
 
 char *flow_codec_to_json(const flow_codec *codec, ad_error *error)
@@ -140,12 +166,15 @@ flow_codec *flow_codec_from_json(const char *json, ad_error *error)
         return NULL;
     flow_store store = {nn_json_parse(json, strlen(json)), .reads = true};
     size_t count = json_array_size(json_object_get(store.object, "columns"));
-    flow_codec *codec = store.object && count <= FLOW_MAX_COLUMNS + 1
+    size_t derived = json_array_size(json_object_get(store.object, "derived"));
+    flow_codec *codec = store.object && count <= FLOW_MAX_COLUMNS + 1 && derived <= FLOW_MAX_COLUMNS
                             ? flow_codec_create((int64_t)count, NULL)
                             : NULL;
-    if (codec)
+    store.failed = !codec || !flow_codec_add_derived(codec, (int)derived);
+    if (!store.failed)
         store_codec(codec, &store);
-    bool ok = codec && !store.failed && !store.unknown && flow_joint_prepare(&codec->joint, NULL);
+    bool ok = codec && !store.failed && !store.unknown &&
+              (!codec->joint || flow_joint_prepare(codec->joint, NULL));
     if (errno == ENOMEM)
         ok = ad_no_memory(error);
     else if (store.unknown)

@@ -30,11 +30,6 @@ static bool bind_column(flow_dataset *dataset, int index, ad_error *error)
     int *match = &dataset->matches[index];
     const flow_column *from = *match >= 0 ? &table->columns[*match] : NULL;
     if (from && !from->why_ignored) {
-        if (dataset->use == FLOW_USE_GIVEN && flow_is_numeric(column) && !column->is_condition)
-            return ad_fail_as(error, AD_ERROR_DATA,
-                              "%s: column %s cannot be given, as the model generates it; leave it "
-                              "out, or train with it as a condition",
-                              table->name, from->name);
         if (from->holds_words && flow_is_numeric(column) && has_any_cell(table, from))
             return ad_fail_as(
                 error, AD_ERROR_DATA,
@@ -66,7 +61,7 @@ static bool bind_columns(flow_dataset *dataset, ad_error *error)
         any |= dataset->matches[i] >= 0;
     }
     return any ||
-           ad_fail_as(error, AD_ERROR_DATA, "%s has none of the model's categories or conditions",
+           ad_fail_as(error, AD_ERROR_DATA, "%s has none of the model's columns",
                       dataset->table->name);
 }
 
@@ -96,6 +91,12 @@ void flow_dataset_free(flow_dataset *dataset)
     free(dataset->word_values);
     free(dataset->matches);
     free(dataset);
+}
+
+void flow_dataset_cells(const flow_dataset *dataset, int64_t row, double *cells)
+{
+    for (int i = 0; i < dataset->codec->column_count; i++)
+        cells[i] = flow_dataset_value(dataset, i, row);
 }
 
 void flow_dataset_values(const flow_dataset *dataset, const int64_t *rows, int64_t count,

@@ -39,26 +39,34 @@ void flow_dataset_free(flow_dataset *dataset);
 void flow_dataset_encode(const flow_dataset *dataset, const int64_t *rows, int64_t first,
                          int64_t count, const ad_stream *noise, flow_encoded out);
 
+/* Writes flow_dataset_value() of each column. */
+void flow_dataset_cells(const flow_dataset *dataset, int64_t row, double *cells);
+
 /* flow_codec_values(). */
 void flow_dataset_values(const flow_dataset *dataset, const int64_t *rows, int64_t count,
                          double *values);
 
-/* Encodes rows `first` onwards for scoring. A row's log-density in the data's units is the flow's
- * at its point plus its `offsets`, which is -inf if the model cannot produce the row. Any noise
- * depends only on `noise` and the row's cells. For a tighter bound, average the densities over
- * several streams. Fails only for lack of memory. */
-bool flow_dataset_score(const flow_dataset *dataset, int64_t first, int64_t count, ad_stream noise,
-                        flow_encoded out, double *offsets, ad_error *error);
+/* Encodes rows `first` onwards for scoring. The log-density of a row's numbers in the data's units,
+ * given its states, is the flow's at its point plus its `offsets`, which is -inf if the model
+ * cannot produce them. Any noise depends only on `noise` and the row's cells. For a tighter bound,
+ * average the densities over several streams. */
+void flow_dataset_score(const flow_dataset *dataset, int64_t first, int64_t count, ad_stream noise,
+                        flow_encoded out, double *offsets);
 
 /* What flow_dataset_score gives for these rows. `*comparable` is cleared if they differ in which
- * cells are empty or hold a column's one frequent value, as their densities then differ in unit. */
-flow_density_kind flow_dataset_density_kind(const flow_dataset *dataset, bool *comparable);
+ * cells are empty or hold a notable value, as their densities then differ in unit. The masked flow
+ * `spreads` all notable values but piles. */
+flow_density_kind flow_dataset_density_kind(const flow_dataset *dataset, bool spreads,
+                                            bool *comparable);
 
 /* Fills `order` with every row's index: those to train on, then about `fraction` to validate on.
  * An entity's rows stay together, as do equal rows. Returns the number to train on, at least 1, or
  * -1 on failure. */
 int64_t flow_dataset_split(const flow_dataset *dataset, double fraction, uint64_t seed,
                            int64_t *order, ad_error *error);
+
+/* Replaces the links of the data set's codec, which has its shares. False for lack of memory. */
+bool flow_dataset_find_links(const flow_dataset *dataset, flow_codec *codec);
 
 /* A hash of the modelled cells in order, however the file spelled them. */
 uint64_t flow_dataset_fingerprint(const flow_dataset *dataset);

@@ -43,6 +43,39 @@ static bool decode_image(const flow_codec *codec, ad_dtype dtype, const void *po
     return finite;
 }
 
+/* The flow knows nothing of rules, so a row that breaks one has its last number moved to meet it.
+ */
+static void keep_rule(const flow_codec *codec, const flow_modelled *relation, double *values)
+{
+    double sum = 0, *last = NULL;
+    int sign = 0;
+    for (int i = 0; i < relation->term_count; i++) {
+        const flow_modelled *column = &codec->columns[flow_term_column(relation->terms[i])];
+        double *value = values + column->value;
+        sum += relation->terms[i] > 0 ? *value : -*value;
+        if (column->is_moved && flow_state_of(column, *value) == 0 && (!last || value > last)) {
+            last = value;
+            sign = relation->terms[i] > 0 ? 1 : -1;
+        }
+    }
+    sum = flow_snap(relation, sum);
+    if (last && (sum < relation->possible.low || sum > relation->possible.high))
+        *last = flow_snap(relation, *last + sign * (flow_clamp(sum, relation->possible.low,
+                                                               relation->possible.high) -
+                                                    sum));
+}
+
+void flow_codec_rein_in(const flow_codec *codec, double *points, int64_t rows)
+{
+    for (const flow_modelled *column = codec->columns;
+         column < codec->columns + codec->column_count; column++)
+        for (int64_t row = 0; column->is_moved && column->is_mapped && row < rows; row++) {
+            double *point = points + row * codec->coordinate_count + column->coordinate;
+            *point = isfinite(*point) ? flow_clamp(*point, -column->map.reach, column->map.reach)
+                                      : *point;
+        }
+}
+
 bool flow_codec_decode(const flow_codec *codec, const double *drawn, ad_dtype dtype,
                        const void *points, int64_t rows, bool rounded, double *values)
 {
@@ -66,6 +99,9 @@ bool flow_codec_decode(const flow_codec *codec, const double *drawn, ad_dtype dt
             }
             values[row * length + column->value] = value;
         }
+        for (int i = codec->column_count; rounded && i < codec->variable_count; i++)
+            if (!codec->columns[i].period)
+                keep_rule(codec, &codec->columns[i], values + row * length);
     }
     return finite;
 }

@@ -2,7 +2,7 @@
 #include "flows/columns/codec.h"
 #include <inttypes.h>
 
-enum { SHOWN_COLUMNS = 100 };
+enum { SHOWN_COLUMNS = 100, SHOWN_LINKS = 10 };
 
 static bool describe_column(const flow_modelled *column, int name_width, FILE *out)
 {
@@ -22,6 +22,29 @@ static bool describe_column(const flow_modelled *column, int name_width, FILE *o
     return ok && fputc('\n', out) != EOF;
 }
 
+/* A relation that every row keeps to, as in: total = net + tax. */
+static void describe_rule(const flow_codec *codec, const flow_modelled *relation, FILE *out)
+{
+    flow_interval room = relation->possible;
+    if (relation->period || (room.low != room.high && room.low != 0 && room.high != 0))
+        return;
+    fputs("in every row, ", out);
+    for (int side = 1; side >= -1; side -= 2) {
+        int shown = 0;
+        for (int i = 0; i < relation->term_count; i++)
+            if (side * relation->terms[i] > 0) {
+                fputs(shown++ ? " + " : "", out);
+                flow_put_text(codec->columns[flow_term_column(relation->terms[i])].name, out);
+            }
+        if (side > 0)
+            fputs(room.low == room.high ? " = " : room.low == 0 ? " >= " : " <= ", out);
+        else if (!shown || (room.low == room.high && room.low != 0))
+            flow_put_value(shown ? " + " : "", &flow_number_notation,
+                           room.low == room.high ? room.low : 0, out);
+    }
+    fputc('\n', out);
+}
+
 static bool describe_columns(const flow_codec *codec, FILE *out)
 {
     int width = 0, passed = 0;
@@ -34,12 +57,28 @@ static bool describe_columns(const flow_codec *codec, FILE *out)
         else if (!describe_column(column, width, out))
             return false;
     }
-    return !passed || fprintf(out, "and %d more columns of numbers\n", passed) > 0;
+    if (passed)
+        fprintf(out, "and %d more columns of numbers\n", passed);
+    for (int i = codec->column_count; i < codec->variable_count; i++)
+        describe_rule(codec, &codec->columns[i], out);
+    for (int i = 0, shown = 0; i < codec->link_count && shown < SHOWN_LINKS; i++) {
+        if (codec->columns[codec->links[i].from].is_moved) /* only its notable values do */
+            continue;
+        shown++;
+        fputs("in every row, ", out);
+        flow_put_text(codec->columns[codec->links[i].from].name, out);
+        fputs(" settles ", out);
+        flow_put_text(codec->columns[codec->links[i].to].name, out);
+        fputc('\n', out);
+    }
+    return true;
 }
 
 bool flow_codec_write_description(flow_codec *codec, ad_error *error)
 {
     size_t length;
+    free(codec->description);
+    codec->description = NULL;
     FILE *out = open_memstream(&codec->description, &length);
     if (!out)
         return ad_no_memory(error);

@@ -1,6 +1,7 @@
 /* A data set's rows as the flow's points and the network's conditions, to train on or to score. */
 #include "ad/philox.h"
 #include "flows/columns/dataset.h"
+#include "flows/columns/kinds/numbers.h"
 
 /* Consecutive draws of a stream, which share Philox blocks. */
 typedef struct {
@@ -29,21 +30,17 @@ static double filler(const noise_source *noise, uint64_t index, double *offset)
     return z;
 }
 
-/* Whether scores are probabilities of the column's values, and not densities. */
-static bool is_counted(const flow_modelled *column)
-{
-    return column->kind->unit && column->grid.exponent >= 0 && column->grid.multiple >= 1;
-}
-
 double flow_number_offset(const flow_codec *codec, const flow_modelled *column, double x)
 {
     const flow_grid *grid = &column->grid;
-    const flow_warp *warp = &column->warp;
     bool wrong_sign = codec->scale == FLOW_SCALE_AUTO && column != &codec->pixel &&
                       ((x < 0 && grid->lowest >= 0) || (x > 0 && grid->highest <= 0));
-    if (wrong_sign || x <= warp->low || x >= warp->high)
+    flow_interval domain = column->is_mapped
+                               ? (flow_interval){column->map.low, column->map.high}
+                               : (flow_interval){column->format1.low, column->format1.high};
+    if (wrong_sign || x <= domain.low || x >= domain.high)
         return -INFINITY;
-    if (!is_counted(column))
+    if (!flow_is_counted(column))
         return 0;
     double unit = fmod(grid->multiple, column->kind->unit) == 0 ? column->kind->unit : 1;
     return fmod(x - grid->phase, unit) == 0 ? log(unit) : -INFINITY;
@@ -55,7 +52,7 @@ static inline double encode_number(const flow_dataset *dataset, const flow_model
     const flow_grid *grid = &column->grid;
     if (offset)
         *offset += flow_number_offset(dataset->codec, column, x);
-    if (noise->kind == SCORING_NOISE && is_counted(column)) {
+    if (noise->kind == SCORING_NOISE && flow_is_counted(column)) {
         /* A number between the grid's points shares the probability of the nearest. */
         x = grid->phase + grid->multiple * (floor((x - grid->phase) / grid->multiple + 0.5) +
                                             draw_uniform(noise, index) - 0.5);
@@ -141,59 +138,28 @@ bool flow_codec_encode(const flow_codec *codec, const flow_table *table, const a
     return true;
 }
 
-/* The logarithm of the chance of the row's states, given those of its conditions. */
-static double score_states(const flow_dataset *dataset, int64_t row, flow_posterior *all,
-                           flow_posterior *given, int32_t *states)
+void flow_dataset_score(const flow_dataset *dataset, int64_t first, int64_t count, ad_stream noise,
+                        flow_encoded out, double *offsets)
 {
-    const flow_codec *codec = dataset->codec;
-    int32_t *conditions = states + codec->joint.count;
-    for (int i = 0; i < codec->column_count; i++) {
-        const flow_modelled *column = &codec->columns[i];
-        int32_t state =
-            column->value < 0 ? 0 : flow_state_of(column, flow_dataset_value(dataset, i, row));
-        if (state == FLOW_IMPOSSIBLE)
-            return -INFINITY;
-        if (column->variable >= 0) {
-            states[column->variable] = state;
-            conditions[column->variable] = column->is_condition ? state : FLOW_ANY_STATE;
-        }
-    }
-    return flow_posterior_observe(all, states) - flow_posterior_observe(given, conditions);
-}
-
-bool flow_dataset_score(const flow_dataset *dataset, int64_t first, int64_t count, ad_stream noise,
-                        flow_encoded out, double *offsets, ad_error *error)
-{
-    if (!ad_given(dataset, "dataset", error))
-        return false;
-    const flow_joint *joint = &dataset->codec->joint;
-    flow_posterior *all = flow_posterior_create(joint), *given = flow_posterior_create(joint);
-    int32_t *states = flow_zeros(2 * joint->count, sizeof *states);
-    bool ok = all && given && states;
     int64_t size = ad_shape_size(dataset->codec->layout.point);
-    for (int64_t i = 0; ok && i < count; i++) {
+    for (int64_t i = 0; i < count; i++) {
         ad_stream own = {noise.key ^ flow_dataset_row_hash(dataset, first + i), noise.step};
         noise_source source = {own, UINT64_MAX, .kind = SCORING_NOISE};
-        offsets[i] = score_states(dataset, first + i, all, given, states);
+        offsets[i] = 0;
         encode_row(dataset, first + i, &source, 0, i, size, out, &offsets[i]);
-        /* Whatever the flow makes of an impossible row is lost, so give it an easy point. */
-        for (int64_t k = 0; !isfinite(offsets[i]) && out.points && k < size; k++)
-            ad_store(out.dtype, out.points, i * size + k, 0);
         offsets[i] = isfinite(offsets[i]) ? offsets[i] : -INFINITY;
     }
-    flow_posterior_free(all);
-    flow_posterior_free(given);
-    free(states);
-    return ok || ad_no_memory(error);
 }
 
-flow_density_kind flow_dataset_density_kind(const flow_dataset *dataset, bool *comparable)
+flow_density_kind flow_dataset_density_kind(const flow_dataset *dataset, bool spreads,
+                                            bool *comparable)
 {
     *comparable = true;
     if (!dataset)
         return FLOW_DENSITY_EXACT;
     const flow_codec *codec = dataset->codec;
-    bool is_random = codec->images.item.rank ? is_counted(&codec->pixel) : !codec->coordinate_count;
+    bool is_random =
+        codec->images.item.rank ? flow_is_counted(&codec->pixel) : !codec->coordinate_count;
     for (int i = 0; i < codec->column_count; i++) {
         const flow_modelled *column = &codec->columns[i];
         if (column->coordinate < 0)
@@ -201,11 +167,12 @@ flow_density_kind flow_dataset_density_kind(const flow_dataset *dataset, bool *c
         bool has_number = false, has_other = false;
         for (int64_t row = 0; column->states > 1 && row < dataset->table->rows; row++) {
             int32_t state = flow_state_of(column, flow_dataset_value(dataset, i, row));
-            has_number |= state == 0;
-            has_other |= state > 0;
+            bool is_mass = state > 0 && (!spreads || flow_is_point_mass(column, state));
+            has_number |= state >= 0 && !is_mass;
+            has_other |= is_mass;
         }
-        is_random |= has_other || is_counted(column);
-        *comparable &= !(has_number && has_other && !is_counted(column));
+        is_random |= has_other || flow_is_counted(column);
+        *comparable &= !(has_number && has_other && !flow_is_counted(column));
     }
     return is_random ? FLOW_DENSITY_BOUND : FLOW_DENSITY_EXACT;
 }

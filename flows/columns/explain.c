@@ -25,13 +25,13 @@ static int explain_row(const flow_dataset *dataset, int64_t row, ad_error *why)
             continue;
         double value = flow_dataset_value(dataset, i, row);
         int32_t state = flow_state_of(column, value);
-        bool is_moved = state == 0 && column->coordinate >= 0;
+        bool is_moved = state == 0 && (column->is_moved || column->is_listed);
         const char *cause = NULL;
         if (state == FLOW_IMPOSSIBLE)
             cause = "in the training data";
         else if (is_moved && isinf(flow_number_offset(codec, column, value)))
             cause = "in the model: it is past a bound, or between whole numbers";
-        else if ((is_moved || column->bin_count) &&
+        else if ((is_moved || (column->is_condition && flow_is_numeric(column))) &&
                  fabs(column->kind->encode(column, value, NULL)) > FLOW_REMOTE)
             cause = "in the model: it is too far from the data";
         if (cause) {
@@ -39,8 +39,9 @@ static int explain_row(const flow_dataset *dataset, int64_t row, ad_error *why)
             return i;
         }
     }
-    ad_fail_as(why, AD_ERROR_DATA, "%s: row %" PRId64 ": the flow gives it no density",
-               dataset->table->name, flow_stored_row(dataset->table, row) + 1);
+    ad_fail_as(why, AD_ERROR_DATA, "%s: row %" PRId64 ": the flow gives it no density%s",
+               dataset->table->name, flow_stored_row(dataset->table, row) + 1,
+               codec->variable_count > codec->column_count ? ", or it breaks a rule between columns" : "");
     return -1;
 }
 

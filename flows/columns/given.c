@@ -1,17 +1,6 @@
 #include "flows/columns/given.h"
 #include "flows/table/text.h"
 
-struct flow_given {
-    const flow_codec *codec;
-    flow_posterior *posterior;
-    double *settings; /* per column: a decoded value, or FLOW_PENDING */
-    double *values;   /* the same, with those of the current `from` row */
-    int32_t *states;
-    double *uniform;
-    bool requires_conditions;
-    char notes[256];
-};
-
 static bool no_such_level(const flow_modelled *column, const char *text, ad_error *error)
 {
     char levels[300] = "";
@@ -27,10 +16,6 @@ static bool parse_given(const flow_modelled *column, const char *text, double *v
 {
     flow_span span = flow_span_of(text);
     const flow_notation *notation = column->kind->type.notation;
-    if (flow_is_numeric(column) && !column->is_condition)
-        return ad_fail(error,
-                       "%s cannot be given: it is no category, and was no condition in training",
-                       column->name);
     *value = flow_level_value(column, span);
     /* The pool would take any typing error. */
     if (column->pool >= 0 && flow_state_of(column, *value) == column->pool &&
@@ -48,6 +33,33 @@ static bool parse_given(const flow_modelled *column, const char *text, double *v
                    *text ? text : "empty");
 }
 
+/* `text` has two dots at `dots`. */
+static bool parse_range(const flow_given *given, const flow_modelled *column, const char *text,
+                        const char *dots, flow_interval *range, ad_error *error)
+{
+    flow_span low = flow_text_trim((flow_span){text, (size_t)(dots - text)}), high = flow_text_trim(flow_span_of(dots + 2));
+    if ((low.length && !flow_parse_cell(column, low, &range->low)) ||
+        (high.length && !flow_parse_cell(column, high, &range->high)) || range->low > range->high || low.length + high.length == 0)
+        return ad_fail(error, "a range of %s is LOW..HIGH, each a %s such as %s, and not \"%s\"", column->name,
+                       column->kind->type.notation->noun, column->kind->type.notation->example, text);
+    if (given->codec->joint || column->is_required || (column->is_moved && given->why_moved))
+        return ad_fail_as(error, AD_ERROR_UNSUPPORTED, "%s cannot be given a range: %s", column->name,
+                          column->is_required ? "the model does not know its law" : given->why_moved);
+    flow_interval left = flow_overlap(*range, column->possible);
+    return left.low <= left.high || ad_fail(error, "%s is never in the range %s", column->name, text);
+}
+
+static bool is_number(const flow_modelled *column, double cell)
+{
+    return flow_is_numeric(column) && isnan(column->constant) && flow_state_of(column, cell) == 0;
+}
+
+static bool can_be_given(const flow_given *given, const flow_modelled *column, double cell, ad_error *error)
+{
+    return !column->is_moved || !given->why_moved || !is_number(column, cell) ||
+           ad_fail_as(error, AD_ERROR_UNSUPPORTED, "%s cannot be given: %s", column->name, given->why_moved);
+}
+
 static bool apply_setting(flow_given *given, const flow_table *names, const char *setting,
                           ad_error *error)
 {
@@ -57,27 +69,34 @@ static bool apply_setting(flow_given *given, const flow_table *names, const char
     if (!text)
         return false;
     const flow_modelled *column = &given->codec->columns[index];
-    bool ok =
-        given->settings[index] == FLOW_PENDING || ad_fail(error, "%s is given twice", column->name);
+    flow_interval *range = &given->ranges[index];
+    bool ok = (given->settings[index] == FLOW_HIDDEN && isinf(range->low) && isinf(range->high)) ||
+              ad_fail(error, "%s is given twice", column->name);
     if (ok && column->why_ignored)
         ok = ad_fail(error, "the model leaves %s out: %s", column->name, column->why_ignored);
-    ok = ok && parse_given(column, text, &given->settings[index], error);
+    const char *dots = ok && flow_is_numeric(column) ? strstr(text, "..") : NULL;
+    ok = ok && (dots ? parse_range(given, column, text, dots, range, error)
+                     : parse_given(column, text, &given->settings[index], error) &&
+                           can_be_given(given, column, given->settings[index], error));
     free(text);
     return ok;
 }
 
-static bool apply_settings(flow_given *given, flow_strings settings, ad_error *error)
+bool flow_given_open(flow_given *given, flow_strings settings, ad_error *error)
 {
     const flow_codec *codec = given->codec;
     /* Columns are named here as they are when a table is read. */
     flow_table names = {.columns = flow_zeros(codec->column_count, sizeof(flow_column)),
                         .column_count = codec->column_count};
-    if (!names.columns)
-        return ad_no_memory(error);
-    bool ok = true;
-    for (int i = 0; i < codec->column_count; i++) {
+    given->settings = flow_zeros(codec->column_count, sizeof *given->settings);
+    given->ranges = flow_zeros(codec->column_count, sizeof *given->ranges);
+    bool ok = names.columns && given->settings && given->ranges;
+    if (!ok)
+        ad_no_memory(error);
+    for (int i = 0; ok && i < codec->column_count; i++) {
         names.columns[i].name = codec->columns[i].name;
-        given->settings[i] = FLOW_PENDING;
+        given->settings[i] = FLOW_HIDDEN;
+        given->ranges[i] = FLOW_ANYWHERE;
     }
     for (int i = 0; ok && i < settings.count; i++)
         ok = apply_setting(given, &names, settings.items[i], error);
@@ -85,62 +104,25 @@ static bool apply_settings(flow_given *given, flow_strings settings, ad_error *e
     return ok;
 }
 
-flow_given *flow_given_create(const flow_codec *codec, flow_strings settings, ad_error *error)
+void flow_given_close(flow_given *given)
 {
-    if (!ad_given(codec, "codec", error))
-        return NULL;
-    flow_given *given = calloc(1, sizeof *given);
-    if (given)
-        *given = (flow_given){codec,
-                              flow_posterior_create(&codec->joint),
-                              flow_zeros(codec->column_count, sizeof(double)),
-                              flow_zeros(codec->column_count, sizeof(double)),
-                              flow_zeros(codec->joint.count, sizeof(int32_t)),
-                              flow_zeros(codec->joint.count + 1, sizeof(double))};
-    if (!given || !given->posterior || !given->settings || !given->values || !given->states ||
-        !given->uniform)
-        ad_no_memory(error);
-    else if (apply_settings(given, settings, error))
-        return given;
-    flow_given_free(given);
-    return NULL;
-}
-
-void flow_given_free(flow_given *given)
-{
-    if (!given)
-        return;
-    flow_posterior_free(given->posterior);
     free(given->settings);
-    free(given->values);
-    free(given->states);
-    free(given->uniform);
-    free(given);
+    free(given->ranges);
 }
 
-const char *flow_given_notes(const flow_given *given)
-{
-    return given ? given->notes : "";
-}
-
-void flow_given_require_conditions(flow_given *given)
-{
-    given->requires_conditions = true;
-}
-
-/* Notes the first condition that is further outside the knots than half their range. */
+/* Notes the first number that is further outside the knots than half their range. */
 static void note_if_far(flow_given *given, const flow_modelled *column, double value)
 {
-    if (*given->notes || !column->bin_count || column->is_required)
+    int count = column->map.count ? column->map.count : column->format1.bin_count * FLOW_BIN_KNOTS;
+    if (*given->notes || !count || !isfinite(value) || column->is_required)
         return;
-    double least = column->knots[0],
-           greatest = column->knots[column->bin_count * FLOW_BIN_KNOTS - 1];
-    double margin = least < greatest ? (greatest - least) / 2 : 4 * column->warp.deviation;
-    if (!(value < least - margin || value > greatest + margin))
+    flow_interval data = column->map.count ? column->seen : (flow_interval){column->format1.knots[0], column->format1.knots[count - 1]};
+    double margin = data.low < data.high ? (data.high - data.low) / 2 : 4 * column->deviation;
+    if (!(value < data.low - margin || value > data.high + margin))
         return;
     char texts[3][FLOW_CELL_SIZE];
-    const double shown[] = {value, flow_grid_round(&column->grid, least),
-                            flow_grid_round(&column->grid, greatest)};
+    const double shown[] = {value, flow_grid_round(&column->grid, data.low),
+                            flow_grid_round(&column->grid, data.high)};
     for (int i = 0; i < 3; i++)
         flow_format_cell(column, shown[i], texts[i]);
     snprintf(given->notes, sizeof given->notes,
@@ -149,95 +131,51 @@ static void note_if_far(flow_given *given, const flow_modelled *column, double v
              column->name, texts[0], texts[1], texts[2]);
 }
 
-/* Makes a column's value known, unless it is FLOW_PENDING. Returns whether the model has it. */
-static bool tell(flow_given *given, int index, double value)
+static bool finish_row(flow_given *given, const double *cells, ad_error *error)
 {
-    const flow_modelled *column = &given->codec->columns[index];
-    int32_t state = value == FLOW_PENDING ? FLOW_ANY_STATE : flow_state_of(column, value);
-    given->values[index] = state >= 0 && column->bin_count ? value : FLOW_PENDING;
-    if (state >= 0)
-        note_if_far(given, column, value);
-    if (column->variable >= 0)
-        given->states[column->variable] = state >= 0 ? state : FLOW_ANY_STATE;
-    return state >= 0;
-}
-
-static bool observe(flow_given *given, ad_error *error)
-{
-    for (int i = 0; i < given->codec->column_count; i++)
-        if (given->codec->columns[i].is_required && given->values[i] == FLOW_PENDING)
-            return ad_fail(error, "the condition %s must be given", given->codec->columns[i].name);
-    flow_posterior_observe(given->posterior, given->states);
-    return true;
-}
-
-static void draw_row(flow_given *given, ad_stream stream, int64_t row, double *drawn)
-{
-    const flow_codec *codec = given->codec;
-    int variables = codec->joint.count;
-    uint64_t index = (uint64_t)row * (uint64_t)(variables + 1 + codec->column_count);
-    for (int v = 0; variables && v <= variables; v++) /* a rare category needs more than 23 bits */
-        given->uniform[v] =
-            ((double)ad_draw_below(stream, index + v, UINT64_C(1) << 52) + 0.5) * 0x1p-52;
-    if (variables)
-        flow_posterior_draw(given->posterior, given->uniform, given->states);
-    for (int i = 0; i < codec->column_count; i++) {
-        const flow_modelled *column = &codec->columns[i];
-        if (column->value < 0)
-            continue;
-        int32_t state = column->variable < 0 ? 0 : given->states[column->variable];
-        double place =
-            column->bin_count
-                ? (double)ad_draw_below(stream, index + variables + 1 + i, 1 << 30) * 0x1p-30
-                : 0;
-        drawn[column->value] = given->values[i] == FLOW_PENDING
-                                   ? flow_value_of_state(column, state, place)
-                                   : given->values[i];
-    }
-}
-
-bool flow_given_draw(flow_given *given, const flow_dataset *from, int64_t from_row,
-                     ad_stream stream, int64_t first, int64_t count, double *drawn, ad_error *error)
-{
-    if (!ad_given(given, "given", error))
-        return false;
     for (int i = 0; i < given->codec->column_count; i++) {
-        if (given->settings[i] != FLOW_PENDING || !from || from->matches[i] < 0)
-            tell(given, i, given->settings[i]);
-        /* A source may hold categories that the data lacks. The data's are then drawn instead. */
-        else if (!tell(given, i, flow_dataset_value(from, i, from_row)) &&
-                 (from->use != FLOW_USE_POINTS || given->codec->columns[i].is_condition))
-            return flow_dataset_refuse_cell(from, i, from_row, "in the training data", error);
+        const flow_modelled *column = &given->codec->columns[i];
+        if (column->is_required && cells[i] == FLOW_HIDDEN)
+            return ad_fail(error, "the condition %s must be given", column->name);
+        if (isfinite(cells[i]) && !can_be_given(given, column, cells[i], error))
+            return false;
+        note_if_far(given, column, cells[i]);
     }
-    if (!observe(given, error))
-        return false;
-    for (int64_t i = 0; i < count; i++)
-        draw_row(given, stream, first + i, drawn + i * given->codec->layout.value_count);
     return true;
 }
 
-bool flow_given_complete(flow_given *given, ad_stream stream, int64_t first, int64_t count,
-                         double *drawn, ad_error *error)
+bool flow_given_row(flow_given *given, const flow_dataset *from, int64_t row, double *cells,
+                    ad_error *error)
 {
-    if (!ad_given(given, "given", error))
-        return false;
-    const flow_codec *codec = given->codec;
-    for (int64_t row = 0; row < count; row++, drawn += codec->layout.value_count) {
-        for (int i = 0; i < codec->column_count; i++) {
-            const flow_modelled *column = &codec->columns[i];
-            if (given->requires_conditions && column->is_condition && isnan(drawn[column->value]) &&
-                given->settings[i] == FLOW_PENDING)
-                return ad_fail(error, "the condition %s is NaN", column->name);
-            if ((column->kind != &flow_category_kind && !column->is_condition) ||
-                isnan(drawn[column->value]))
-                tell(given, i, given->settings[i]);
-            else if (isinf(drawn[column->value]) || !tell(given, i, drawn[column->value]))
-                return ad_fail(error, "%s is never %g in the training data", column->name,
-                               drawn[column->value]);
-        }
-        if (!observe(given, error))
-            return false;
-        draw_row(given, stream, first + row, drawn);
+    for (int i = 0; i < given->codec->column_count; i++) {
+        const flow_modelled *column = &given->codec->columns[i];
+        cells[i] = given->settings[i];
+        if (!from || from->matches[i] < 0 || (cells[i] != FLOW_HIDDEN && !given->fills))
+            continue;
+        double cell = flow_dataset_value(from, i, row);
+        bool is_point = from->use == FLOW_USE_POINTS && !column->is_condition;
+        if (given->fills && isnan(cell))
+            continue;
+        if (flow_state_of(column, cell) >= 0)
+            cells[i] = is_point && column->is_moved && is_number(column, cell) ? FLOW_PENDING : cell;
+        /* A source may hold categories that the data lacks. The data's are then drawn instead. */
+        else if (!is_point && !(given->fills && column->states == 1))
+            return flow_dataset_refuse_cell(from, i, row, "in the training data", error);
     }
-    return true;
+    return finish_row(given, cells, error);
+}
+
+bool flow_given_values(flow_given *given, const double *values, double *cells, ad_error *error)
+{
+    for (int i = 0; i < given->codec->column_count; i++) {
+        const flow_modelled *column = &given->codec->columns[i];
+        bool is_read = column->value >= 0 && (given->fills || column->is_condition || !flow_is_numeric(column));
+        double value = is_read ? values[column->value] : NAN;
+        cells[i] = isnan(value) ? given->settings[i] : value;
+        if (given->requires_conditions && column->is_condition && isnan(value) && cells[i] == FLOW_HIDDEN)
+            return ad_fail(error, "the condition %s is NaN", column->name);
+        if (!isnan(value) && (isinf(value) || flow_state_of(column, value) < 0))
+            return ad_fail(error, "%s is never %g in the training data", column->name, value);
+    }
+    return finish_row(given, cells, error);
 }

@@ -14,10 +14,7 @@ static bool declare_number(flow_modelled *column, bool is_condition, int number)
     column->kind = &flow_real_kind;
     column->is_unrounded = true;
     column->is_condition = column->is_required = is_condition;
-    column->bin_count = is_condition;
-    column->knots = is_condition ? flow_zeros(FLOW_BIN_KNOTS, sizeof *column->knots) : NULL;
-    return (column->knots || !is_condition) &&
-           name_column(column, is_condition ? "c" : "x", number);
+    return name_column(column, is_condition ? "c" : "x", number);
 }
 
 static bool declare_label(flow_modelled *column, int classes)
@@ -30,17 +27,6 @@ static bool declare_label(flow_modelled *column, int classes)
         snprintf(level, sizeof level, "%d", i);
         ok = flow_words_add(&column->levels, flow_span_of(level)) >= 0;
     }
-    return ok;
-}
-
-static bool make_classes_equally_likely(flow_joint *joint, int classes, ad_error *error)
-{
-    int32_t *rows = flow_zeros(classes, sizeof *rows);
-    for (int i = 0; rows && i < classes; i++)
-        rows[i] = i;
-    bool ok = rows ? flow_joint_fit(joint, rows, NULL, classes ? classes : 1, error)
-                   : ad_no_memory(error);
-    free(rows);
     return ok;
 }
 
@@ -68,8 +54,7 @@ flow_codec *flow_codec_identity(ad_shape point, int conditions, int classes, ad_
     bool ok = !classes || declare_label(&codec->columns[width + conditions], classes);
     for (int i = 0; ok && i < width + conditions; i++)
         ok = declare_number(&codec->columns[i], i >= width, 1 + (i >= width ? i - (int)width : i));
-    if ((ok || ad_no_memory(error)) && flow_codec_lay_out(codec, error) &&
-        make_classes_equally_likely(&codec->joint, classes, error))
+    if ((ok || ad_no_memory(error)) && flow_codec_lay_out(codec, error))
         return codec;
     flow_codec_free(codec);
     return NULL;

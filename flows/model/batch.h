@@ -1,13 +1,17 @@
-/* A sampler, with room for the rows that it takes at once. */
+/* What draws and scores a model's rows, with room for the rows that it takes at once. */
 #ifndef FLOWS_MODEL_BATCH_H
 #define FLOWS_MODEL_BATCH_H
 
+#include "flows/format1/rows/states.h"
 #include "flows/model/model.h"
 #include <tapeflow/flows/sampler.h>
 
 typedef struct {
     flow_sampler *sampler;
+    flow_revealer *revealer;      /* or else... */
+    flow_format1_states *format1; /* ...this */
     int64_t capacity;
+    double *cells;        /* [capacity][variables] */
     flow_points points;   /* its `first` and `count` are for the caller to set */
     flow_encoded encoded; /* the same arrays, for the codec to write */
 } flow_batch;

@@ -18,6 +18,11 @@ static bool take_task(flow_recipe *recipe, const flow_task *task, ad_error *erro
         implied.scale = task->teacher->recipe.scale;
         implied.coupling = FLOW_PAIRED;
     }
+    if (task->init && task->teacher)
+        return ad_fail(error, "a model cannot both be fine-tuned and learn from a teacher");
+    if (task->init)
+        flow_recipe_fill(&implied, &task->init->recipe, FLOW_FINE_TUNED);
+    implied.dropout = recipe->dropout == FLOW_AUTO ? implied.dropout : recipe->dropout;
     flow_recipe_fill(recipe, &implied, FLOW_NO_PUPIL);
     if (!flow_recipe_agrees(recipe, &implied, error))
         return ad_fail_within(error, "the recipe does not suit the task");
@@ -34,11 +39,53 @@ static bool take_task(flow_recipe *recipe, const flow_task *task, ad_error *erro
     return flow_recipe_in_range(recipe, error);
 }
 
-static flow_codec *make_codec(const flow_task *task, int scale, ad_error *error)
+static bool make_codec(flow_model *model, const flow_task *task, ad_error *error)
 {
-    return task->teacher ? flow_codec_clone(task->teacher->codec, error)
-                         : flow_codec_fit(task->data, task->source,
-                                          scale == FLOW_AUTO ? FLOW_SCALE_AUTO : scale, error);
+    const flow_model *earlier = task->init ? task->init : task->teacher;
+    int scale = model->recipe.scale;
+    model->codec = earlier ? flow_codec_clone(earlier->codec, error)
+                           : flow_codec_learn(task->data, task->source,
+                                              scale == FLOW_AUTO ? FLOW_SCALE_AUTO : scale,
+                                              model->recipe.numbers == FLOW_NUMBERS_MASKED, error);
+    if (!model->codec || !earlier)
+        return model->codec != NULL;
+    if (model->codec->joint)
+        return !task->init ||
+               ad_fail_as(error, AD_ERROR_UNSUPPORTED,
+                          "a model of format 1 cannot be fine-tuned: train it again first");
+    return !task->init || flow_codec_count(model->codec, task->data, true, error);
+}
+
+/* Past a few hundred numbers, one at a time is too slow. */
+static bool suits_masked(const flow_recipe *recipe, const flow_table *data)
+{
+    enum { MOST_NUMBERS = 256 };
+    int numbers = 0;
+    for (const flow_column *column = data->columns; column < data->columns + data->column_count;
+         column++)
+        numbers += !column->why_ignored && !column->holds_words && !column->is_condition;
+    return !flow_recipe_shapes_flow(recipe) && !data->images.item.rank && !data->is_builtin &&
+           numbers <= MOST_NUMBERS;
+}
+
+/* Of a masked flow that draws the numbers, or -1. */
+static int64_t find_breadth(const flow_codec *codec, ad_error *error)
+{
+    flow_masked *masked = flow_masked_create(codec, (flow_masked_settings){true, 1, 4}, error);
+    int64_t breadth = masked ? flow_masked_breadth(masked) : -1;
+    flow_masked_free(masked);
+    return breadth;
+}
+
+static bool take_weights(flow_model *model, const flow_model *init, ad_error *error)
+{
+    for (int i = 0; i < FLOW_NETWORKS; i++) {
+        nn_params *own = model->learnt[i].weights, *theirs = init->learnt[i].weights;
+        if (own && !(theirs && flow_same_entries(own, theirs)))
+            return ad_fail(error, "the network is not that of the model to fine-tune");
+        nn_params_copy(own, theirs);
+    }
+    return true;
 }
 
 static bool prepare(flow_model *model, const flow_task *task, ad_error *error)
@@ -46,9 +93,12 @@ static bool prepare(flow_model *model, const flow_task *task, ad_error *error)
     flow_recipe *recipe = &model->recipe;
     if (!take_task(recipe, task, error))
         return false;
-    model->codec = make_codec(task, recipe->scale, error);
-    if (!model->codec)
+    if (recipe->numbers == FLOW_AUTO && suits_masked(recipe, task->data))
+        recipe->numbers = FLOW_NUMBERS_MASKED;
+    if (!make_codec(model, task, error))
         return false;
+    model->has_own_path = task->init && task->init->has_own_path;
+    bool is_gentle = task->init && recipe->learning_rate == FLOW_AUTO;
     const flow_model *teacher = task->teacher;
     if (teacher) { /* a pupil has its teacher's network, unless it is given another */
         int arch = teacher->recipe.arch;
@@ -56,13 +106,20 @@ static bool prepare(flow_model *model, const flow_task *task, ad_error *error)
         flow_recipe_fill(recipe, &teacher->recipe,
                          same ? FLOW_PUPIL_OF_SAME_ARCH : FLOW_EVERY_PUPIL);
     }
-    flow_recipe_complete(recipe, flow_codec_layout(model->codec), flow_table_rows(task->data));
+    int64_t breadth =
+        recipe->numbers == FLOW_NUMBERS_MASKED ? find_breadth(model->codec, error) : 0;
+    if (breadth < 0)
+        return false;
+    flow_recipe_complete(recipe, flow_codec_layout(model->codec), flow_table_rows(task->data),
+                         breadth);
+    recipe->learning_rate /= is_gentle ? 4 : 1;
     if (!flow_model_build(model, task->field, error))
         return false;
+    nn_params *weights = model->learnt[FLOW_CONTINUOUS].weights;
     if (teacher && teacher->recipe.prediction == recipe->prediction &&
-        flow_same_entries(model->weights, teacher->weights))
-        nn_params_copy(model->weights, teacher->weights);
-    return true;
+        flow_same_entries(weights, flow_model_params(teacher)))
+        nn_params_copy(weights, flow_model_params(teacher));
+    return !task->init || take_weights(model, task->init, error);
 }
 
 flow_model *flow_model_create(const flow_task *task, const flow_recipe *recipe, ad_error *error)
@@ -94,7 +151,7 @@ bool flow_model_resume(flow_model *model, const flow_task *task, const flow_reci
     if (!flow_recipe_agrees(&longer, &asked, error))
         return ad_fail_within(error, "cannot resume");
     /* Training compares the rows, by their fingerprint. */
-    if (!task->teacher && !flow_codec_suits(model->codec, task->data, error))
+    if (!task->teacher && !task->init && !flow_codec_suits(model->codec, task->data, error))
         return ad_fail_within(error, "cannot resume");
     model->recipe = longer;
     return true;

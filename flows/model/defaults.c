@@ -76,11 +76,45 @@ static void choose_for_tables(flow_recipe *recipe, double size, double rows)
                                                                         : FLOW_TIMES_STRATIFIED);
 }
 
-void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_t rows)
+/* The masked flow takes what the user has said of networks in general. If it draws the numbers, it
+ * also sets the run's length, which is cut to keep a broad network's work in bounds. */
+static void choose_masked(flow_recipe *recipe, double size, double rows, double breadth)
 {
+    static const double most_work = 4.5e9, continuous_weights = 1.1e5; /* in weights times steps */
+    bool leads = recipe->numbers == FLOW_NUMBERS_MASKED;
+    if (leads) {
+        CHOOSE(recipe->masked_width, recipe->width);
+        CHOOSE(recipe->masked_depth, recipe->depth);
+        CHOOSE(recipe->masked_dropout, recipe->dropout);
+        CHOOSE(recipe->masked_decay, recipe->weight_decay);
+    }
+    int width = leads && rows >= 40000 ? 192 : 128, depth = leads ? 4 : 2;
+    CHOOSE(recipe->masked_width, width);
+    CHOOSE(recipe->masked_depth, depth);
+    /* Few rows show little detail, and leave each order with errors of its own to average out. */
+    CHOOSE(recipe->masked_orders, leads && rows < 5000 ? 16 : 1);
+    CHOOSE(recipe->masked_octaves,
+           leads ? (int)clamp(2 * log2(rows / size / 200), 0, fmin(5, 200 / size)) : 0);
+    CHOOSE(recipe->masked_dropout, 0.1);
+    CHOOSE(recipe->masked_decay, recipe->optimizer == NN_SGD ? 0 : clamp(600 / rows, 0.01, 0.1));
+    if (!leads)
+        return;
+    double affordable = most_work / (width * (2 * depth * width + breadth) + continuous_weights);
+    CHOOSE(recipe->steps,
+           500 * llround(clamp(fmin(fmin(2.5 * rows, 6000 + 0.6 * rows), affordable), 2000, 20000) /
+                         500));
+    CHOOSE(recipe->batch, 256);
+}
+
+void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_t rows,
+                          int64_t breadth)
+{
+    bool open_ended = recipe->steps == FLOW_AUTO;
+    CHOOSE(recipe->numbers, FLOW_NUMBERS_CONTINUOUS);
+    choose_masked(recipe, (double)(ad_shape_size(layout->point) + 4 * layout->guided_count),
+                  (double)rows, (double)breadth);
     flow_recipe_fill(recipe, NULL, FLOW_NO_PUPIL);
     choose_flow(recipe, layout);
-    bool open_ended = recipe->steps == FLOW_AUTO;
     CHOOSE(recipe->arch, layout->point.rank > 1 ? FLOW_UNET : FLOW_RESMLP);
     if (recipe->arch == FLOW_UNET || recipe->arch == FLOW_DIT)
         choose_for_images(recipe);

@@ -1,13 +1,14 @@
 #include "flows/model/model.h"
 #include <string.h>
 
-static json_int_t count_weights(const nn_archive *archive)
+static json_int_t count_weights(const nn_archive *archive, const char *prefix)
 {
     uint64_t total = 0;
     const char *name;
     json_t *tensor;
     json_object_foreach (archive->tensors, name, tensor) {
-        uint64_t size = strchr(name, '/') == NULL;
+        uint64_t size =
+            strncmp(name, prefix, strlen(prefix)) == 0 && !strchr(name + strlen(prefix), '/');
         size_t axis;
         const json_t *length;
         json_array_foreach (json_object_get(tensor, "shape"), axis, length)
@@ -37,18 +38,20 @@ static json_t *describe_network(const flow_model *model, const nn_archive *archi
     json_t *point = json_array();
     for (int axis = 0; axis < layout->point.rank; axis++)
         point = nn_json_append(point, json_integer(layout->point.dims[axis]));
-    return json_pack("{s:I, s:o, s:i, s:i, s:b, s:s, s:s}", "parameters", count_weights(archive),
-                     "coordinates", point, "conditions", layout->condition_count, "classes",
-                     layout->class_count, "own-path", model->has_own_path, "smooth-and-lipschitz",
-                     flow_verdict_names[verdict], "because", reason);
+    return json_pack(
+        "{s:I, s:I, s:o, s:i, s:i, s:b, s:s, s:s}", "parameters", count_weights(archive, ""),
+        "masked-parameters", count_weights(archive, "masked/"), "coordinates", point, "conditions",
+        layout->condition_count, "classes", layout->class_count, "own-path", model->has_own_path,
+        "smooth-and-lipschitz", flow_verdict_names[verdict], "because", reason);
 }
 
 static json_t *describe_training(const flow_model *model)
 {
-    json_t *training = flow_history_to_json(model);
+    const flow_learnt *learnt = &model->learnt[flow_model_leader(model)];
+    json_t *training = flow_history_to_json(learnt);
     json_object_del(training, "run");
-    const flow_fit_point *kept = flow_history_kept(&model->history);
-    return kept && model->history.validation_rows
+    const flow_fit_point *kept = flow_history_kept(&learnt->history);
+    return kept && learnt->history.validation_rows
                ? nn_json_set(training, "validation-loss", json_real(kept->validation_loss))
                : training;
 }

@@ -3,7 +3,25 @@
 #include <stdlib.h>
 #include <zlib.h>
 
-enum { ROWS_AT_ONCE = 256 };
+/* A feed draws its rows evenly, so weighted ones take their share of this many. */
+enum { ROWS_AT_ONCE = 256, WEIGHTED_ROWS = INT32_MAX };
+
+static int64_t row_of(const flow_part *part, int64_t index)
+{
+    if (!part->ends)
+        return part->rows[index];
+    double weight = ((double)index + 0.5) / WEIGHTED_ROWS * part->ends[part->count - 1];
+    int64_t first = 0;
+    for (int64_t length = part->count; length > 1; length -= length / 2)
+        first += part->ends[first + length / 2 - 1] <= weight ? length / 2 : 0;
+    return part->rows[first];
+}
+
+static void read_cells(int64_t index, double *cells, const void *user)
+{
+    const flow_part *part = user;
+    flow_dataset_cells(part->dataset, row_of(part, index), cells);
+}
 
 static void fill_from_part(const flow_request *request, void *user)
 {
@@ -13,7 +31,7 @@ static void fill_from_part(const flow_request *request, void *user)
     for (int64_t done = 0; done < request->count; done += ROWS_AT_ONCE) {
         int64_t count = request->count - done < ROWS_AT_ONCE ? request->count - done : ROWS_AT_ONCE;
         for (int64_t i = 0; i < count; i++)
-            rows[i] = part->rows[request->indices[done + i]];
+            rows[i] = row_of(part, request->indices[done + i]);
         flow_encoded out = {
             AD_F64, request->x + done * size,
             request->conditions ? request->conditions + done * part->layout->condition_count : NULL,
@@ -29,8 +47,27 @@ static void make_feeds(flow_side *side, flow_part part, int64_t training_rows, i
     int64_t first = training_rows < rows ? training_rows : 0;
     side->training = side->validation = part;
     side->validation.rows += first;
-    *training = (flow_feed){training_rows, .fill = fill_from_part, .user = &side->training};
-    *validation = (flow_feed){rows - first, .fill = fill_from_part, .user = &side->validation};
+    side->training.count = training_rows;
+    side->validation.count = rows - first;
+    side->validation.ends = part.ends ? part.ends + first : NULL;
+    *training = (flow_feed){part.ends ? WEIGHTED_ROWS : training_rows, .fill = fill_from_part,
+                            .user = &side->training};
+    *validation = (flow_feed){part.ends ? WEIGHTED_ROWS : rows - first, .fill = fill_from_part,
+                              .user = &side->validation};
+}
+
+/* Sums the weights of the rows to train on, and anew those of the rest. */
+static bool sum_weights(flow_feeds *feeds, const flow_table *data, ad_error *error)
+{
+    flow_side *side = &feeds->target;
+    if (!(side->ends = flow_zeros(data->rows, sizeof *side->ends)))
+        return ad_no_memory(error);
+    for (int64_t i = 0; i < data->rows; i++)
+        side->ends[i] = data->weights[side->order[i]] +
+                        (i && i != feeds->training_rows ? side->ends[i - 1] : 0);
+    feeds->fingerprint =
+        flow_hash(data->weights, (size_t)data->rows * sizeof *data->weights, feeds->fingerprint);
+    return true;
 }
 
 /* Returns the number of rows to train on, or -1. */
@@ -55,8 +92,17 @@ static bool open_target(flow_feeds *feeds, const flow_model *model, const flow_t
         return false;
     feeds->validation_rows = rows - feeds->training_rows;
     feeds->fingerprint = flow_dataset_fingerprint(side->dataset);
-    make_feeds(side, (flow_part){flow_codec_layout(model->codec), side->dataset, side->order},
+    if (data->weights && !sum_weights(feeds, data, error))
+        return false;
+    make_feeds(side,
+               (flow_part){flow_codec_layout(model->codec), side->dataset, side->order,
+                           .ends = side->ends},
                feeds->training_rows, rows, &feeds->training.target, &feeds->validation.target);
+    for (int i = 0; i < 2; i++) {
+        const flow_feed *target = i ? &feeds->validation.target : &feeds->training.target;
+        feeds->masked[i] = (flow_masked_feed){model->masked, target->rows, read_cells, target->user,
+                                              model->recipe.seed};
+    }
     return true;
 }
 
@@ -80,7 +126,8 @@ static bool open_source(flow_feeds *feeds, const flow_model *model, const flow_t
         return false;
     feeds->fingerprint = 3 * feeds->fingerprint + flow_dataset_fingerprint(side->dataset);
     flow_part part = {flow_codec_layout(model->codec), side->dataset,
-                      paired ? feeds->target.order : side->order, .salt = 1};
+                      paired ? feeds->target.order : side->order,
+                      .ends = paired ? feeds->target.ends : NULL, .salt = 1};
     make_feeds(side, part, training_rows, rows, &feeds->training.source, &feeds->validation.source);
     return true;
 }
@@ -89,7 +136,8 @@ static bool open_source(flow_feeds *feeds, const flow_model *model, const flow_t
 static flow_pairs *reflow(flow_pairs *from, const flow_model *teacher, int64_t count,
                           flow_sample_options options, ad_error *error)
 {
-    flow_sampler *sampler = flow_sampler_create(&teacher->spec, teacher->weights, &options, error);
+    flow_sampler *sampler =
+        flow_sampler_create(&teacher->spec, flow_model_params(teacher), &options, error);
     flow_pairs *pairs = sampler ? flow_reflow(sampler, from, count, error) : NULL;
     flow_sampler_free(sampler);
     if (pairs)
@@ -100,7 +148,7 @@ static flow_pairs *reflow(flow_pairs *from, const flow_model *teacher, int64_t c
 static bool open_reflow(flow_feeds *feeds, const flow_model *model, const flow_model *teacher,
                         const nn_compute *compute, ad_error *error)
 {
-    const nn_params *weights = teacher->weights;
+    const nn_params *weights = flow_model_params(teacher);
     feeds->fingerprint =
         3 * feeds->fingerprint +
         crc32_z(0, nn_params_values(weights),
@@ -109,7 +157,8 @@ static bool open_reflow(flow_feeds *feeds, const flow_model *model, const flow_m
     options.compute = *compute;
     options.rtol = options.atol = 1e-3;
     options.seed = ad_stream_named(model->recipe.seed, "reflow", 0).key;
-    feeds->reflowed[0] = reflow(&feeds->training, teacher, model->run.reflow_pairs, options, error);
+    feeds->reflowed[0] = reflow(&feeds->training, teacher,
+                                model->learnt[FLOW_CONTINUOUS].run.reflow_pairs, options, error);
     if (!feeds->reflowed[0])
         return false;
     if (!feeds->validation_rows) {
@@ -118,7 +167,8 @@ static bool open_reflow(flow_feeds *feeds, const flow_model *model, const flow_m
     }
     options.seed++;
     feeds->reflowed[1] =
-        reflow(&feeds->validation, teacher, model->run.reflow_pairs / 10 + 1, options, error);
+        reflow(&feeds->validation, teacher,
+               model->learnt[FLOW_CONTINUOUS].run.reflow_pairs / 10 + 1, options, error);
     return feeds->reflowed[1] != NULL;
 }
 
@@ -138,5 +188,6 @@ void flow_feeds_close(flow_feeds *feeds)
     flow_dataset_free(feeds->target.dataset);
     flow_dataset_free(feeds->source.dataset);
     free(feeds->target.order);
+    free(feeds->target.ends);
     free(feeds->source.order);
 }

@@ -10,19 +10,23 @@ typedef struct {
     const flow_layout *layout;
     const flow_dataset *dataset;
     const int64_t *rows;
-    uint64_t salt; /* keeps the rounding noise of paired rows independent */
+    int64_t count;
+    const double *ends; /* NULL, or the weights of the rows, summed up to and including each */
+    uint64_t salt;      /* keeps the rounding noise of paired rows independent */
 } flow_part;
 
 /* One table, split in two. */
 typedef struct {
     flow_dataset *dataset;
     int64_t *order;
+    double *ends;
     flow_part training, validation;
 } flow_side;
 
 /* It points into itself, so it must stay where it was made. */
 typedef struct {
     flow_pairs training, validation; /* of the same rows if none is held out */
+    flow_masked_feed masked[2];      /* the same two, for the masked flow */
     int64_t training_rows, validation_rows;
     uint64_t fingerprint;
     flow_side target, source;

@@ -2,10 +2,22 @@
 #include "flows/model/model.h"
 #include <string.h>
 
-#define FORMAT "1"
+#define FORMAT "2"
 
-static const char *const resume_prefixes[RESUME_STORES] = {
-    "resume/weights/", "resume/average/", "resume/first-moment/", "resume/second-moment/"};
+/* For each network: its weights, and then the stores of resuming. */
+enum { GROUPS = 1 + RESUME_STORES };
+static const char *const prefixes[FLOW_NETWORKS * GROUPS] = {"",
+                                                             "resume/weights/",
+                                                             "resume/average/",
+                                                             "resume/first-moment/",
+                                                             "resume/second-moment/",
+                                                             "masked/",
+                                                             "resume/masked/weights/",
+                                                             "resume/masked/average/",
+                                                             "resume/masked/first-moment/",
+                                                             "resume/masked/second-moment/"};
+
+static const char *const history_keys[FLOW_NETWORKS] = {"training", "masked-training"};
 
 /* ---- Saving ---- */
 
@@ -28,10 +40,13 @@ static json_t *make_metadata(const flow_model *model, ad_error *error)
                       : NULL;
     if (!codec)
         return NULL;
-    json_t *metadata = json_pack("{s:s, s:o, s:s, s:o}", "tapeflow", FORMAT, "recipe",
-                                 quoted(flow_recipe_to_json(&model->recipe)), "codec", codec,
-                                 "training", quoted(flow_history_to_json(model)));
+    json_t *metadata = json_pack("{s:s, s:o, s:s}", "tapeflow", FORMAT, "recipe",
+                                 quoted(flow_recipe_to_json(&model->recipe)), "codec", codec);
     free(codec);
+    for (int i = 0; i < FLOW_NETWORKS; i++)
+        if (model->learnt[i].weights)
+            metadata = nn_json_set(metadata, history_keys[i],
+                                   quoted(flow_history_to_json(&model->learnt[i])));
     if (model->has_own_path)
         metadata = nn_json_set(metadata, "own-path", json_string("true"));
     if (own) {
@@ -49,11 +64,14 @@ static bool write_model(const flow_model *model, nn_archive_target *target, ad_e
 {
     if (!ad_given(model, "model", error))
         return false;
-    nn_archive_group groups[1 + RESUME_STORES] = {{"", model->weights}};
-    for (int i = 0; i < RESUME_STORES; i++)
-        groups[1 + i] = (nn_archive_group){resume_prefixes[i], model->resume[i]};
+    nn_archive_group groups[FLOW_NETWORKS * GROUPS];
+    for (int i = 0; i < FLOW_NETWORKS * GROUPS; i++) {
+        const flow_learnt *learnt = &model->learnt[i / GROUPS];
+        groups[i] = (nn_archive_group){prefixes[i], i % GROUPS ? learnt->resume[i % GROUPS - 1]
+                                                               : learnt->weights};
+    }
     json_t *metadata = make_metadata(model, error);
-    bool ok = metadata ? nn_archive_write(target, metadata, 1 + RESUME_STORES, groups, error)
+    bool ok = metadata ? nn_archive_write(target, metadata, FLOW_NETWORKS * GROUPS, groups, error)
                        : nn_archive_unwritten(target, error);
     json_decref(metadata);
     return ok;
@@ -132,8 +150,8 @@ static bool is_among(const char *name, size_t length, const char *const *names, 
 
 static bool knows_every_part(const nn_archive *archive, ad_error *error)
 {
-    static const char *const entries[] = {"crc32",    "tapeflow", "recipe",  "codec",
-                                          "training", "witness",  "own-path"};
+    static const char *const entries[] = {"crc32",    "tapeflow", "recipe",   "codec",
+                                          "training", "witness",  "own-path", "masked-training"};
     const char *name;
     json_t *value;
     json_object_foreach (archive->metadata, name, value)
@@ -141,7 +159,7 @@ static bool knows_every_part(const nn_archive *archive, ad_error *error)
             return flow_model_lacks("entry", name, error);
     json_object_foreach (archive->tensors, name, value) {
         const char *slash = strrchr(name, '/');
-        if (slash && !is_among(name, slash + 1 - name, resume_prefixes, RESUME_STORES))
+        if (slash && !is_among(name, slash + 1 - name, prefixes, FLOW_NETWORKS * GROUPS))
             return flow_model_lacks("tensor", name, error);
     }
     return true;
@@ -154,12 +172,24 @@ static bool blame_file(ad_error *error)
            ad_fail_as(error, AD_ERROR_DATA, "%s", error->message);
 }
 
+static bool read_history(flow_model *model, const nn_archive *archive, int network, ad_error *error)
+{
+    if (network == FLOW_MASKED && !*text_of(archive, history_keys[network]))
+        return true;
+    flow_learnt *learnt = &model->learnt[network];
+    json_t *json = parse_entry(archive, history_keys[network], error);
+    bool ok = json && flow_history_from_json(learnt, json, error) &&
+              read_whole(json, flow_history_to_json(learnt), "record of training", error);
+    json_decref(json);
+    return ok;
+}
+
 bool flow_model_read_metadata(flow_model *model, const nn_archive *archive, ad_error *error)
 {
     const char *format = text_of(archive, "tapeflow");
     if (!*format)
         return ad_fail_as(error, AD_ERROR_DATA, "a safetensors file, but not a tapeflow model");
-    if (strcmp(format, FORMAT) != 0)
+    if (strcmp(format, FORMAT) != 0 && strcmp(format, "1") != 0)
         return ad_fail_as(error, AD_ERROR_UNSUPPORTED,
                           "a model of format %.20s, which needs a later tapeflow than %s", format,
                           TAPEFLOW_VERSION);
@@ -170,15 +200,13 @@ bool flow_model_read_metadata(flow_model *model, const nn_archive *archive, ad_e
         return false;
     model->has_own_path = *text_of(archive, "own-path");
     json_t *recipe = parse_entry(archive, "recipe", error);
-    json_t *training = parse_entry(archive, "training", error);
-    if (recipe && training && flow_recipe_from_json(&model->recipe, recipe, error) &&
+    if (recipe && flow_recipe_from_json(&model->recipe, recipe, error) &&
         read_whole(recipe, flow_recipe_to_json(&model->recipe), "option", error) &&
-        flow_history_from_json(model, training, error) &&
-        read_whole(training, flow_history_to_json(model), "record of training", error))
+        read_history(model, archive, FLOW_CONTINUOUS, error) &&
+        read_history(model, archive, FLOW_MASKED, error))
         model->codec = flow_codec_from_json(text_of(archive, "codec"), error);
     json_decref(recipe);
-    json_decref(training);
-    return model->codec || blame_file(error);
+    return (model->codec && flow_model_plan(model, error)) || blame_file(error);
 }
 
 /* The fewest weights that a ready-made network of these sizes has. A header may claim any sizes,
@@ -193,6 +221,15 @@ static double fewest_weights(const flow_recipe *recipe, const flow_layout *layou
         return width * (width * recipe->depth + inputs);
     return width * (width * (recipe->depth - (recipe->arch == FLOW_MLP)) + inputs) +
            point * (width + 0.5 * recipe->fourier_features + recipe->skip * recipe->time_features);
+}
+
+static double fewest_masked_weights(const flow_model *model)
+{
+    double width = model->recipe.masked_width;
+    return model->masked && flow_masked_needs_weights(model->masked)
+               ? width * (width * model->recipe.masked_depth +
+                          (double)flow_masked_breadth(model->masked))
+               : 0;
 }
 
 static bool same_signature(const flow_model *model, const nn_archive *archive, ad_error *error)
@@ -221,12 +258,15 @@ static bool read_weights(flow_model *model, const nn_archive *archive, nn_field 
     if (!own && field)
         return ad_fail(error, "its network is the built-in %s, so it takes no plug-in",
                        flow_recipe_get(&model->recipe, "arch").text);
-    if (sizeof(float) * fewest_weights(&model->recipe, flow_codec_layout(model->codec)) >
+    if (sizeof(float) * (fewest_weights(&model->recipe, flow_codec_layout(model->codec)) +
+                         fewest_masked_weights(model)) >
         (double)archive->data_bytes)
         return ad_fail_as(error, AD_ERROR_DATA,
                           "its recipe describes a larger network than it holds");
     if (flow_model_build(model, field, error) &&
-        nn_archive_get(archive, "", model->weights, error) &&
+        nn_archive_get(archive, "", model->learnt[FLOW_CONTINUOUS].weights, error) &&
+        (!model->learnt[FLOW_MASKED].weights ||
+         nn_archive_get(archive, prefixes[GROUPS], model->learnt[FLOW_MASKED].weights, error)) &&
         (!own || same_signature(model, archive, error)))
         return true;
     return own ? ad_fail_within(error, "the plug-in does not fit the model") : blame_file(error);
@@ -234,15 +274,18 @@ static bool read_weights(flow_model *model, const nn_archive *archive, nn_field 
 
 static bool read_resume(flow_model *model, const nn_archive *archive, ad_error *error)
 {
-    for (int i = 0; i < RESUME_STORES && nn_params_count(model->weights) > 0; i++) {
+    for (int i = 0; i < FLOW_NETWORKS * GROUPS; i++) {
+        flow_learnt *learnt = &model->learnt[i / GROUPS];
+        if (i % GROUPS == 0 || !learnt->weights || !nn_params_count(learnt->weights))
+            continue;
         char first[NN_ARCHIVE_MAX_NAME];
-        snprintf(first, sizeof first, "%s%s", resume_prefixes[i],
-                 nn_params_entry(model->weights, 0)->name);
+        snprintf(first, sizeof first, "%s%s", prefixes[i],
+                 nn_params_entry(learnt->weights, 0)->name);
         if (!json_object_get(archive->tensors, first))
             continue;
-        model->resume[i] = nn_params_clone(model->weights, nn_params_dtype(model->weights), error);
-        if (!model->resume[i] ||
-            !nn_archive_get(archive, resume_prefixes[i], model->resume[i], error))
+        nn_params **store = &learnt->resume[i % GROUPS - 1];
+        *store = nn_params_clone(learnt->weights, nn_params_dtype(learnt->weights), error);
+        if (!*store || !nn_archive_get(archive, prefixes[i], *store, error))
             return false;
     }
     return true;

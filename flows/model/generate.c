@@ -14,7 +14,8 @@ struct flow_generator {
     const flow_codec *codec;
     flow_generate_options options;
     flow_batch batch;
-    flow_given *given;
+    bool moves; /* the continuous flow gives the numbers */
+    flow_given given;
     flow_dataset *rows; /* `from` or `given_table`, or NULL */
     int64_t most_rows;
     double *drawn; /* [capacity][value_count] */
@@ -32,15 +33,62 @@ static bool check_options(const flow_model *model, const flow_generate_options *
         return ad_fail(error, "only one of from, given_table and given_in_values may be set");
     if (options->given_table && options->rows_per_given < 1)
         return ad_fail(error, "rows_per_given must be at least 1");
+    if (options->fill && !options->given_table && !options->given_in_values)
+        return ad_fail(error, "there is nothing to fill without given_table or given_in_values");
     if (options->solve.from != 0 && !(options->from && options->on_path))
         return ad_fail(error, "starting at a later time than 0 needs `from` rows that are on_path");
     return options->from || flow_check(&model->spec, FLOW_FOR_DRAWING, error);
+}
+
+static bool asks_to_move(const flow_generate_options *options)
+{
+    const flow_sample_options *solve = &options->solve;
+    return options->from || options->trajectories || solve->solver != FLOW_SOLVER_AUTO ||
+           solve->steps || solve->diffusion != 0 || solve->guidance != 1 || solve->to != 1;
+}
+
+static const char *why_moved(const flow_model *model)
+{
+    return !model->masked ? "the model is of format 1, and takes only categories and conditions; "
+                            "train it again"
+           : flow_masked_draws_numbers(model)
+               ? "a solver, guidance or a trajectory has the continuous flow draw it"
+               : "the model's continuous flow draws it; train with the option \"numbers\" set to "
+                 "masked";
+}
+
+/* Draws the hidden cells of the batch's rows. */
+static bool reveal(flow_generator *generator, int64_t first, int64_t count, ad_error *error)
+{
+    const flow_generate_options *options = &generator->options;
+    const flow_batch *batch = &generator->batch;
+    for (int64_t i = 0; batch->format1 && i < count; i++)
+        flow_format1_draw(batch->format1, options->solve.seed, first + i,
+                          batch->cells + i * generator->codec->variable_count);
+    flow_reveal_request request = {
+        first,         count,        batch->cells, options->solve.seed, generator->given.ranges,
+        options->fill, options->best};
+    return batch->format1 || flow_reveal_cells(batch->revealer, &request, error);
+}
+
+/* Takes all the memory that later rows will. */
+static bool warm_up(flow_generator *generator, ad_error *error)
+{
+    int64_t rows = generator->batch.revealer ? generator->options.solve.warm_rows : 0;
+    for (int64_t i = 0; i < rows * generator->codec->variable_count; i++)
+        generator->batch.cells[i] = FLOW_HIDDEN;
+    return !rows || reveal(generator, 0, rows, error);
 }
 
 static bool prepare(flow_generator *generator, const flow_model *model, ad_error *error)
 {
     flow_generate_options *options = &generator->options;
     flow_sample_options *solve = &options->solve;
+    generator->moves = !flow_masked_draws_numbers(model) || asks_to_move(options);
+    bool has_numbers = model->codec->coordinate_count || model->codec->pixel_count;
+    if ((options->best || options->fill) && generator->moves && (has_numbers || !model->masked))
+        return ad_fail_as(error, AD_ERROR_UNSUPPORTED,
+                          "a number cannot be filled in, or guessed: %s", why_moved(model));
     if (solve->solver == FLOW_SOLVER_AUTO && !solve->steps && solve->diffusion == 0 &&
         !model->spec.meanflow && model->spec.network.sample.rank > 1)
         solve->steps = STEPS_FOR_IMAGES;
@@ -58,12 +106,12 @@ static bool prepare(flow_generator *generator, const flow_model *model, ad_error
         if (!generator->rows)
             return false;
     }
-    generator->given = flow_given_create(model->codec, options->given, error);
+    generator->given = (flow_given){model->codec, generator->moves ? why_moved(model) : NULL,
+                                    options->fill, options->refuse_nan};
     generator->drawn =
         flow_batch_array(&generator->batch, flow_codec_layout(model->codec)->value_count, error);
-    if (generator->given && options->refuse_nan)
-        flow_given_require_conditions(generator->given);
-    return generator->given && generator->drawn;
+    return generator->drawn && flow_given_open(&generator->given, options->given, error) &&
+           warm_up(generator, error);
 }
 
 flow_generator *flow_generator_create(const flow_model *model, const flow_generate_options *options,
@@ -89,7 +137,7 @@ void flow_generator_free(flow_generator *generator)
     if (!generator)
         return;
     flow_batch_close(&generator->batch);
-    flow_given_free(generator->given);
+    flow_given_close(&generator->given);
     flow_dataset_free(generator->rows);
     free(generator->drawn);
     free(generator);
@@ -102,7 +150,7 @@ const flow_sampler *flow_generator_sampler(const flow_generator *generator)
 
 const char *flow_generator_notes(const flow_generator *generator)
 {
-    return flow_given_notes(generator ? generator->given : NULL);
+    return generator ? generator->given.notes : "";
 }
 
 int64_t flow_generator_batch(const flow_generator *generator)
@@ -110,24 +158,31 @@ int64_t flow_generator_batch(const flow_generator *generator)
     return generator ? generator->batch.capacity : 0;
 }
 
-/* Settles the part of each row that the flow does not move. `values` may be NULL. */
+/* Settles all of each row that the continuous flow does not move. `values` may be NULL. */
 static bool draw_given(flow_generator *generator, int64_t first, int64_t count,
                        const double *values, ad_error *error)
 {
-    ad_stream stream = ad_stream_named(generator->options.solve.seed, "given", 0);
-    int64_t length = flow_codec_layout(generator->codec)->value_count;
-    if (generator->options.given_in_values && values) {
-        memcpy(generator->drawn, values, (size_t)(count * length) * sizeof *values);
-        return flow_given_complete(generator->given, stream, first, count, generator->drawn, error);
-    }
-    int64_t each = generator->rows ? generator->options.rows_per_given : INT64_MAX;
-    for (int64_t done = 0, run; done < count; done += run) {
-        int64_t row = first + done, left = each - row % each;
-        run = left < count - done ? left : count - done;
-        if (!flow_given_draw(generator->given, generator->rows, row / each, stream, row, run,
-                             generator->drawn + done * length, error))
+    const flow_codec *codec = generator->codec;
+    int64_t length = codec->layout.value_count;
+    for (int64_t i = 0; i < count; i++) {
+        double *cells = generator->batch.cells + i * codec->variable_count;
+        if (!(generator->options.given_in_values && values
+                  ? flow_given_values(&generator->given, values + i * length, cells, error)
+                  : flow_given_row(&generator->given, generator->rows,
+                                   (first + i) / generator->options.rows_per_given, cells, error)))
             return false;
     }
+    if (!reveal(generator, first, count, error))
+        return false;
+    for (int64_t i = 0; i < count; i++)
+        for (int j = 0; j < codec->column_count; j++) {
+            const flow_modelled *column = &codec->columns[j];
+            double cell = generator->batch.cells[i * codec->variable_count + j];
+            bool is_moved =
+                generator->moves && column->is_moved && flow_state_of(column, cell) == 0;
+            if (column->value >= 0)
+                generator->drawn[i * length + column->value] = is_moved ? FLOW_PENDING : cell;
+        }
     return true;
 }
 
@@ -140,7 +195,8 @@ static bool begin_rows(flow_generator *generator, int64_t first, int64_t count,
                        first + count - 1);
     if (!draw_given(generator, first, count, values, error))
         return false;
-    flow_codec_conditions(generator->codec, generator->drawn, count, batch->encoded);
+    if (generator->moves)
+        flow_codec_conditions(generator->codec, generator->drawn, count, batch->encoded);
     if (generator->options.from)
         flow_dataset_encode(generator->rows, NULL, first, count, NULL,
                             (flow_encoded){AD_F64, batch->encoded.points});
@@ -165,12 +221,19 @@ static bool finish_rows(flow_generator *generator, double *values, double *traje
     const flow_generate_options *options = &generator->options;
     flow_sampler *sampler = generator->batch.sampler;
     flow_points points = generator->batch.points;
+    if (!generator->moves) {
+        memcpy(values, generator->drawn,
+               (size_t)(points.count * generator->codec->layout.value_count) * sizeof *values);
+        return true;
+    }
     if (!trajectory)
         points.trajectory = NULL;
     bool ok = (!options->from     ? flow_sample
                : options->on_path ? flow_move
-                                  : flow_sample_from)(sampler, &points, error) &&
-              decode(generator, points.x, options->solve.to == 1, values, error);
+                                  : flow_sample_from)(sampler, &points, error);
+    if (!options->from && options->solve.to == 1)
+        flow_codec_rein_in(generator->codec, points.x, points.count);
+    ok = ok && decode(generator, points.x, options->solve.to == 1, values, error);
     int64_t frame = points.count * ad_shape_size(flow_codec_layout(generator->codec)->point);
     for (int i = 0; ok && trajectory && i <= flow_sampler_settings(sampler).steps; i++)
         ok = decode(generator, points.trajectory + i * frame, false, trajectory + i * frame_stride,
@@ -202,6 +265,9 @@ bool flow_generator_error(flow_generator *generator, int64_t count, double *esti
 {
     if (!ad_given(generator, "generator", error))
         return false;
+    *estimate = 0;
+    if (!generator->moves)
+        return true;
     count = count < ROWS_FOR_ERROR ? count : ROWS_FOR_ERROR;
     count = count < generator->batch.capacity ? count : generator->batch.capacity;
     if (!begin_rows(generator, 0, count, NULL, error))

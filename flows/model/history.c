@@ -28,9 +28,9 @@ flow_fit_point *flow_history_kept(const flow_history *history)
 
 bool flow_model_learnt_nothing(const flow_model *model)
 {
-    const flow_fit_point *kept = model ? flow_history_kept(&model->history) : NULL;
-    return kept && model->history.step > 0 &&
-           kept->validation_loss == model->history.points[0].validation_loss;
+    const flow_history *history = flow_model_history(model);
+    const flow_fit_point *kept = history ? flow_history_kept(history) : NULL;
+    return kept && history->step > 0 && kept->validation_loss == history->points[0].validation_loss;
 }
 
 static double number_or_nan(const json_t *json)
@@ -38,10 +38,10 @@ static double number_or_nan(const json_t *json)
     return json_is_number(json) ? json_number_value(json) : NAN;
 }
 
-json_t *flow_history_to_json(const flow_model *model)
+json_t *flow_history_to_json(const flow_learnt *learnt)
 {
-    const flow_history *history = &model->history;
-    const flow_run_state *run = &model->run;
+    const flow_history *history = &learnt->history;
+    const flow_run_state *run = &learnt->run;
     json_t *curve = json_array();
     for (int i = 0; i < history->point_count; i++) {
         const flow_fit_point *point = &history->points[i];
@@ -66,10 +66,10 @@ static bool read_count(int64_t *count, const json_t *json, double most)
     return json_is_integer(json) && *count >= 0 && (double)*count <= most;
 }
 
-bool flow_history_from_json(flow_model *model, json_t *json, ad_error *error)
+bool flow_history_from_json(flow_learnt *learnt, json_t *json, ad_error *error)
 {
-    flow_history *history = &model->history;
-    flow_run_state *run = &model->run;
+    flow_history *history = &learnt->history;
+    flow_run_state *run = &learnt->run;
     const json_t *state = json_object_get(json, "run"), *row;
     run->loss_sum = number_or_nan(json_object_get(state, "loss-sum"));
     run->lowest_loss = number_or_nan(json_object_get(state, "lowest-loss"));

@@ -1,4 +1,5 @@
 library_sources += files(
+  'adopt.c',
   'batch.c',
   'create.c',
   'defaults.c',
@@ -8,6 +9,7 @@ library_sources += files(
   'fit.c',
   'generate.c',
   'history.c',
+  'learner.c',
   'model.c',
   'option_value.c',
   'options.c',

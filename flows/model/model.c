@@ -1,13 +1,41 @@
 #include "flows/model/model.h"
 
+bool flow_model_plan(flow_model *model, ad_error *error)
+{
+    const flow_recipe *recipe = &model->recipe;
+    model->codec->owner = model;
+    if (model->codec->joint || model->masked)
+        return !flow_masked_draws_numbers(model) || model->masked ||
+               ad_fail(error, "a model of format 1 has no masked flow to draw its numbers");
+    if (flow_masked_draws_numbers(model) &&
+        (model->codec->pixel_count || recipe->source == FLOW_SOURCE_DATA))
+        return ad_fail(
+            error, "the masked flow draws neither images, nor numbers that start from a source");
+    nn_settings settings = {recipe->masked_width, recipe->masked_depth,
+                            (nn_activation)recipe->activation, .dropout = recipe->masked_dropout};
+    if (settings.width < 1 || settings.depth < 1 || settings.dropout < 0 ||
+        recipe->masked_orders < 1 || recipe->masked_octaves < 0)
+        return ad_fail(error, "the masked flow's network has no size");
+    model->masked = flow_masked_create(model->codec,
+                                       (flow_masked_settings){flow_masked_draws_numbers(model),
+                                                              recipe->masked_orders,
+                                                              recipe->masked_octaves, settings},
+                                       error);
+    return model->masked != NULL;
+}
+
 bool flow_model_build(flow_model *model, nn_field field, ad_error *error)
 {
     const flow_recipe *recipe = &model->recipe;
+    ad_dtype dtype = recipe->precision == FLOW_F64 ? AD_F64 : AD_F32;
     model->spec = flow_recipe_spec(recipe, flow_codec_layout(model->codec), field);
     model->spec.path.own.missing = model->has_own_path;
-    model->weights = flow_init(&model->spec, recipe->precision == FLOW_F64 ? AD_F64 : AD_F32,
-                               recipe->seed, error);
-    return model->weights != NULL;
+    if (!flow_model_plan(model, error) || !(model->learnt[FLOW_CONTINUOUS].weights = flow_init(
+                                                &model->spec, dtype, recipe->seed, error)))
+        return false;
+    return !model->masked || !flow_masked_needs_weights(model->masked) ||
+           (model->learnt[FLOW_MASKED].weights =
+                flow_masked_init(model->masked, dtype, recipe->seed, error));
 }
 
 flow_codec *flow_codec_clone(const flow_codec *codec, ad_error *error)
@@ -28,44 +56,6 @@ bool flow_same_entries(const nn_params *a, const nn_params *b)
     return same;
 }
 
-static bool adopt(flow_model *model, const flow_spec *spec, const nn_params *params,
-                  const flow_codec *codec, ad_error *error)
-{
-    const nn_network *network = &spec->network;
-    const flow_own_path *own = &spec->path.own;
-    model->has_own_path = own->interpolant || own->mean || own->deviation || own->gamma ||
-                          own->missing || own->schedule;
-    if (model->has_own_path && (spec->denoiser || spec->prediction != FLOW_PREDICT_VELOCITY ||
-                                spec->path.gamma == FLOW_GAMMA_CONSTANT))
-        return ad_fail(error, "a model cannot hold a path of your own that sampling would need");
-    if (spec->blocks || spec->takes_known)
-        return ad_fail_as(error, AD_ERROR_UNSUPPORTED,
-                          "a model cannot hold a state of blocks, or one with known entries: save "
-                          "its parameters instead");
-    if (network->user)
-        return ad_fail(error, "a model cannot hold a field's `user` pointer");
-    model->recipe = flow_recipe_of_spec(spec);
-    model->recipe.precision = nn_params_dtype(params) == AD_F64 ? FLOW_F64 : FLOW_F32;
-    model->history.status = FLOW_FINISHED;
-    model->codec =
-        codec ? flow_codec_clone(codec, error)
-              : flow_codec_identity(network->sample, network->conditions, network->classes, error);
-    if (!model->codec || !flow_recipe_in_range(&model->recipe, error))
-        return false;
-    const flow_layout *layout = flow_codec_layout(model->codec);
-    if (!ad_shape_equal(layout->point, network->sample) ||
-        layout->class_count != network->classes || layout->condition_count != network->conditions ||
-        (spec->condition_dropout > 0 &&
-         layout->guided_count + spec->kept_conditions != network->conditions))
-        return ad_fail(error, "the spec and the codec do not belong together");
-    if (!flow_model_build(model, network->field, error))
-        return false;
-    if (!flow_same_entries(model->weights, params))
-        return ad_fail(error, "the spec and the parameters do not belong together");
-    nn_params_copy(model->weights, params);
-    return true;
-}
-
 flow_model *flow_model_alloc(ad_error *error)
 {
     flow_model *model = calloc(1, sizeof *model);
@@ -74,25 +64,13 @@ flow_model *flow_model_alloc(ad_error *error)
     return model;
 }
 
-flow_model *flow_model_from_params(const flow_spec *spec, const nn_params *params,
-                                   const flow_codec *codec, ad_error *error)
-{
-    flow_model *model =
-        ad_given(params, "params", error) && flow_check(spec, FLOW_FOR_TRAINING, error)
-            ? flow_model_alloc(error)
-            : NULL;
-    if (model && adopt(model, spec, params, codec, error))
-        return model;
-    flow_model_free(model);
-    return NULL;
-}
-
 void flow_model_drop_resume(flow_model *model)
 {
-    for (int i = 0; i < RESUME_STORES; i++) {
-        nn_params_free(model->resume[i]);
-        model->resume[i] = NULL;
-    }
+    for (flow_learnt *learnt = model->learnt; learnt < model->learnt + FLOW_NETWORKS; learnt++)
+        for (int i = 0; i < RESUME_STORES; i++) {
+            nn_params_free(learnt->resume[i]);
+            learnt->resume[i] = NULL;
+        }
 }
 
 void flow_model_free(flow_model *model)
@@ -100,9 +78,12 @@ void flow_model_free(flow_model *model)
     if (!model)
         return;
     flow_model_drop_resume(model);
-    nn_params_free(model->weights);
+    for (int i = 0; i < FLOW_NETWORKS; i++) {
+        nn_params_free(model->learnt[i].weights);
+        free(model->learnt[i].history.points);
+    }
+    flow_masked_free(model->masked);
     flow_codec_free(model->codec);
-    free(model->history.points);
     free(model);
 }
 
@@ -118,7 +99,7 @@ const flow_spec *flow_model_spec(const flow_model *model)
 
 const nn_params *flow_model_params(const flow_model *model)
 {
-    return model ? model->weights : NULL;
+    return model ? model->learnt[FLOW_CONTINUOUS].weights : NULL;
 }
 
 const flow_recipe *flow_model_recipe(const flow_model *model)
@@ -128,5 +109,5 @@ const flow_recipe *flow_model_recipe(const flow_model *model)
 
 const flow_history *flow_model_history(const flow_model *model)
 {
-    return model ? &model->history : NULL;
+    return model ? &model->learnt[flow_model_leader(model)].history : NULL;
 }

@@ -3,6 +3,7 @@
 #define FLOWS_MODEL_MODEL_H
 
 #include "flows/columns/dataset.h"
+#include "flows/masked/masked.h"
 #include "flows/model/options.h"
 #include "nn/archive.h"
 #include <tapeflow/flows/fit.h>
@@ -19,16 +20,37 @@ typedef struct {
     double lowest_loss; /* of the validations on the present draws; NaN if unknown */
 } flow_run_state;
 
+/* What training has made of one network. */
+typedef struct {
+    nn_params *weights; /* NULL if the model needs no such network */
+    flow_history history;
+    flow_run_state run;
+    nn_params *resume[RESUME_STORES]; /* all NULL if the model cannot resume */
+} flow_learnt;
+
+enum { FLOW_CONTINUOUS, FLOW_MASKED, FLOW_NETWORKS };
+
 struct flow_model {
     flow_recipe recipe;
     flow_codec *codec;
     bool has_own_path;
     flow_spec spec;
-    nn_params *weights;
-    flow_history history;
-    flow_run_state run;
-    nn_params *resume[RESUME_STORES]; /* all NULL if the model cannot resume */
+    flow_masked *masked; /* NULL if the codec has format 1's law instead */
+    flow_learnt learnt[FLOW_NETWORKS];
 };
+
+static inline bool flow_masked_draws_numbers(const flow_model *model)
+{
+    return model->recipe.numbers == FLOW_NUMBERS_MASKED;
+}
+
+/* The network whose history is the model's: the one that draws its numbers. */
+static inline int flow_model_leader(const flow_model *model)
+{
+    return flow_masked_draws_numbers(model) && flow_masked_needs_weights(model->masked)
+               ? FLOW_MASKED
+               : FLOW_CONTINUOUS;
+}
 
 /* ---- model.c ---- */
 
@@ -38,7 +60,10 @@ flow_model *flow_model_alloc(ad_error *error);
 /* Frees the stores that resuming needs. */
 void flow_model_drop_resume(flow_model *model);
 
-/* Makes the spec and first weights of a model that has a codec and a complete recipe. */
+/* Lays out the masked flow of a model that has a codec and a complete recipe. */
+bool flow_model_plan(flow_model *model, ad_error *error);
+
+/* That, if it is still to do, and then the spec and first weights. */
 bool flow_model_build(flow_model *model, nn_field field, ad_error *error);
 
 /* Whether two stores have the same names and shapes. */
@@ -65,8 +90,9 @@ bool flow_model_signature(const flow_model *model, double signature[SIGNATURE_SI
 
 /* ---- defaults.c ---- */
 
-/* Makes every choice that is still FLOW_AUTO, for `rows` rows of this layout. */
-void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_t rows);
+/* Makes every choice that is still FLOW_AUTO, for `rows` rows of this layout, and a masked flow of
+ * this flow_masked_breadth(). */
+void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_t rows, int64_t breadth);
 
 /* ---- recipe.c ---- */
 
@@ -78,6 +104,9 @@ flow_recipe flow_recipe_of_spec(const flow_spec *spec);
 flow_train_options flow_recipe_training(const flow_recipe *recipe);
 
 bool flow_recipe_in_range(const flow_recipe *recipe, ad_error *error);
+
+/* Whether the recipe asks for anything that only a continuous flow has. */
+bool flow_recipe_shapes_flow(const flow_recipe *recipe);
 
 /* Whether no member is FLOW_AUTO. */
 bool flow_recipe_is_complete(const flow_recipe *recipe);
@@ -102,8 +131,8 @@ bool flow_history_append(flow_history *history, flow_fit_point point, ad_error *
 /* The point of `kept_step`, or NULL before the first validation. */
 flow_fit_point *flow_history_kept(const flow_history *history);
 
-/* The model's history and the state of its run. NULL if out of memory. */
-json_t *flow_history_to_json(const flow_model *model);
-bool flow_history_from_json(flow_model *model, json_t *json, ad_error *error);
+/* A network's history and the state of its run. NULL if out of memory. */
+json_t *flow_history_to_json(const flow_learnt *learnt);
+bool flow_history_from_json(flow_learnt *learnt, json_t *json, ad_error *error);
 
 #endif

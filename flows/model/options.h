@@ -9,8 +9,14 @@ typedef struct {
     size_t offset, size;
 } flow_slot;
 
-/* Which pupils of a reflow take an option from their teacher, unless they are given another. */
-typedef enum { FLOW_NO_PUPIL, FLOW_PUPIL_OF_SAME_ARCH, FLOW_EVERY_PUPIL } flow_heirs;
+/* Which pupils of a reflow take an option from their teacher, unless they are given another. A
+ * model that is fine-tuned takes all of those, and all that its spec holds. */
+typedef enum {
+    FLOW_NO_PUPIL,
+    FLOW_FINE_TUNED,
+    FLOW_PUPIL_OF_SAME_ARCH,
+    FLOW_EVERY_PUPIL
+} flow_heirs;
 
 enum { FLOW_MOST_NEEDS = 2 };
 
@@ -18,6 +24,7 @@ typedef struct {
     flow_option about;
     flow_slot spec, training; /* in flow_spec, and in flow_train_options */
     flow_heirs heirs;
+    bool shapes_flow; /* any but its usual value asks for the continuous flow to draw the numbers */
     /* It has an effect only while each such option has one of these values, or else is not 0. */
     struct {
         const char *option, *values;

@@ -80,9 +80,19 @@ static bool is_open(const flow_recipe *recipe, const flow_option_row *row)
 void flow_recipe_fill(flow_recipe *recipe, const flow_recipe *from, flow_heirs heirs)
 {
     for (const flow_option_row *row = flow_option_rows; row->about.name; row++)
-        if (is_open(recipe, row) && row->heirs >= heirs)
+        if (is_open(recipe, row) &&
+            (row->heirs >= heirs || (heirs == FLOW_FINE_TUNED && row->spec.size)))
             flow_option_store(&row->about, recipe,
                               from ? flow_option_number(&row->about, from) : row->about.usual);
+}
+
+bool flow_recipe_shapes_flow(const flow_recipe *recipe)
+{
+    for (const flow_option_row *row = flow_option_rows; row->about.name; row++)
+        if (row->shapes_flow && !is_open(recipe, row) &&
+            flow_option_number(&row->about, recipe) != row->about.usual)
+            return true;
+    return false;
 }
 
 bool flow_recipe_is_complete(const flow_recipe *recipe)
@@ -116,7 +126,7 @@ bool flow_recipe_plan(flow_recipe *recipe, const flow_layout *layout, int64_t ro
     if (!ad_given(recipe, "recipe", error) || !ad_given(layout, "layout", error) ||
         !flow_recipe_in_range(recipe, error))
         return false;
-    flow_recipe_complete(recipe, layout, rows);
+    flow_recipe_complete(recipe, layout, rows, 0);
     *spec = flow_recipe_spec(recipe, layout, field);
     return flow_check(spec, FLOW_FOR_TRAINING, error);
 }

@@ -12,16 +12,10 @@ typedef struct {
     flow_batch batch;
     flow_dataset *dataset;
     int64_t point_size, condition_count;
-    double *offsets, *densities, *errors; /* each [capacity], in one block */
+    bool moves; /* the continuous flow gives the numbers their density */
+    double *offsets, *densities, *errors, *states; /* each [capacity], in one block */
     double error_squares;
 } scorer;
-
-/* log(e^a + e^b) */
-static double log_add(double a, double b)
-{
-    double larger = fmax(a, b);
-    return isinf(larger) ? larger : larger + log(exp(a - larger) + exp(b - larger));
-}
 
 static bool has_remote(const double *values, int64_t count)
 {
@@ -53,25 +47,67 @@ static bool solve_rows(scorer *work, int64_t at, int64_t count, ad_error *error)
                           solve_rows(work, at + count / 2, count - count / 2, error));
 }
 
+/* Readies a cell for the masked flow, and returns what its unit adds to the log-density. */
+static double prepare_cell(const scorer *work, const flow_modelled *column, double *cell)
+{
+    int32_t state = flow_state_of(column, *cell);
+    if (state == FLOW_IMPOSSIBLE) {
+        *cell = flow_value_of_state(column, 0);
+        return -INFINITY;
+    }
+    if (!column->map.count || column->is_condition || isnan(*cell) ||
+        (work->moves && column->is_moved))
+        return 0;
+    const flow_grid *grid = &column->grid;
+    double offset = flow_number_offset(work->dataset->codec, column, *cell);
+    bool is_on_grid = isfinite(offset) && flow_grid_round(grid, *cell) == *cell;
+    if (state && !(flow_is_counted(column) && is_on_grid))
+        return 0;
+    if (!flow_is_counted(column))
+        return offset;
+    /* A number between the grid's points shares the probability of the nearest. */
+    *cell = grid->phase + grid->multiple * floor((*cell - grid->phase) / grid->multiple + 0.5);
+    return offset - log(grid->multiple);
+}
+
+/* The log-density of all in each row that the continuous flow does not move. */
+static bool score_states(scorer *work, int64_t first, int64_t count, ad_error *error)
+{
+    const flow_codec *codec = work->dataset->codec;
+    const flow_batch *batch = &work->batch;
+    for (int64_t i = 0; i < count; i++) {
+        double *cells = batch->cells + i * codec->variable_count;
+        flow_dataset_cells(work->dataset, first + i, cells);
+        work->states[i] = 0;
+        for (int j = 0; j < codec->column_count; j++)
+            if (codec->columns[j].value >= 0)
+                work->states[i] += prepare_cell(work, &codec->columns[j], &cells[j]);
+        if (batch->format1 && isfinite(work->states[i]))
+            work->states[i] += flow_format1_score(batch->format1, cells);
+    }
+    return batch->format1 ||
+           flow_reveal_score(batch->revealer, count, batch->cells, work->states, error);
+}
+
 /* Adds each row's density at one more point of its cell to the logarithms in `sums`. */
 static bool add_draw(scorer *work, int64_t first, int64_t count, int draw, double *sums,
                      ad_error *error)
 {
     flow_batch *batch = &work->batch;
     ad_stream noise = ad_stream_named(work->options.solve.seed, "cells", (uint64_t)draw);
-    if (!flow_dataset_score(work->dataset, first, count, noise, batch->encoded, work->offsets,
-                            error))
-        return false;
-    for (int64_t i = 0; i < count; i++)
+    flow_dataset_score(work->dataset, first, count, noise, batch->encoded, work->offsets);
+    for (int64_t i = 0; i < count; i++) {
+        work->offsets[i] += work->states[i];
         if (isinf(work->offsets[i])) /* its point means nothing, and must not upset the solver */
             memset(batch->points.x + i * work->point_size, 0, work->point_size * sizeof(double));
+    }
     batch->points.first = first;
     if (!solve_rows(work, 0, count, error))
         return false;
     for (int64_t i = 0; i < count; i++) {
         double density = work->densities[i] + work->offsets[i];
         density = isnan(density) ? -INFINITY : density;
-        sums[i] = draw ? log_add(sums[i], density) : density;
+        sums[i] = draw ? flow_log_add(sums[i], density) : density;
         if (isfinite(density))
             work->error_squares += work->errors[i] * work->errors[i];
     }
@@ -83,7 +119,9 @@ static bool score_rows(scorer *work, int64_t rows, double *log_density, flow_sco
 {
     const flow_score_options *options = &work->options;
     *report = (flow_score_report){.probes = flow_sampler_settings(work->batch.sampler).probes};
-    report->kind = flow_dataset_density_kind(work->dataset, &report->comparable);
+    report->kind = flow_dataset_density_kind(work->dataset, !work->moves, &report->comparable);
+    if (!work->moves)
+        *report = (flow_score_report){FLOW_DENSITY_EXACT, report->comparable};
     int draws = report->kind == FLOW_DENSITY_EXACT ? 1
                 : options->draws > 0               ? options->draws
                 : report->probes                   ? 1
@@ -91,7 +129,10 @@ static bool score_rows(scorer *work, int64_t rows, double *log_density, flow_sco
     int64_t capacity = work->batch.capacity;
     for (int64_t first = 0; first < rows; first += capacity) {
         int64_t count = rows - first < capacity ? rows - first : capacity;
-        for (int draw = 0; draw < draws; draw++)
+        if (!score_states(work, first, count, error))
+            return false;
+        memcpy(log_density + first, work->states, (size_t)count * sizeof *log_density);
+        for (int draw = 0; work->moves && draw < draws; draw++)
             if (!add_draw(work, first, count, draw, log_density + first, error))
                 return false;
         for (int64_t i = first; i < first + count; i++)
@@ -113,15 +154,17 @@ bool flow_model_score(const flow_model *model, const flow_table *table,
         return false;
     scorer work = {options ? *options : (flow_score_options){flow_sample_defaults()},
                    .condition_count = flow_codec_layout(model->codec)->condition_count,
-                   .point_size = ad_shape_size(model->spec.network.sample)};
-    bool ok = flow_check(&model->spec, FLOW_FOR_DENSITY, error) &&
+                   .point_size = ad_shape_size(model->spec.network.sample),
+                   .moves = !flow_masked_draws_numbers(model)};
+    bool ok = (!work.moves || flow_check(&model->spec, FLOW_FOR_DENSITY, error)) &&
               flow_batch_open(&work.batch, model, &work.options.solve, false, error);
     work.dataset = ok ? flow_dataset_create(model->codec, table, FLOW_USE_ROWS, error) : NULL;
-    work.offsets = work.dataset ? flow_batch_array(&work.batch, 3, error) : NULL;
+    work.offsets = work.dataset ? flow_batch_array(&work.batch, 4, error) : NULL;
     ok = work.offsets != NULL;
     if (ok) {
         work.densities = work.offsets + work.batch.capacity;
         work.errors = work.densities + work.batch.capacity;
+        work.states = work.errors + work.batch.capacity;
         flow_score_report unwanted;
         ok = score_rows(&work, flow_table_rows(table), log_density, report ? report : &unwanted,
                         error);

@@ -15,7 +15,8 @@ bool flow_model_signature(const flow_model *model, double signature[SIGNATURE_SI
                           ad_error *error)
 {
     ad_tape *tape = ad_tape_create(
-        &(ad_tape_options){.dtype = nn_params_dtype(model->weights), .threads = 1}, error);
+        &(ad_tape_options){.dtype = nn_params_dtype(flow_model_params(model)), .threads = 1},
+        error);
     if (!tape)
         return false;
     nn_network network = flow_network(&model->spec);
@@ -27,7 +28,7 @@ bool flow_model_signature(const flow_model *model, double signature[SIGNATURE_SI
         in.label = ad_full(tape, AD_SHAPE(SIGNATURE_SIZE), 0);
     if (network.has_end_time)
         in.end_time = ad_full(tape, AD_SHAPE(SIGNATURE_SIZE, 1), 1);
-    nn_scope *net = nn_bind(model->weights, tape, NULL);
+    nn_scope *net = nn_bind(flow_model_params(model), tape, NULL);
     if (net) {
         ad_tensor out = ad_flatten(nn_network_apply(&network, net, in));
         ad_to_doubles(ad_sum(ad_mul(out, waves(tape, ad_shape_of(out), 4)), -1), signature);

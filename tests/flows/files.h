@@ -2,8 +2,8 @@
 #ifndef TESTS_FLOWS_FILES_H
 #define TESTS_FLOWS_FILES_H
 
-#include "flows/columns/given.h"
 #include "tests/support/expect.h"
+#include "tests/support/states.h"
 #include <ftw.h>
 #include <math.h>
 #include <stdlib.h>

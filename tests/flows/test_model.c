@@ -356,7 +356,7 @@ static void expect_load_error(const char *old, const char *new, const char *word
 
 TEST(a_model_from_a_later_version_is_told_from_a_wrong_one)
 {
-    expect_load_error("\"tapeflow\":\"1", "\"tapeflow\":\"9", "later", AD_ERROR_UNSUPPORTED);
+    expect_load_error("\"tapeflow\":\"2", "\"tapeflow\":\"9", "later", AD_ERROR_UNSUPPORTED);
     expect_load_error("antithetic", "synthetics", "synthetics", AD_ERROR_UNSUPPORTED);
     expect_load_error("silu", "mish", "mish", AD_ERROR_UNSUPPORTED);
     expect_load_error("ema\\\":0", "ema\\\":5", "ema must be", AD_ERROR_DATA);

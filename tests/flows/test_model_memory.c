@@ -29,7 +29,8 @@ static int train_once(void **state)
     recipe = flow_recipe_defaults();
     recipe.arch = FLOW_MLP;
     recipe.width = 4;
-    recipe.depth = 1;
+    recipe.depth = recipe.masked_depth = 1;
+    recipe.masked_width = 4;
     recipe.steps = 2;
     recipe.batch = 8;
     flow_model *model = table ? flow_fit(table, &recipe, &error) : NULL;

@@ -41,10 +41,8 @@ static double *sample(fitted data, double width)
     double *values = doubles(ROWS), *points = doubles(ROWS);
     for (int i = 0; i < ROWS; i++)
         points[i] = width * ad_draw_normal((ad_stream){3}, i);
-    flow_given *given = flow_given_create(data.codec, (flow_strings){0}, NULL);
-    assert_true(flow_given_draw(given, NULL, 0, (ad_stream){4}, 0, ROWS, values, NULL));
+    assert_true(draw_states(data.codec, (flow_strings){0}, NULL, ROWS, values, NULL));
     assert_true(flow_codec_decode(data.codec, values, AD_F64, points, ROWS, true, values));
-    flow_given_free(given);
     free(points);
     return values;
 }
@@ -74,21 +72,18 @@ TEST(rows_come_back_exactly_through_noise_and_are_near_standard_normal)
         flow_dataset_values(data.dataset, NULL, ROWS, cells);
         flow_dataset_encode(data.dataset, NULL, 0, ROWS, &(ad_stream){5},
                             (flow_encoded){AD_F64, points});
-        flow_given *given = flow_given_create(data.codec, (flow_strings){0}, NULL);
+        flow_dataset *from = flow_dataset_create(data.codec, data.table, FLOW_USE_POINTS, NULL);
+        assert_true(draw_states(data.codec, (flow_strings){0}, from, ROWS, values, NULL));
+        flow_dataset_free(from);
         double moments[3] = {0};
-        for (int i = 0; i < ROWS; i++) {
-            assert_true(
-                flow_given_draw(given, data.dataset, i, (ad_stream){0}, i, 1, values + i, NULL));
-            for (int power = 0; power < 3; power++)
-                moments[power] += pow(points[i], power + 1) / ROWS;
-        }
+        for (int i = 0; i < 3 * ROWS; i++)
+            moments[i % 3] += pow(points[i / 3], i % 3 + 1) / ROWS;
         flow_codec_decode(data.codec, values, AD_F64, points, ROWS, true, values);
         for (int i = 0; i < ROWS; i++)
             expect_near(values[i], cells[i], strstr(columns[c].format, "15") ? 1e-13 : 0);
         expect_near(moments[0], 0, 0.07);
         expect_near(moments[1], 1, 0.12);
         expect_near(moments[2], 0, 0.6);
-        flow_given_free(given);
         release(data);
     }
     free(cells);
@@ -114,7 +109,7 @@ TEST(samples_keep_the_precision_and_the_bounds_however_far_the_flow_strays)
     }
 }
 
-TEST(a_gaussian_column_is_only_standardised_and_a_frequent_value_keeps_its_share)
+TEST(a_gaussian_column_has_no_notable_value_and_a_frequent_one_keeps_its_share)
 {
     fitted data = fit_file(save_column("%.2f\n", gaussian), NULL);
     assert_string_equal(flow_codec_describe(data.codec), "v  real, in steps of 0.01, positive\n");
@@ -128,64 +123,18 @@ TEST(a_gaussian_column_is_only_standardised_and_a_frequent_value_keeps_its_share
     release(data);
 }
 
-/* The sum of the densities at `count` numbers from `first` on, averaged over noise. */
-static double total_density(fitted data, double first, double step, int count, int draws)
-{
-    double *grid = doubles(count), *points = doubles(count), *offsets = doubles(count), total = 0;
-    for (int i = 0; i < count; i++)
-        grid[i] = first + step * i;
-    flow_table *table = flow_table_from_array(AD_F64, grid, AD_SHAPE(count), NULL, NULL, NULL);
-    flow_dataset *dataset = flow_dataset_create(data.codec, table, FLOW_USE_ROWS, NULL);
-    for (int draw = 0; draw < draws; draw++) {
-        assert_true(flow_dataset_score(dataset, 0, count, (ad_stream){0, draw},
-                                       (flow_encoded){AD_F64, points}, offsets, NULL));
-        for (int i = 0; i < count; i++)
-            total += exp(offsets[i] - 0.5 * points[i] * points[i]) / sqrt(2 * M_PI) / draws;
-    }
-    flow_dataset_free(dataset);
-    flow_table_free(table);
-    free(grid);
-    free(points);
-    free(offsets);
-    return total;
-}
-
-TEST(densities_integrate_to_one_and_probabilities_sum_to_one)
-{
-    static const struct {
-        const char *format;
-        law draw;
-        double first, step;
-        int count, draws;
-    } cases[] = {
-        {"%.2f\n", gaussian, 20, 0.01, 6000, 1},   {"%.2f\n", skewed, -1.0005, 0.001, 40000, 1},
-        {"%.3f\n", share, -0.5, 0.0001, 20000, 1}, {"%.6g\n", negative, -90, 0.002, 46000, 1},
-        {"%.0f\n", rating, -2, 1, 12, 3000},       {"%.0f\n", quarters, 0, 1, 9000, 1}};
-    for (int c = 0; c < COUNT(cases); c++) {
-        fitted data = fit_file(save_column(cases[c].format, cases[c].draw), NULL);
-        bool comparable;
-        assert_int_equal(flow_dataset_density_kind(data.dataset, &comparable),
-                         cases[c].step == 1 ? FLOW_DENSITY_BOUND : FLOW_DENSITY_EXACT);
-        expect_near(cases[c].step * total_density(data, cases[c].first, cases[c].step,
-                                                  cases[c].count, cases[c].draws),
-                    1, 0.005);
-        expect_near(cases[c].step == 1 ? total_density(data, 2.5, 1, 1, 1) : 0, 0, 0);
-        release(data);
-    }
-}
-
 TEST(dates_and_constants_come_back_as_such)
 {
     fitted data = fit_file(save("day,k\n2024-01-01,2.5\n2024-03-05,2.5\n2024-02-11,2.5\n"),
                            OPTIONS(.keep_rare = true));
     assert_true(ad_shape_equal(data.layout.point, AD_SHAPE(1)));
     double values[2], point = 0;
-    flow_given *given = flow_given_create(data.codec, (flow_strings){0}, NULL);
-    assert_true(flow_given_draw(given, NULL, 0, (ad_stream){0}, 0, 1, values, NULL));
+    assert_true(draw_states(data.codec, (flow_strings){0}, NULL, 1, values, NULL));
     flow_codec_decode(data.codec, values, AD_F64, &point, 1, true, values);
     write_rows("out.csv", (flow_writer_options){1, data.codec}, values);
-    assert_string_equal(contents("out.csv"), "day,k\n2024-02-05,2.5\n"); /* the mean */
-    flow_given_free(given);
+    const char *row = contents("out.csv") + strlen("day,k\n");
+    assert_true(strcmp(row, "2024-01-01") > 0 && strcmp(row, "2024-03-05") < 0);
+    assert_string_equal(row + strlen("2024-01-01"), ",2.5\n");
     release(data);
 }
 
@@ -251,9 +200,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_come_back_exactly_through_noise_and_are_near_standard_normal),
         cmocka_unit_test(samples_keep_the_precision_and_the_bounds_however_far_the_flow_strays),
-        cmocka_unit_test(
-            a_gaussian_column_is_only_standardised_and_a_frequent_value_keeps_its_share),
-        cmocka_unit_test(densities_integrate_to_one_and_probabilities_sum_to_one),
+        cmocka_unit_test(a_gaussian_column_has_no_notable_value_and_a_frequent_one_keeps_its_share),
         cmocka_unit_test(dates_and_constants_come_back_as_such),
         cmocka_unit_test(a_source_shares_one_affine_scale_with_the_data),
         cmocka_unit_test(repeated_rows_stay_on_one_side_of_the_split_unless_all_rows_repeat),

@@ -29,19 +29,14 @@ TEST(the_null_of_a_failed_call_passes_its_cause_on)
     int64_t order[1];
     bool comparable;
     flow_encoded out = {AD_F64, x};
-    ad_stream stream = {0};
     flow_table *table = flow_table_read("absent.csv", NULL, &error);
     flow_codec *codec = flow_codec_fit(table, NULL, FLOW_SCALE_AUTO, &error);
     flow_dataset *dataset = flow_dataset_create(codec, table, FLOW_USE_ROWS, &error);
-    flow_given *given = flow_given_create(codec, (flow_strings){0}, &error);
     flow_model *model = flow_model_create(&(flow_task){table}, NULL, &error);
     flow_generator *generator = flow_generator_create(model, NULL, &error);
-    assert_false(table || codec || dataset || given || model || generator);
+    assert_false(table || codec || dataset || model || generator);
     assert_null(flow_codec_from_json(flow_codec_to_json(codec, &error), &error));
-    assert_false(flow_dataset_score(dataset, 0, 1, stream, out, x, &error));
     assert_int_equal(flow_dataset_split(dataset, 0.1, 0, order, &error), -1);
-    assert_false(flow_given_draw(given, NULL, 0, stream, 0, 1, x, &error));
-    assert_false(flow_given_complete(given, stream, 0, 1, x, &error));
     assert_false(flow_model_resume(model, &(flow_task){table}, NULL, &error));
     assert_false(flow_model_sample(model, 1, 0, x, &error));
     assert_false(flow_model_score(model, table, NULL, x, NULL, &error));
@@ -51,7 +46,7 @@ TEST(the_null_of_a_failed_call_passes_its_cause_on)
     flow_codec_conditions(codec, x, 1, out);
     flow_dataset_encode(dataset, NULL, 0, 1, NULL, out);
     flow_dataset_values(dataset, NULL, 1, x);
-    flow_dataset_density_kind(dataset, &comparable);
+    flow_dataset_density_kind(dataset, false, &comparable);
     assert_false(flow_codec_decode(codec, x, AD_F64, x, 1, true, x));
     assert_false(flow_table_rows(table) || *flow_table_notes(table) ||
                  *flow_codec_describe(codec) || flow_codec_layout(codec)->value_count ||
@@ -106,7 +101,7 @@ TEST(an_unknown_member_of_any_object_is_refused_by_name)
         assert_int_equal(error.kind, AD_ERROR_UNSUPPORTED);
         free(later);
     }
-    assert_int_equal(objects, 7); /* the root, three columns, the law and its two nodes */
+    assert_int_equal(objects, 4); /* the root, and three columns */
     expect_error(
         flow_codec_from_json("{\"columns\":[{\"name\":\"x\",\"type\":\"angle\"}]}", &error), error,
         "\"angle\"");

@@ -1,4 +1,5 @@
 #include "tests/fuzz/exercise.h"
+#include "tests/support/states.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,8 +47,7 @@ void exercise_codec(const flow_codec *codec)
     for (int64_t i = 0; i < ROWS * size; i++)
         points[i] = 3 * sin((double)i);
     ad_error error;
-    flow_given *given = flow_given_create(codec, (flow_strings){0}, &error);
-    if (given && flow_given_draw(given, NULL, 0, (ad_stream){1}, 0, ROWS, values, &error)) {
+    if (!codec->joint && draw_states(codec, (flow_strings){0}, NULL, ROWS, values, &error)) {
         int32_t classes[ROWS];
         flow_codec_conditions(codec, values, ROWS,
                               (flow_encoded){AD_F64, NULL, conditions, classes});
@@ -58,7 +58,6 @@ void exercise_codec(const flow_codec *codec)
                     flow_writer_commit(writer, &error),
                 error.message);
     }
-    flow_given_free(given);
     free(points);
     free(values);
     free(conditions);
@@ -79,9 +78,8 @@ static void exercise_rows(const flow_codec *codec, const flow_table *table)
         flow_dataset_encode(dataset, NULL, row, 1, &(ad_stream){1}, out);
         for (int64_t i = 0; i < size; i++)
             require(isfinite(points[i]), "a training row is finite");
-        require(flow_dataset_score(dataset, row, 1, (ad_stream){1}, out, &offset, &error) &&
-                    isfinite(offset),
-                "a training row is possible");
+        flow_dataset_score(dataset, row, 1, (ad_stream){1}, out, &offset);
+        require(isfinite(offset), "a training row is possible");
     }
     free(points);
     free(order);

@@ -25,6 +25,7 @@ tool_tests = [
   'people',
   'plugins',
   'sample',
+  'tables',
   'train',
 ]
 foreach name : python.found() ? tool_tests : []

@@ -129,7 +129,7 @@ def test_a_recipe_that_does_not_match_its_tensors_is_refused(gaussian, change, s
 
 def test_a_later_format_says_so(gaussian):
     header, data = read_safetensors(gaussian.model)
-    header["__metadata__"]["tapeflow"] = "2"
+    header["__metadata__"]["tapeflow"] = "3"
     write_safetensors("later", header, data)
     run("sample later", 1, "needs a later tapeflow")
 

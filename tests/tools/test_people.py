@@ -117,8 +117,9 @@ def test_rare_texts_are_pooled_and_rare_spellings_folded():
     frame["y"] = np.sin(range(1000))
     codec = fit(frame)
     assert codec["columns"]["kind"]["levels"] == ["(other)", "bee", "fly", "red ant"]
-    shares = dict(zip(codec["joint"]["patterns"], codec["joint"]["shares"]))
-    np.testing.assert_allclose([shares[i] for i in range(4)], [0.006, 0.387, 0.005, 0.602], 1e-3)
+    np.testing.assert_allclose(
+        codec["columns"]["kind"]["shares"], [0.006, 0.387, 0.005, 0.602], 1e-3
+    )
 
     rows = pd.DataFrame({"kind": ["bee", "Bee", "(other)", "moth", "gnat"], "y": 0.5})
     rows.to_csv("rows.csv", index=False)
@@ -153,8 +154,7 @@ def test_entities_are_counted_and_not_rows():
     frame = people.loc[people.index.repeat(10)].reset_index(names="patient_id")
     codec = fit(frame.assign(y=np.sin(range(3000))))
     assert codec["columns"]["illness"]["levels"] == ["(other)", "common"]
-    assert len(codec["joint"]["shares"]) == (people.value_counts() >= 5).sum()
-    assert all(node["parent"] == -1 for node in codec["joint"]["tree"][:2])
+    assert not codec["links"]
 
 
 def levels(codec, name):
@@ -183,7 +183,7 @@ def test_a_few_staff_do_not_make_everything_rare():
     codec = fit(frame, "--condition age")
     columns = codec["columns"]
     assert columns["nurse"]["type"] == "ignore" and levels(codec, "wing") == set(frame.wing)
-    assert columns["year"]["constant"] == 1999 and columns["score"]["highest"] == 46
+    assert columns["year"]["constant"] == 1999 and columns["score"]["notable"][-1] == 46
     assert abs(table("sample m -n 2000 --seed 1").age.std() / frame.age.std() - 1) < 0.1
 
 
@@ -305,10 +305,6 @@ def stored_numbers(column):
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, float) or (key == "levels" and item != "(other)"):
                 yield key, float(item)
-    if "softness" in column:  # a distance from the bound
-        end = column.get("low", column.get("high"))
-        for factor in [1, -1, 0.25, -0.25]:
-            yield "softness", end + factor * column["softness"]
 
 
 @pytest.mark.parametrize("seed", range(24))

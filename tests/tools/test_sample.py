@@ -124,9 +124,9 @@ def test_pictures(gaussian):
     assert Path("ways.svg").read_text().count("<path") > 150
 
 
-def test_a_given_file_may_not_hold_a_column_that_the_model_generates(animals):
+def test_a_given_file_may_not_hold_a_number_that_the_continuous_flow_draws(animals):
     animals.frame[:3].to_csv("given.csv", index=False)
-    run(f"sample {animals.model} --given-file given.csv", 1, "column mass cannot be given")
+    run(f"sample {animals.model} --given-file given.csv", 1, "mass cannot be given")
 
 
 def test_a_condition_far_outside_the_data_is_noted(animals):

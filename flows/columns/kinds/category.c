@@ -3,8 +3,7 @@
 #include "flows/table/number.h"
 #include "flows/table/text.h"
 
-/* A category with more states is told to the network as this many pseudo-random signs. */
-enum { MOST_FEATURES = 32, SHOWN_LEVELS = 5 };
+enum { SHOWN_LEVELS = 5 };
 
 /* Numbers in their order, and then other text in the order of its bytes. */
 static int compare_levels(const void *left, const void *right)
@@ -107,7 +106,7 @@ static bool prepare(flow_modelled *column)
 {
     int32_t count = column->levels.count, states = count + (column->empty_share > 0);
     column->states = states;
-    column->feature_count = states == 1 ? 0 : states < MOST_FEATURES ? states : MOST_FEATURES;
+    column->feature_count = states == 1 ? 0 : states < FLOW_MOST_FEATURES ? states : FLOW_MOST_FEATURES;
     double *numbers = flow_zeros(count, sizeof *numbers);
     bool ok = numbers != NULL, all = ok;
     for (int32_t i = 0; ok && column->is_pooled && i < count; i++)
@@ -151,16 +150,11 @@ static int32_t state_of(const flow_modelled *column, double value)
 static double feature_of(const flow_modelled *column, int32_t state, double value, int feature)
 {
     (void)value;
-    if (column->feature_count == column->states)
-        return state == feature;
-    /* Multiplying by an odd number and folding is one-to-one, so states differ in their signs. */
-    uint32_t signs = (uint32_t)(state + 1) * 0x9e3779b1U;
-    return (signs ^ signs >> 15) >> feature & 1 ? 0.5 : -0.5;
+    return flow_state_feature(state, column->states, feature);
 }
 
-static double value_of(const flow_modelled *column, int32_t state, double uniform)
+static double value_of(const flow_modelled *column, int32_t state)
 {
-    (void)uniform;
     return column->level_numbers ? column->level_numbers[state] : state;
 }
 
@@ -175,7 +169,7 @@ double flow_level_value(const flow_modelled *column, flow_span text)
         !flow_is_rounded_integer(text, number))
         level = state_of(column, number);
     level = level < 0 ? column->pool : level;
-    return level < 0 ? FLOW_PENDING : value_of(column, level, 0);
+    return level < 0 ? FLOW_PENDING : value_of(column, level);
 }
 
 /* Case or a stray period may be a typo or may matter, so such levels stay apart, with a word. */

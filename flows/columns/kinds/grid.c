@@ -78,8 +78,10 @@ static void take_census(digit_census *census, const double *sorted, int64_t coun
     }
 }
 
-/* The last place that 95% of the numbers need, as long as it resolves the sample well. */
-static int usual_exponent(const digit_census *census, const double *sorted, int64_t count)
+/* The last place that all but one in `stray` of the numbers need, as long as it resolves the sample
+ * well. */
+static int usual_exponent(const digit_census *census, const double *sorted, int64_t count,
+                          int stray)
 {
     double spread = sorted[count * 3 / 4] - sorted[count / 4];
     double nearest_zero = sorted[0] > 0           ? sorted[0]
@@ -87,7 +89,7 @@ static int usual_exponent(const digit_census *census, const double *sorted, int6
                                                   : INFINITY;
     int exponent = census->finest;
     int64_t finer = census->ending_at[exponent - LEAST_EXPONENT];
-    while (20 * finer <= census->nonzero &&
+    while (stray * finer <= census->nonzero &&
            flow_shift_decimal(1, exponent + 1) <= fmin(spread / 8, nearest_zero))
         finer += census->ending_at[++exponent - LEAST_EXPONENT];
     return exponent;
@@ -128,12 +130,12 @@ static bool has_floating_point(const digit_census *census, const double *sorted,
            10 * coarser >= census->nonzero && coarser >= 5;
 }
 
-void flow_grid_fit(flow_grid *grid, const double *sorted, int64_t count, bool single)
+void flow_grid_fit(flow_grid *grid, const double *sorted, int64_t count, bool single, int stray)
 {
     digit_census census;
     take_census(&census, sorted, count, single);
     grid->multiple = 1;
-    grid->exponent = usual_exponent(&census, sorted, count);
+    grid->exponent = usual_exponent(&census, sorted, count, stray);
     if (has_floating_point(&census, sorted, count, single)) {
         grid->digits = census.longest;
         grid->exponent = census.finest;

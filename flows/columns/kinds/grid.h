@@ -36,9 +36,9 @@ double flow_grid_spread(const flow_grid *grid, double x, double uniform);
 /* The nearest number that the column can hold. */
 double flow_grid_round(const flow_grid *grid, double x);
 
-/* Finds the grid or digits of `sorted`, a sample that is not constant. A few finer numbers among
- * many coarse ones do not count. With `single`, the numbers were stored as float32. */
-void flow_grid_fit(flow_grid *grid, const double *sorted, int64_t count, bool single);
+/* Finds the grid or digits of `sorted`, a sample that is not constant. One finer number in
+ * `stray` does not count. With `single`, the numbers were stored as float32. */
+void flow_grid_fit(flow_grid *grid, const double *sorted, int64_t count, bool single, int stray);
 
 /* Of whole numbers. */
 double flow_common_divisor(double a, double b);

@@ -1,14 +1,16 @@
 /* A kind of column: how it is recognised, fitted, encoded, decoded, described and stored.
  *
  * A cell has a decoded value, which is a double. It reaches the flow in two parts: a discrete
- * state, which is drawn first and told to the network, and perhaps a coordinate, which the flow
- * moves. Empty cells are the codec's affair: they are one more state, and no kind is given one. */
+ * state, and perhaps a coordinate. The masked flow draws the states, and it or the continuous flow
+ * the coordinates. Empty cells are the codec's affair: they are one more state, and no kind is
+ * given one. */
 #ifndef FLOWS_COLUMNS_KINDS_KIND_H
 #define FLOWS_COLUMNS_KINDS_KIND_H
 
 #include "flows/columns/kinds/grid.h"
-#include "flows/columns/kinds/store.h"
-#include "flows/columns/kinds/warp.h"
+#include "flows/columns/kinds/map.h"
+#include "flows/format1/numbers.h"
+#include "flows/store/store.h"
 #include "flows/table/entities.h"
 #include <stdio.h>
 #include <tapeflow/flows/codec.h>
@@ -16,18 +18,38 @@
 /* The state of a value that the column never had. */
 enum { FLOW_IMPOSSIBLE = -2 };
 
-/* In a drawn row, a cell that the flow is to fill. */
+/* In a drawn row: an ordinary number that the continuous flow is to give, and a cell of which
+ * nothing is known yet. */
 #define FLOW_PENDING INFINITY
+#define FLOW_HIDDEN (-INFINITY)
 
 /* The level that stands for all rare texts. */
 #define FLOW_OTHER "(other)"
 
-/* A numeric condition is drawn as one of a few bins, and then from that bin's quantiles. */
-enum { FLOW_BIN_KNOTS = 9, FLOW_MOST_BINS = 16 };
+enum {
+    FLOW_MOST_STEPS = 3,
+    FLOW_MOST_NOTABLE = 2000,
+    FLOW_MOST_TERMS = 64,    /* of a relation */
+    FLOW_MOST_RELATIONS = 5, /* that one column is in */
+    FLOW_MOST_PARTS = 2,
+    FLOW_MOST_BANDS = 16,
+    FLOW_WEEKDAYS = 7,
+};
+
+typedef struct {
+    double low, high;
+} flow_interval;
+
+#define FLOW_ANYWHERE ((flow_interval){-INFINITY, INFINITY})
+
+static inline flow_interval flow_overlap(flow_interval a, flow_interval b)
+{
+    return (flow_interval){fmax(a.low, b.low), fmin(a.high, b.high)};
+}
 
 typedef struct flow_kind flow_kind;
 
-/* One column of the first file, or the pixels. */
+/* One column of the first file, a variable that is derived from those, or the pixels. */
 typedef struct {
     const flow_kind *kind;
     char *name;
@@ -37,14 +59,32 @@ typedef struct {
     double empty_share;
     flow_style style; /* of dates and times; `style.utc_offset` makes a date local */
 
+    double *shares; /* of the states; NULL if they are equally likely, and in format 1 */
+
     /* Of numbers. */
     flow_grid grid;
-    flow_warp warp;
-    double constant, frequent;        /* NaN if there is none */
+    double constant;                  /* NaN if there is none */
     double soft_lowest, soft_highest; /* samples stay within these, but rows may lie beyond */
-    bool is_unrounded;
-    double *knots; /* [bin_count, FLOW_BIN_KNOTS] */
-    int bin_count;
+    double period;                    /* unless 0, values lie from 0 to below this */
+    double *notable;                  /* values that are states of their own, in order */
+    int notable_count;
+    double *steps; /* coarser than the grid's, to which a share of the numbers is rounded */
+    int step_count;
+    double *step_shares; /* among the ordinary numbers: of the grid alone, and of each step */
+    flow_map map;
+    double mean, deviation; /* standardise the coordinate, unless that is the map's image */
+    bool is_mapped, is_unrounded;
+    bool is_detailed; /* while it is fitted: the masked flow will draw it, and can round it */
+    bool is_listed;   /* nearly every cell was notable */
+    flow_format1_numbers format1;
+
+    /* Of a derived variable. A relation is a sum of columns. With a `period`, it is instead a part
+     * of one column: the band between `edges` that it lies in, or else its weekday or time of day.
+     */
+    int32_t *terms; /* each is 1 + a column's index, with its sign in the sum */
+    int term_count;
+    double *edges;  /* one fewer than the period, in order; or NULL */
+    int last_place; /* the power of ten to which it is rounded */
 
     /* Of categories. */
     flow_words levels; /* sorted */
@@ -57,17 +97,29 @@ typedef struct {
     int32_t states; /* the last is "empty", if a cell can be */
     int feature_count;
     bool is_moved; /* in state 0, its value is a coordinate */
-    /* Its places in a decoded row, a point, the joint law and the conditions; -1 is none. */
-    int value, coordinate, variable, feature;
+    /* Where drawn ordinary numbers lie, where any drawn cell does, and where one can. */
+    flow_interval ordinary, seen, possible;
+    int value, coordinate, feature; /* its places in a decoded row, a point and the conditions */
 } flow_modelled;
 
 /* A table's column, or with a NULL `column`, its pixels. */
 typedef struct {
     const flow_table *table;
     const flow_column *column;
-    double
-        least_share; /* of the filled cells, below which one person may have all that are equal */
+    const double *derived; /* unless NULL, a number for each row, in place of the column's */
 } flow_numbers;
+
+static inline double flow_number_at(flow_numbers numbers, int64_t row)
+{
+    return numbers.derived ? numbers.derived[row] : flow_cell(numbers.table, numbers.column, row);
+}
+
+/* For qsort(), of doubles. */
+static inline int flow_compare_numbers(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
 
 struct flow_kind {
     flow_type type; /* its name, and the notation by which the reader knows its cells */
@@ -84,9 +136,9 @@ struct flow_kind {
     double (*feature)(const flow_modelled *column, int32_t state, double value, int feature);
     double (*encode)(const flow_modelled *column, double value, double *log_slope);
 
-    /* Decoding: a state's value or FLOW_PENDING, which `uniform` picks if there are several; and a
+    /* Decoding: a state's value or FLOW_PENDING; and a
      * coordinate's. `encode` and `decode` are NULL for a kind that is never moved. */
-    double (*value_of)(const flow_modelled *column, int32_t state, double uniform);
+    double (*value_of)(const flow_modelled *column, int32_t state);
     double (*decode)(const flow_modelled *column, double coordinate, bool rounded);
 
     /* Writes what follows the kind's name in the description. Fails for lack of memory. */
@@ -121,6 +173,21 @@ static inline bool flow_is_numeric(const flow_modelled *column)
     return column->kind->encode != NULL;
 }
 
+/* Whether scores are probabilities of the column's values, and not densities. */
+static inline bool flow_is_counted(const flow_modelled *column)
+{
+    return column->kind->unit && column->grid.exponent >= 0 && column->grid.multiple >= 1;
+}
+
+/* The share from which a notable value is a mass of its own even to a density, as a rainfall of 0.
+ */
+#define FLOW_PILE_SHARE 0.05
+
+static inline double flow_share_of(const flow_modelled *column, int32_t state)
+{
+    return column->shares ? column->shares[state] : 1.0 / column->states;
+}
+
 /* The kind's `state_of` and `value_of`, with empty cells. */
 static inline int32_t flow_state_of(const flow_modelled *column, double value)
 {
@@ -129,10 +196,22 @@ static inline int32_t flow_state_of(const flow_modelled *column, double value)
     return column->empty_share == 1 ? FLOW_IMPOSSIBLE : column->kind->state_of(column, value);
 }
 
-static inline double flow_value_of_state(const flow_modelled *column, int32_t state, double uniform)
+static inline double flow_value_of_state(const flow_modelled *column, int32_t state)
 {
     bool is_empty = column->empty_share > 0 && state == column->states - 1;
-    return is_empty ? NAN : column->kind->value_of(column, state, uniform);
+    return is_empty ? NAN : column->kind->value_of(column, state);
+}
+
+/* Input `feature` of the `count` that tell the continuous flow a state: a 1 for its own if they are
+ * enough, and otherwise pseudo-random signs. */
+enum { FLOW_MOST_FEATURES = 32 };
+static inline double flow_state_feature(int32_t state, int32_t states, int feature)
+{
+    if (states <= FLOW_MOST_FEATURES)
+        return state == feature;
+    /* Multiplying by an odd number and folding is one-to-one, so states differ in their signs. */
+    uint32_t signs = (uint32_t)(state + 1) * 0x9e3779b1U;
+    return (signs ^ signs >> 15) >> feature & 1 ? 0.5 : -0.5;
 }
 
 /* The decoded value of a category's text, or FLOW_PENDING if no level stands for it. */

@@ -44,10 +44,11 @@ flow_modelled flow_blank_column(void)
 {
     return (flow_modelled){&flow_ignored_kind,
                            .grid = {.lowest = -INFINITY, .highest = INFINITY},
-                           .warp = flow_warp_affine(0, 1),
+                           .deviation = 1,
+.format1 = {-INFINITY, INFINITY},
+.map = {.low = -INFINITY, .high = INFINITY},
                            .pool = -1,
                            .constant = NAN,
-                           .frequent = NAN,
                            .soft_lowest = -INFINITY,
                            .soft_highest = INFINITY};
 }
@@ -56,7 +57,14 @@ void flow_modelled_clear(flow_modelled *column)
 {
     free(column->name);
     free(column->why_ignored);
-    free(column->knots);
+    free(column->shares);
+    free(column->notable);
+    free(column->steps);
+    free(column->step_shares);
+    free(column->terms);
+    free(column->edges);
+    free(column->format1.knots);
+    flow_map_clear(&column->map);
     free(column->level_numbers);
     flow_words_clear(&column->spellings);
     flow_words_clear(&column->levels);

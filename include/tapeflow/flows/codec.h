@@ -1,7 +1,8 @@
 /* From a table's cells to the coordinates that a flow moves, and back.
  *
- * A row has two parts. Its categories, its `condition` columns and which of its cells are empty
- * are drawn first, and reach the network as conditions. Its numbers are the flow's coordinates.
+ * To the continuous flow a row has two parts. Its categories, notable values, `condition` columns
+ * and which of its cells are empty reach the network as conditions. Its other numbers are
+ * coordinates.
  *
  * A codec never changes, so any number of threads may use it. */
 #ifndef TAPEFLOW_FLOWS_CODEC_H
@@ -18,7 +19,8 @@ typedef enum {
 } flow_scale;
 
 /* Learns how to model each column of `data`. With a `source`, which may be NULL, the two share one
- * affine scaling that is fitted on both. The codec keeps neither table. */
+ * affine scaling that is fitted on both. The codec keeps neither table, but a sample of the rows
+ * for flow_model_from_params(). */
 flow_codec *flow_codec_fit(const flow_table *data, const flow_table *source, flow_scale scale,
                            ad_error *error);
 

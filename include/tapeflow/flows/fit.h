@@ -17,6 +17,9 @@ typedef struct {
      * the tables `like` its codec. */
     const flow_model *teacher;
     nn_field field; /* a network of your own */
+    /* Fine-tuning: start from this model's columns, networks and weights, with the shares of the
+     * new rows. Read the tables `like` its codec. */
+    const flow_model *init;
 } flow_task;
 
 /* An untrained model, whose recipe has every choice made. A NULL recipe is the defaults. */
@@ -47,7 +50,8 @@ typedef struct {
     flow_fit_point *points;
 } flow_history;
 
-/* How training has gone so far. It lasts as long as the model. */
+/* How the training of the flow that draws the numbers has gone so far. It lasts as long as the
+ * model. */
 const flow_history *flow_model_history(const flow_model *model);
 
 /* Whether steps were taken, and the model still has the weights that it started with, because no

@@ -14,9 +14,12 @@ bool flow_model_sample(const flow_model *model, int64_t count, uint64_t seed, do
 
 /* Tables are read `like` the model's codec, and must outlive the generator. */
 typedef struct {
-    /* Rows that arrive at t = 1 are rounded like the data. Images default to 16 steps. */
+    /* If the masked flow draws the model's numbers, the continuous one does so only where these ask
+     * for a solver, steps, diffusion, guidance or other times, or with `from` or `trajectories`.
+     * Numbers that it moves cannot be given. Rows that arrive at t = 1 are rounded like the data.
+     * Images default to 16 steps. */
     flow_sample_options solve;
-    flow_strings given;            /* COLUMN=VALUE, for every row */
+    flow_strings given;            /* COLUMN=VALUE or COLUMN=LOW..HIGH, for every row */
     const flow_table *given_table; /* row i is given this table's row i / rows_per_given */
     int64_t rows_per_given;
     /* Row i starts as this table's row i: a draw of the source, or with `on_path`, a point of the
@@ -28,6 +31,10 @@ typedef struct {
     bool given_in_values;
     bool trajectories; /* flow_generate() may be asked for them */
     bool refuse_nan;   /* with `given_in_values`: a condition that is NaN fails, and is not drawn */
+    /* The empty cells of `given_table`, or all NaN in `values`, are drawn as cells that are not
+     * empty. Every other cell is given, and `given` applies only to the empty ones. */
+    bool fill;
+    bool best; /* in place of draws: each number's median, and each category's likeliest value */
 } flow_generate_options;
 
 /* flow_sample_defaults(), with nothing given. */
@@ -58,8 +65,9 @@ int64_t flow_generator_batch(const flow_generator *generator);
 bool flow_generate(flow_generator *generator, int64_t first, int64_t count, double *values,
                    double *trajectory, ad_error *error);
 
-/* flow_solver_error() on the first `count` rows, or on a few dozen if that is fewer. It is in the
- * model's coordinates, where columns have about unit variance unless they were left unscaled. */
+/* 0 if the masked flow draws the numbers, and otherwise flow_solver_error() on the first `count`
+ * rows, or on a few dozen if that is fewer. It is in the model's coordinates, where columns have
+ * about unit variance unless they were left unscaled. */
 bool flow_generator_error(flow_generator *generator, int64_t count, double *estimate,
                           ad_error *error);
 
@@ -74,7 +82,7 @@ typedef struct {
 
 typedef struct {
     flow_density_kind kind;
-    bool comparable;    /* false if rows differ in which real cells are empty or frequent */
+    bool comparable;    /* false if rows differ in which real cells are empty or a pile */
     double probe_error; /* the root-mean-square standard error that probes add to a row */
     /* Why rows got -infinity, with the row, column and cell: a line for each of the first few
      * columns at fault. It may be "". */

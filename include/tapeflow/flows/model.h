@@ -26,14 +26,16 @@ flow_model *flow_model_from_bytes(const void *bytes, size_t size, nn_field field
 
 /* A model of copies of a spec and the weights that a loop of your own has trained. `codec` is the
  * one that encoded the points, or NULL if they are the data. A file cannot hold pointers, so the
- * field must not need `user`, and a path of your own must be used to predict the velocity only. */
+ * field must not need `user`, and a path of your own must be used to predict the velocity only. It
+ * trains a masked flow if the codec has several columns of states to draw. */
 flow_model *flow_model_from_params(const flow_spec *spec, const nn_params *params,
                                    const flow_codec *codec, ad_error *error);
 
 /* NULL is allowed. */
 void flow_model_free(flow_model *model);
 
-/* The model's parts, which last as long as it does. */
+/* The model's parts, which last as long as it does. The spec and parameters are the continuous
+ * flow's. */
 const flow_codec *flow_model_codec(const flow_model *model);
 const flow_spec *flow_model_spec(const flow_model *model);
 const nn_params *flow_model_params(const flow_model *model);

@@ -10,6 +10,9 @@ TAPEFLOW_BEGIN_API
 typedef enum { FLOW_MLP, FLOW_RESMLP, FLOW_UNET, FLOW_DIT, FLOW_OWN_FIELD } flow_arch;
 typedef enum { FLOW_F32, FLOW_BF16, FLOW_F64 } flow_precision;
 
+/* Which flow draws a table's numbers. The masked one always draws its categories. */
+typedef enum { FLOW_NUMBERS_CONTINUOUS, FLOW_NUMBERS_MASKED } flow_numbers_source;
+
 /* Choices are ints, so that they can be FLOW_AUTO. */
 typedef struct {
     int scale;           /* a flow_scale */
@@ -38,6 +41,10 @@ typedef struct {
     int64_t patience;
     int precision; /* a flow_precision */
     uint64_t seed;
+
+    int numbers; /* a flow_numbers_source */
+    int masked_width, masked_depth, masked_orders, masked_octaves;
+    double masked_dropout, masked_decay;
 } flow_recipe;
 
 /* FLOW_AUTO throughout, and seed 0. */

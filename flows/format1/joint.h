@@ -1,10 +1,11 @@
-/* The joint law of a row's discrete variables.
+/* The law by which a model of format 1 draws its columns' states.
  *
  * Combinations that are frequent keep their training frequency. The rest of the mass goes to a
  * Chow-Liu tree, so that no rare row is stored and no combination is impossible. */
-#ifndef FLOWS_COLUMNS_JOINT_H
-#define FLOWS_COLUMNS_JOINT_H
+#ifndef FLOWS_FORMAT1_JOINT_H
+#define FLOWS_FORMAT1_JOINT_H
 
+#include "flows/store/store.h"
 #include <tapeflow/ad/error.h>
 
 typedef struct {
@@ -33,12 +34,10 @@ typedef struct {
     flow_tree_node *nodes; /* parents first */
 } flow_joint;
 
-/* Fits `joint`, whose `count` and `states` are set, to `rows`, [row_count, count].
- * `entities` has each row's, or is NULL if every row is its own. */
-bool flow_joint_fit(flow_joint *joint, const int32_t *rows, const int32_t *entities,
-                    int64_t row_count, ad_error *error);
+/* Writes or reads a law whose `count` and `states` are set. Closes `store` into `outer`. */
+void flow_joint_store(flow_joint *joint, flow_store store, flow_store *outer);
 
-/* Checks what was fitted or loaded, and derives the rest. */
+/* Checks what was read, and derives the rest. */
 bool flow_joint_prepare(flow_joint *joint, ad_error *error);
 
 void flow_joint_clear(flow_joint *joint);

@@ -1,4 +1,4 @@
-#include "flows/columns/kinds/store.h"
+#include "flows/store/store.h"
 #include "flows/table/grow.h"
 #include <math.h>
 
@@ -116,7 +116,7 @@ int flow_store_choice(flow_store *store, const char *key, const char *const *nam
 static int64_t store_numbers(flow_store *store, const char *key, bool whole, void *values,
                              int64_t count)
 {
-    json_t *array = flow_store_array(store, key);
+    json_t *array = store->reads || count ? flow_store_array(store, key) : NULL;
     size_t size = whole ? sizeof(int32_t) : sizeof(double);
     int64_t capacity = 0;
     if (store->reads) {

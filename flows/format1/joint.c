@@ -1,4 +1,4 @@
-#include "flows/columns/joint.h"
+#include "flows/format1/joint.h"
 #include "flows/table/grow.h"
 #include <math.h>
 

@@ -1,0 +1,257 @@
+/* Laying out the network's inputs and outputs for a codec. */
+#include "flows/masked/plan.h"
+#include "flows/columns/kinds/numbers.h"
+#include <float.h>
+
+enum { MOST_COMPONENTS = 10 };
+
+/* The share that stands in for one of 0, so that new rows with such a state can be scored. */
+static const double unseen_share = 1e-6;
+
+double flow_log_share(const flow_modelled *law, int32_t state)
+{
+    return log(fmax(flow_share_of(law, state), unseen_share));
+}
+
+/* ---- Which variables there are ---- */
+
+static void link_derived(flow_masked *masked, int index)
+{
+    const flow_modelled *law = masked->variables[index].law;
+    flow_variable *first = &masked->variables[flow_term_column(law->terms[0])];
+    if (law->period && first->part_count < FLOW_MOST_PARTS) {
+        first->parts[first->part_count++] = index;
+        masked->variables[index].owner = flow_term_column(law->terms[0]);
+    }
+    for (int i = 0; !law->period && i < law->term_count; i++) {
+        flow_variable *term = &masked->variables[flow_term_column(law->terms[i])];
+        if (term->relation_count < FLOW_MOST_RELATIONS)
+            term->relations[term->relation_count++] = index;
+    }
+}
+
+/* Conditions come first. Then come categories in groups, which are slow to keep to a link, and the
+ * listed terms of an exact sum, which the last term has no freedom to be. The rest keep their
+ * order.
+ */
+static int turn_of(const flow_masked *masked, const flow_variable *variable)
+{
+    const flow_modelled *law = variable->law;
+    bool is_early = law->states > FLOW_MOST_DENSE_STATES;
+    for (int i = 0; law->is_listed && i < variable->relation_count; i++)
+        is_early |= !isnan(masked->variables[variable->relations[i]].law->constant);
+    return law->is_condition ? 0 : is_early ? 1 : 2;
+}
+
+static void choose_order(flow_masked *masked)
+{
+    for (int turn = 0; turn < 3; turn++) {
+        for (int i = 0; i < masked->codec->column_count; i++) {
+            const flow_variable *variable = &masked->variables[i];
+            if (turn_of(masked, variable) == turn &&
+                (variable->shows_number || variable->law->states > 1))
+                masked->order[masked->order_count++] = i;
+        }
+        masked->condition_count = turn ? masked->condition_count : masked->order_count;
+    }
+}
+
+/* Each later order is a shuffle of the last turn, or the reverse of the one before it. */
+static void add_orders(flow_masked *masked)
+{
+    int count = masked->order_count, first = 0;
+    while (first < count && turn_of(masked, &masked->variables[masked->order[first]]) < 2)
+        first++;
+    masked->orders = count - first < 3 ? 1 : masked->orders;
+    for (int k = 1; k < masked->orders; k++) {
+        int *order = masked->order + k * count;
+        memcpy(order, order - count, (size_t)count * sizeof *order);
+        for (int i = first; i < count; i++) {
+            int other = k % 2 ? first + count - 1 - i
+                              : first + (int)ad_draw_below((ad_stream){0, k}, i, i - first + 1);
+            if (other > i)
+                continue;
+            int column = order[i];
+            order[i] = order[other];
+            order[other] = column;
+        }
+    }
+}
+
+/* ---- Their outputs ---- */
+
+static double ordinary_share(const flow_modelled *law, int rounding)
+{
+    return flow_share_of(law, 0) * (law->step_count ? law->step_shares[rounding] : 1);
+}
+
+/* `most` components go to a rounding that has all the cells. */
+static void add_frame(flow_variable *variable, flow_frame frame, bool has_numbers, int most)
+{
+    const flow_modelled *law = frame.law;
+    frame.first = variable->output_count;
+    frame.first_state = has_numbers;
+    frame.state_count = law->states - has_numbers;
+    for (int rounding = 0; has_numbers && rounding <= law->step_count; rounding++) {
+        frame.component_count += law->is_listed ? 1 : rounding ? (most + 2) / 3 : most;
+        frame.step_starts[rounding + 1] = frame.component_count;
+    }
+    variable->output_count += frame.state_count + 3 * frame.component_count;
+    variable->frames[variable->frame_count++] = frame;
+}
+
+static void add_frames(flow_masked *masked, int index, int components)
+{
+    flow_variable *variable = &masked->variables[index];
+    const flow_modelled *own = variable->law;
+    if (own->states > FLOW_MOST_DENSE_STATES) {
+        variable->group_count = flow_group_of(own, own->states - 1) + 1;
+        variable->output_count = variable->group_count + FLOW_GROUP_STATES;
+        return;
+    }
+    add_frame(variable, (flow_frame){own, -1, 1}, variable->shows_number, components);
+    for (int i = 0; i < variable->relation_count; i++) {
+        const flow_modelled *law = masked->variables[variable->relations[i]].law;
+        /* A finer relation would lead between the column's own numbers. */
+        if (law->map.count && !own->grid.digits &&
+            flow_grid_step(&law->grid) < 0.99 * flow_grid_step(&own->grid))
+            continue;
+        add_frame(variable, (flow_frame){law, variable->relations[i], flow_sign_in(law, index)},
+                  law->map.count > 0, (components + 1) / 2);
+    }
+}
+
+/* The components start as a standard normal, cut into equal shares. */
+static void set_prior(const flow_frame *frame, double *prior)
+{
+    for (int i = 0; i < frame->state_count; i++)
+        prior[i] = flow_log_share(frame->law, frame->first_state + i);
+    prior += frame->state_count;
+    for (int rounding = 0; frame->component_count && rounding <= frame->law->step_count;
+         rounding++) {
+        int first = frame->step_starts[rounding], count = frame->step_starts[rounding + 1] - first;
+        double squares = 0;
+        for (int k = 0; k < count; k++)
+            squares += pow(flow_normal_quantile((k + 0.5) / count), 2) / count;
+        double shrink = count > 1 ? sqrt(fmin(1, 0.8 / squares)) : 0;
+        for (int k = 0; k < count; k++) {
+            double *component = prior + first + k;
+            component[0] = log(fmax(ordinary_share(frame->law, rounding), unseen_share) / count);
+            component[frame->component_count] = shrink * flow_normal_quantile((k + 0.5) / count);
+            component[2 * frame->component_count] =
+                log(sqrt(3 * (1 - shrink * shrink * squares)) / M_PI);
+        }
+    }
+}
+
+static void set_priors(flow_masked *masked, const flow_variable *variable)
+{
+    double *prior = masked->prior + variable->output;
+    for (int i = 0; i < variable->frame_count; i++)
+        set_prior(&variable->frames[i], prior + variable->frames[i].first);
+    for (int32_t state = 0; variable->group_count && state < variable->law->states; state++)
+        prior[flow_group_of(variable->law, state)] += flow_share_of(variable->law, state);
+    for (int group = 0; group < variable->group_count; group++)
+        prior[group] = log(fmax(prior[group], unseen_share));
+}
+
+static void place(flow_masked *masked, int index, int components)
+{
+    flow_variable *variable = &masked->variables[index];
+    const flow_modelled *law = variable->law;
+    bool is_relation = law->term_count > 1;
+    if (!variable->shows_number && law->states < 2)
+        return;
+    if (!is_relation)
+        add_frames(masked, index, components);
+    variable->input = masked->input_count;
+    variable->input_count = variable->group_count ? variable->output_count : law->states;
+    if (variable->shows_number) {
+        double low = flow_map_invert(&law->map, -1), high = flow_map_invert(&law->map, 1);
+        variable->centre = (low + high) / 2;
+        variable->spread = fmax((high - low) / 2, DBL_MIN);
+        variable->input_count += law->step_count + 2 + (law->is_listed ? 0 : masked->wave_count);
+    }
+    variable->output = masked->output_count;
+    masked->input_count += variable->input_count;
+    masked->output_count += variable->output_count;
+    if (variable->output_count > masked->widest_head)
+        masked->widest_head = variable->output_count;
+}
+
+static bool lay_out(flow_masked *masked, bool draws_numbers)
+{
+    static const flow_modelled unused;
+    const flow_codec *codec = masked->codec;
+    int numbers = 0;
+    for (int i = 0; i < codec->variable_count; i++) {
+        const flow_modelled *law = &codec->columns[i];
+        masked->variables[i] =
+            (flow_variable){law, law->map.count && (draws_numbers || !law->is_moved), .owner = -1};
+        numbers += i < codec->column_count && masked->variables[i].shows_number && !law->is_listed;
+    }
+    for (int i = codec->column_count; i < codec->variable_count; i++) {
+        const flow_modelled *law = &codec->columns[i];
+        bool is_used = law->period ? masked->variables[flow_term_column(law->terms[0])].shows_number
+                                   : draws_numbers;
+        masked->variables[i].shows_number = is_used && law->map.count;
+        if (is_used)
+            link_derived(masked, i);
+        else
+            masked->variables[i].law = &unused;
+    }
+    for (const flow_link *link = codec->links; link < codec->links + codec->link_count; link++)
+        masked->variables[link->from].is_linked = masked->variables[link->to].is_linked = true;
+    choose_order(masked);
+    add_orders(masked);
+    /* A wide table's network spends less on each number. */
+    int components = (int)flow_clamp(400.0 / fmax(numbers, 1), 2, MOST_COMPONENTS);
+    for (int i = 0; i < codec->variable_count; i++)
+        place(masked, i, components);
+    masked->prior = flow_zeros(masked->output_count, sizeof *masked->prior);
+    for (int i = 0; masked->prior && i < codec->variable_count; i++)
+        set_priors(masked, &masked->variables[i]);
+    return masked->prior != NULL;
+}
+
+flow_masked *flow_masked_create(const flow_codec *codec, flow_masked_settings settings,
+                                ad_error *error)
+{
+    flow_masked *masked = calloc(1, sizeof *masked);
+    if (masked)
+        *masked =
+            (flow_masked){codec,
+                          settings.network,
+                          flow_zeros(codec->variable_count, sizeof(flow_variable)),
+                          codec->variable_count,
+                          flow_zeros((int64_t)settings.orders * codec->column_count, sizeof(int)),
+                          settings.orders,
+                          .wave_count = 2 * settings.octaves};
+    if (masked && masked->variables && masked->order && lay_out(masked, settings.draws_numbers))
+        return masked;
+    flow_masked_free(masked);
+    ad_no_memory(error);
+    return NULL;
+}
+
+void flow_masked_free(flow_masked *masked)
+{
+    if (!masked)
+        return;
+    free(masked->variables);
+    free(masked->order);
+    free(masked->prior);
+    free(masked);
+}
+
+bool flow_masked_needs_weights(const flow_masked *masked)
+{
+    const flow_variable *first = masked->variables + masked->order[0];
+    return masked->order_count > 1 ||
+           (masked->order_count && first->shows_number && !first->law->is_listed);
+}
+
+int64_t flow_masked_breadth(const flow_masked *masked)
+{
+    return masked->input_count + masked->output_count;
+}
