@@ -115,7 +115,7 @@ static bool keep_examples(flow_codec *codec, const flow_table *data, ad_error *e
     codec->examples = flow_zeros(count * codec->column_count, sizeof *codec->examples);
     bool ok = dataset && (codec->examples || ad_no_memory(error));
     size_t size = (size_t)codec->column_count * sizeof *codec->examples;
-    for (int64_t i = 0; ok && i < count; i++) { /* an inside-out shuffle */
+    for (int64_t i = 0; ok && codec->examples && i < count; i++) { /* an inside-out shuffle */
         double *place = codec->examples +
                         (int64_t)ad_draw_below((ad_stream){0}, i, i + 1) * codec->column_count;
         memmove(codec->examples + i * codec->column_count, place, size);

@@ -52,7 +52,7 @@ static bool try_link(flow_codec *codec, const flow_dataset *dataset, flow_link l
 {
     link.states = flow_zeros(codec->columns[link.from].states, sizeof *link.states);
     bool ok = link.states && flow_grow(&codec->links, capacity, codec->link_count + 1, sizeof link);
-    if (ok && holds(dataset, &link, evidence))
+    if (ok && codec->links && holds(dataset, &link, evidence))
         codec->links[codec->link_count++] = link;
     else
         free(link.states);

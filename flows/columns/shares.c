@@ -87,8 +87,9 @@ bool flow_codec_count(flow_codec *codec, const flow_table *data, bool is_new, ad
     bool ok = cells && beyond;
     for (int i = 0; ok && i < codec->variable_count; i++)
         ok = codec->columns[i].why_ignored || clear_shares(&codec->columns[i]);
-    ok = dataset && (ok || ad_no_memory(error)) &&
-         count_rows(codec, dataset, is_new ? beyond : NULL, cells, error);
+    if (!ok)
+        ad_no_memory(error);
+    ok = ok && dataset && count_rows(codec, dataset, is_new ? beyond : NULL, cells, error);
     for (flow_modelled *column = codec->columns;
          ok && column < codec->columns + codec->variable_count; column++) {
         if (column->why_ignored)

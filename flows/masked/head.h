@@ -118,10 +118,12 @@ static inline flow_interval flow_room_in_frame(const flow_head *head, const flow
     return frame->sign > 0 ? (flow_interval){low, high} : (flow_interval){high, low};
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `frame` is a name to declare */
 #define FLOW_EACH_OPEN_FRAME(frame, head)                                                          \
     for (const flow_frame *frame = (head)->variable->frames;                                       \
          (frame) < (head)->variable->frames + (head)->variable->frame_count; (frame)++)            \
         if (!isnan((head)->offsets[flow_frame_index(head, frame)]))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Sets the weights of the places in a group of a category, and returns its first state. */
 int32_t flow_open_group(const flow_head *head, int group);

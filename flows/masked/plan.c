@@ -34,9 +34,10 @@ static void link_derived(flow_masked *masked, int index)
  * listed terms of an exact sum, which the last term has no freedom to be. The rest keep their
  * order.
  */
-static int turn_of(const flow_masked *masked, const flow_variable *variable)
+static int turn_of(const flow_masked *masked, int column)
 {
-    const flow_modelled *law = variable->law;
+    const flow_variable *variable = &masked->variables[column];
+    const flow_modelled *law = &masked->codec->columns[column];
     bool is_early = law->states > FLOW_MOST_DENSE_STATES;
     for (int i = 0; law->is_listed && i < variable->relation_count; i++)
         is_early |= !isnan(masked->variables[variable->relations[i]].law->constant);
@@ -47,9 +48,8 @@ static void choose_order(flow_masked *masked)
 {
     for (int turn = 0; turn < 3; turn++) {
         for (int i = 0; i < masked->codec->column_count; i++) {
-            const flow_variable *variable = &masked->variables[i];
-            if (turn_of(masked, variable) == turn &&
-                (variable->shows_number || variable->law->states > 1))
+            if (turn_of(masked, i) == turn &&
+                (masked->variables[i].shows_number || masked->codec->columns[i].states > 1))
                 masked->order[masked->order_count++] = i;
         }
         masked->condition_count = turn ? masked->condition_count : masked->order_count;
@@ -60,7 +60,7 @@ static void choose_order(flow_masked *masked)
 static void add_orders(flow_masked *masked)
 {
     int count = masked->order_count, first = 0;
-    while (first < count && turn_of(masked, &masked->variables[masked->order[first]]) < 2)
+    while (first < count && turn_of(masked, masked->order[first]) < 2)
         first++;
     masked->orders = count - first < 3 ? 1 : masked->orders;
     for (int k = 1; k < masked->orders; k++) {

@@ -253,7 +253,7 @@ bool flow_learner_finish(const flow_learner *learner, ad_error *error)
     const flow_history *history = &learner->learnt->history;
     double rows = (double)(history->training_rows + history->validation_rows);
     double affordable = fmin(MOST_ROWS, (double)history->step * (double)learner->train.batch / 50);
-    if (!learner->masked_trainer || !history->kept_step || affordable < fmin(rows, MOST_ROWS / 5))
+    if (!learner->masked_trainer || !history->kept_step || affordable < fmin(rows, 0.2 * MOST_ROWS))
         return true;
     flow_masked_feed feeds[] = {learner->feeds[0], learner->feeds[1]};
     feeds[0].fixed_draws = (int64_t)((double)history->training_rows * fmin(affordable / rows, 1));

@@ -268,6 +268,7 @@ bool flow_fit_numbers(flow_modelled *column, flow_numbers data, flow_numbers sou
         column->constant = 0;
         return true;
     }
+    bool may_bend = scale == FLOW_SCALE_AUTO && !source.table && !data.table->is_builtin;
     column->period = column->period ? column->period : column->kind->type.period;
     if (!data.column) {
         standardise(column, &all, &other, !isnan(all.divisor));
@@ -275,8 +276,7 @@ bool flow_fit_numbers(flow_modelled *column, flow_numbers data, flow_numbers sou
         all.greatest = fmax(all.greatest, other.greatest);
         fit_pixels(column, data, &all, scale);
     } else if (all.least < all.greatest) {
-        if (!fit_varying(column, data, &all,
-                         scale == FLOW_SCALE_AUTO && !source.table && !data.table->is_builtin))
+        if (!fit_varying(column, data, &all, may_bend))
             return false;
     } else if (!data.table->keeps_rare && !flow_crowd_has(data, all.least, true)) {
         column->kind = &flow_ignored_kind;
@@ -292,10 +292,11 @@ bool flow_fit_numbers(flow_modelled *column, flow_numbers data, flow_numbers sou
     if (data.column && !column->is_mapped && isnan(column->constant)) {
         standardise(column, &all, source.table ? &other : &all, flow_grid_step(&column->grid));
         /* The mean and deviation of a few numbers can be solved for them. */
-        if (!data.table->keeps_rare && !flow_crowd_has(data, NAN, false)) {
+        bool are_few = !data.table->keeps_rare && !flow_crowd_has(data, NAN, false);
+        if (are_few || may_bend)
             column->mean = flow_blur(column->mean, column->deviation);
+        if (are_few)
             column->deviation = flow_blur_size(column->deviation);
-        }
     }
     if (scale == FLOW_SCALE_NONE) {
         column->mean = 0;
