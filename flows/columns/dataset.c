@@ -60,9 +60,8 @@ static bool bind_columns(flow_dataset *dataset, ad_error *error)
             return false;
         any |= dataset->matches[i] >= 0;
     }
-    return any ||
-           ad_fail_as(error, AD_ERROR_DATA, "%s has none of the model's columns",
-                      dataset->table->name);
+    return any || ad_fail_as(error, AD_ERROR_DATA, "%s has none of the model's columns",
+                             dataset->table->name);
 }
 
 flow_dataset *flow_dataset_create(const flow_codec *codec, const flow_table *table, flow_use use,

@@ -2,6 +2,7 @@
 #include "flows/columns/kinds/numbers.h"
 #include "flows/columns/relations.h"
 #include "flows/table/date.h"
+#include <float.h>
 
 typedef struct {
     flow_codec *codec;
@@ -70,7 +71,7 @@ static bool add(const fitting *fit, const int32_t *terms, int count, double peri
 
 /* A date that spans several weeks or days is drawn as its weekday, its time of day, and the rest.
  */
-static bool add_parts(const fitting *fit, int index)
+static bool add_parts(const fitting *fit, int index, bool are_first)
 {
     const flow_modelled *column = &fit->codec->columns[index];
     if (column->kind->type.notation != &flow_date_notation || !column->map.count ||
@@ -84,23 +85,25 @@ static bool add_parts(const fitting *fit, int index)
     int32_t term = index + 1;
     int before = fit->codec->variable_count;
     bool has_time = step < FLOW_DAY && days >= 3;
-    bool ok = (days < 3 * FLOW_WEEKDAYS || add(fit, &term, 1, FLOW_WEEKDAYS, NULL, true)) &&
-              (!has_time || add(fit, &term, 1, FLOW_DAY, NULL, days < 3 * FLOW_WEEKDAYS));
+    bool ok =
+        (days < 3 * FLOW_WEEKDAYS || add(fit, &term, 1, FLOW_WEEKDAYS, NULL, are_first)) &&
+        (!has_time || add(fit, &term, 1, FLOW_DAY, NULL, are_first && days < 3 * FLOW_WEEKDAYS));
     /* Half of the parts would not fix a date. */
     if (ok && fit->codec->variable_count - before == 1 && has_time && days >= 3 * FLOW_WEEKDAYS)
         flow_modelled_clear(&fit->codec->columns[--fit->codec->variable_count]);
     return ok;
 }
 
-/* Writes the middles of the gaps between clusters of `sorted`, and returns how many there are. */
-static int find_edges(const double *sorted, int64_t count, double step, double *edges)
+/* Writes the middles of the gaps of over `least` between clusters of `sorted`, and returns how many
+ * there are. FLOW_MOST_BANDS of them are too many. */
+static int find_edges(const double *sorted, int64_t count, double least, double *edges)
 {
     int64_t near = count / 100 > 10 ? count / 100 : 10;
     int found = 0;
-    for (int64_t i = near; i + near + 1 < count && found < FLOW_MOST_BANDS - 1; i++) {
+    for (int64_t i = near; i + near + 1 < count && found < FLOW_MOST_BANDS; i++) {
         double gap = sorted[i + 1] - sorted[i];
         if (gap > 2 * fmax(sorted[i] - sorted[i - near], sorted[i + 1 + near] - sorted[i + 1]) &&
-            gap > 10 * step)
+            gap > least)
             edges[found++] = flow_blur(sorted[i] + gap / 2, gap);
     }
     return found;
@@ -127,7 +130,11 @@ static bool add_bands(const fitting *fit, int index)
     qsort(fit->values, (size_t)count, sizeof *fit->values, flow_compare_numbers);
     double edges[FLOW_MOST_BANDS], step = column->step_count ? column->steps[column->step_count - 1]
                                                              : flow_grid_step(&column->grid);
-    int found = find_edges(fit->values, count, step, edges);
+    if (column->kind->type.notation == &flow_date_notation) /* its parts know of weekends */
+        step = fmax(step, FLOW_DAY);
+    int found = find_edges(fit->values, count, 10 * step, edges);
+    for (int round = 1; found == FLOW_MOST_BANDS; round++)
+        found = find_edges(fit->values, count, ldexp(10 * step + DBL_MIN, round), edges);
     return !found || add(fit, &(int32_t){index + 1}, 1, found + 1, edges, true);
 }
 
@@ -143,9 +150,12 @@ bool flow_codec_derive(flow_codec *codec, const flow_table *data, bool is_detail
     bool ok = count >= 0 && fit.cells && fit.values;
     for (int64_t i = 0; ok && i < count; i++)
         ok = add(&fit, relations[i].terms, relations[i].count, 0, NULL, false);
-    for (int i = 0; ok && i < codec->column_count; i++)
+    for (int i = 0; ok && i < codec->column_count; i++) {
+        int before = codec->variable_count;
         if (is_detailed || codec->columns[i].is_condition)
-            ok = add_parts(&fit, i) && (i >= FLOW_MOST_RELATED || add_bands(&fit, i));
+            ok = (i >= FLOW_MOST_RELATED || add_bands(&fit, i)) &&
+                 add_parts(&fit, i, codec->variable_count == before);
+    }
     free(relations);
     free(fit.cells);
     free(fit.values);

@@ -41,7 +41,8 @@ static int explain_row(const flow_dataset *dataset, int64_t row, ad_error *why)
     }
     ad_fail_as(why, AD_ERROR_DATA, "%s: row %" PRId64 ": the flow gives it no density%s",
                dataset->table->name, flow_stored_row(dataset->table, row) + 1,
-               codec->variable_count > codec->column_count ? ", or it breaks a rule between columns" : "");
+               codec->variable_count > codec->column_count ? ", or it breaks a rule between columns"
+                                                           : "");
     return -1;
 }
 

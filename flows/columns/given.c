@@ -37,16 +37,21 @@ static bool parse_given(const flow_modelled *column, const char *text, double *v
 static bool parse_range(const flow_given *given, const flow_modelled *column, const char *text,
                         const char *dots, flow_interval *range, ad_error *error)
 {
-    flow_span low = flow_text_trim((flow_span){text, (size_t)(dots - text)}), high = flow_text_trim(flow_span_of(dots + 2));
+    flow_span low = flow_text_trim((flow_span){text, (size_t)(dots - text)}),
+              high = flow_text_trim(flow_span_of(dots + 2));
     if ((low.length && !flow_parse_cell(column, low, &range->low)) ||
-        (high.length && !flow_parse_cell(column, high, &range->high)) || range->low > range->high || low.length + high.length == 0)
-        return ad_fail(error, "a range of %s is LOW..HIGH, each a %s such as %s, and not \"%s\"", column->name,
-                       column->kind->type.notation->noun, column->kind->type.notation->example, text);
+        (high.length && !flow_parse_cell(column, high, &range->high)) || range->low > range->high ||
+        low.length + high.length == 0)
+        return ad_fail(error, "a range of %s is LOW..HIGH, each a %s such as %s, and not \"%s\"",
+                       column->name, column->kind->type.notation->noun,
+                       column->kind->type.notation->example, text);
     if (given->codec->joint || column->is_required || (column->is_moved && given->why_moved))
-        return ad_fail_as(error, AD_ERROR_UNSUPPORTED, "%s cannot be given a range: %s", column->name,
-                          column->is_required ? "the model does not know its law" : given->why_moved);
+        return ad_fail_as(
+            error, AD_ERROR_UNSUPPORTED, "%s cannot be given a range: %s", column->name,
+            column->is_required ? "the model does not know its law" : given->why_moved);
     flow_interval left = flow_overlap(*range, column->possible);
-    return left.low <= left.high || ad_fail(error, "%s is never in the range %s", column->name, text);
+    return left.low <= left.high ||
+           ad_fail(error, "%s is never in the range %s", column->name, text);
 }
 
 static bool is_number(const flow_modelled *column, double cell)
@@ -54,10 +59,12 @@ static bool is_number(const flow_modelled *column, double cell)
     return flow_is_numeric(column) && isnan(column->constant) && flow_state_of(column, cell) == 0;
 }
 
-static bool can_be_given(const flow_given *given, const flow_modelled *column, double cell, ad_error *error)
+static bool can_be_given(const flow_given *given, const flow_modelled *column, double cell,
+                         ad_error *error)
 {
     return !column->is_moved || !given->why_moved || !is_number(column, cell) ||
-           ad_fail_as(error, AD_ERROR_UNSUPPORTED, "%s cannot be given: %s", column->name, given->why_moved);
+           ad_fail_as(error, AD_ERROR_UNSUPPORTED, "%s cannot be given: %s", column->name,
+                      given->why_moved);
 }
 
 static bool apply_setting(flow_given *given, const flow_table *names, const char *setting,
@@ -116,7 +123,9 @@ static void note_if_far(flow_given *given, const flow_modelled *column, double v
     int count = column->map.count ? column->map.count : column->format1.bin_count * FLOW_BIN_KNOTS;
     if (*given->notes || !count || !isfinite(value) || column->is_required)
         return;
-    flow_interval data = column->map.count ? column->seen : (flow_interval){column->format1.knots[0], column->format1.knots[count - 1]};
+    flow_interval data = column->map.count ? column->seen
+                                           : (flow_interval){column->format1.knots[0],
+                                                             column->format1.knots[count - 1]};
     double margin = data.low < data.high ? (data.high - data.low) / 2 : 4 * column->deviation;
     if (!(value < data.low - margin || value > data.high + margin))
         return;
@@ -157,7 +166,8 @@ bool flow_given_row(flow_given *given, const flow_dataset *from, int64_t row, do
         if (given->fills && isnan(cell))
             continue;
         if (flow_state_of(column, cell) >= 0)
-            cells[i] = is_point && column->is_moved && is_number(column, cell) ? FLOW_PENDING : cell;
+            cells[i] =
+                is_point && column->is_moved && is_number(column, cell) ? FLOW_PENDING : cell;
         /* A source may hold categories that the data lacks. The data's are then drawn instead. */
         else if (!is_point && !(given->fills && column->states == 1))
             return flow_dataset_refuse_cell(from, i, row, "in the training data", error);
@@ -169,10 +179,12 @@ bool flow_given_values(flow_given *given, const double *values, double *cells, a
 {
     for (int i = 0; i < given->codec->column_count; i++) {
         const flow_modelled *column = &given->codec->columns[i];
-        bool is_read = column->value >= 0 && (given->fills || column->is_condition || !flow_is_numeric(column));
+        bool is_read = column->value >= 0 &&
+                       (given->fills || column->is_condition || !flow_is_numeric(column));
         double value = is_read ? values[column->value] : NAN;
         cells[i] = isnan(value) ? given->settings[i] : value;
-        if (given->requires_conditions && column->is_condition && isnan(value) && cells[i] == FLOW_HIDDEN)
+        if (given->requires_conditions && column->is_condition && isnan(value) &&
+            cells[i] == FLOW_HIDDEN)
             return ad_fail(error, "the condition %s is NaN", column->name);
         if (!isnan(value) && (isinf(value) || flow_state_of(column, value) < 0))
             return ad_fail(error, "%s is never %g in the training data", column->name, value);

@@ -9,10 +9,10 @@ typedef struct {
     const flow_codec *codec;
     int columns[FLOW_MOST_RELATED], count;
     int rows;
-    double *cells;               /* [count][rows] */
-    bool *is_ordinary;           /* likewise */
+    double *cells;                    /* [count][rows] */
+    bool *is_ordinary;                /* likewise */
     double widths[FLOW_MOST_RELATED]; /* of each column's law */
-    double *scratch;             /* [rows] */
+    double *scratch;                  /* [rows] */
     flow_relation *found;
     int64_t found_count, capacity;
 } search;
@@ -88,8 +88,8 @@ static bool try_pair(search *s, int a, int b)
         return true;
     /* The more pairs are tried, the more surely one holds by chance. */
     double evidence = 7 + 2 * log(s->count);
-    bool is_order = (!seen.below && chance.below >= evidence) ||
-                    (!seen.above && chance.above >= evidence);
+    bool is_order =
+        (!seen.below && chance.below >= evidence) || (!seen.above && chance.above >= evidence);
     bool is_copy = seen.equal >= evidence + 4 * chance.equal && 50 * seen.equal >= seen.rows;
     double narrowing = width_of(s->scratch, seen.rows) / fmin(s->widths[a], s->widths[b]);
     bool is_narrow = narrowing < 0.3 && !first->is_listed && !second->is_listed;
@@ -151,7 +151,8 @@ static bool try_weights(search *s, const double *weights, int last)
     for (int i = 0; i < s->rows; i++)
         if (!isnan(s->scratch[i]))
             s->scratch[rows++] = s->scratch[i];
-    bool is_new = sum.count > 2 || (sum.count == 2 && (sum.terms[1] > 0 || last + sum.terms[1] >= MOST_APART));
+    bool is_new = sum.count > 2 ||
+                  (sum.count == 2 && (sum.terms[1] > 0 || last + sum.terms[1] >= MOST_APART));
     if (!is_new || rows < FEWEST_ROWS)
         return true;
     double narrowing = width_of(s->scratch, rows) / narrowest;
@@ -165,7 +166,8 @@ static bool try_sums(search *s)
     int rows = choose_complete(s, is_used, is_gapped), count = s->count;
     /* Each column's residual, and the weights of the columns that make it. */
     int length = rows + count;
-    double *residuals = flow_zeros((int64_t)count * length, sizeof *residuals), norms[FLOW_MOST_RELATED];
+    double *residuals = flow_zeros((int64_t)count * length, sizeof *residuals),
+           norms[FLOW_MOST_RELATED];
     bool ok = residuals != NULL;
     for (int j = 0, basis = 0; ok && j < count && basis + FEWEST_ROWS / 2 < rows; j++) {
         double *own = residuals + (int64_t)j * length, mean = 0;

@@ -60,7 +60,8 @@ double flow_format1_curve(const flow_format1_numbers *numbers, double x, double 
 
 double flow_format1_uncurve(const flow_format1_numbers *numbers, double y)
 {
-    return close_bounds(numbers, numbers->width == 0 ? y : numbers->middle + numbers->width * sinh(y));
+    return close_bounds(numbers,
+                        numbers->width == 0 ? y : numbers->middle + numbers->width * sinh(y));
 }
 
 int32_t flow_format1_bin_of(const flow_format1_numbers *numbers, double x)

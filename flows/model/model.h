@@ -92,7 +92,8 @@ bool flow_model_signature(const flow_model *model, double signature[SIGNATURE_SI
 
 /* Makes every choice that is still FLOW_AUTO, for `rows` rows of this layout, and a masked flow of
  * this flow_masked_breadth(). */
-void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_t rows, int64_t breadth);
+void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_t rows,
+                          int64_t breadth);
 
 /* ---- recipe.c ---- */
 

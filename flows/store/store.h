@@ -37,7 +37,8 @@ void flow_store_switch(flow_store *store, const char *key, bool *value);
 void flow_store_text(flow_store *store, const char *key, char **text);
 
 /* Each of these writes its last argument, and returns it or what was read. A member that is missing
- * is false, the `choice` given among `names`, which end with NULL, or no numbers, which are not written. */
+ * is false, the `choice` given among `names`, which end with NULL, or no numbers, which are not
+ * written. */
 bool flow_store_boolean(flow_store *store, const char *key, bool value);
 int flow_store_choice(flow_store *store, const char *key, const char *const *names, int choice);
 int64_t flow_store_reals(flow_store *store, const char *key, double **values, int64_t count);

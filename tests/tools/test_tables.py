@@ -310,3 +310,20 @@ def test_zeros_keep_their_share_beside_round_amounts(random):
     paid = np.where(random.random(3 * ROWS) < 0.6, np.ceil(paid / 1000) * 1000, np.ceil(paid))
     train(pd.DataFrame({"paid": paid * (random.random(3 * ROWS) < 0.7)}).astype(int), steps=1500)
     assert abs((sample(count=20000).paid == 0).mean() - 0.3) < 0.02
+
+
+def test_a_date_lies_in_its_own_season_on_a_working_day(random):
+    season = random.integers(0, 3, ROWS)
+    days = 364 * season + 7 * random.integers(0, 5, ROWS) + random.integers(0, 5, ROWS)
+    seen = moments(86400 * days + random.integers(8 * 3600, 16 * 3600, ROWS))
+    train(pd.DataFrame({"survey": [f"S{i}" for i in season], "seen": seen}))
+    rows = sample()
+    seen = pd.to_datetime(rows.seen)
+    assert (seen.dt.year - 2021 != rows.survey.str[1].astype(int)).mean() < 0.01
+    assert seen.dt.weekday.max() == 4 and np.isfinite(table("logp m data.csv").logp).all()
+
+
+def test_the_most_columns_fit_in_a_model_file(random):
+    np.save("data.npy", random.lognormal(size=(20, 65536)).astype("f4"))
+    run("train data.npy -o m --steps 0 --arch mlp --width 1 --depth 1 --val-fraction 0")
+    assert len(table("sample m -n 1 --steps 1").columns) == 65536

@@ -106,7 +106,9 @@ static bool prepare(flow_modelled *column)
 {
     int32_t count = column->levels.count, states = count + (column->empty_share > 0);
     column->states = states;
-    column->feature_count = states == 1 ? 0 : states < FLOW_MOST_FEATURES ? states : FLOW_MOST_FEATURES;
+    column->feature_count = states == 1                   ? 0
+                            : states < FLOW_MOST_FEATURES ? states
+                                                          : FLOW_MOST_FEATURES;
     double *numbers = flow_zeros(count, sizeof *numbers);
     bool ok = numbers != NULL, all = ok;
     for (int32_t i = 0; ok && column->is_pooled && i < count; i++)

@@ -31,7 +31,7 @@ enum {
     FLOW_MOST_NOTABLE = 2000,
     FLOW_MOST_TERMS = 64,    /* of a relation */
     FLOW_MOST_RELATIONS = 5, /* that one column is in */
-    FLOW_MOST_PARTS = 2,
+    FLOW_MOST_PARTS = 3,
     FLOW_MOST_BANDS = 16,
     FLOW_WEEKDAYS = 7,
 };

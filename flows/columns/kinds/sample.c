@@ -21,9 +21,9 @@ static void find_runs(flow_number_sample *sample, const cell *cells, flow_number
         bool is_shared = false;
         for (; end < sample->count && cells[end].value == cells[start].value; end++) {
             sample->sorted[end] = cells[end].value;
-            is_shared = is_shared || (cells[end].row >= 0 &&
-                                      flow_holders_join(&holders, data.table, data.column,
-                                                        cells[end].row));
+            is_shared =
+                is_shared || (cells[end].row >= 0 &&
+                              flow_holders_join(&holders, data.table, data.column, cells[end].row));
         }
         sample->runs[sample->run_count++] = (flow_run){cells[start].value, end - start, is_shared};
     }
@@ -33,8 +33,8 @@ bool flow_take_sample(flow_number_sample *sample, const flow_modelled *column, f
                       int64_t ordinary, flow_interval range)
 {
     enum { MOST_CELLS = 30000, FEWEST_CELLS = 1000, CELLS_OF_A_TABLE = 1000000 };
-    double wanted = flow_clamp((double)CELLS_OF_A_TABLE / data.table->column_count, FEWEST_CELLS,
-                               MOST_CELLS);
+    double wanted =
+        flow_clamp((double)CELLS_OF_A_TABLE / data.table->column_count, FEWEST_CELLS, MOST_CELLS);
     /* A column that is mostly empty needs a longer look. */
     int64_t rows = data.table->rows, room = (int64_t)fmin(2 * wanted, (double)ordinary) + 2;
     int64_t looks = (int64_t)fmin((double)rows, wanted * (double)rows / (double)ordinary);
@@ -124,6 +124,7 @@ bool flow_guard_sample(flow_number_sample *sample, const flow_modelled *column, 
     if (!find_if_of_things(data, &is_safe))
         return false;
     for (flow_run *run = sample->runs; !is_safe && run < sample->runs + sample->run_count; run++)
-        run->is_shared &= 2 * run->count * sample->run_count >= (2 * FLOW_CROWD - 1) * sample->count;
+        run->is_shared &=
+            2 * run->count * sample->run_count >= (2 * FLOW_CROWD - 1) * sample->count;
     return true;
 }

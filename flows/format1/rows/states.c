@@ -13,9 +13,10 @@ flow_format1_states *flow_format1_states_create(const flow_codec *codec, ad_erro
     const flow_joint *joint = codec->joint;
     flow_format1_states *law = calloc(1, sizeof *law);
     if (law)
-        *law = (flow_format1_states){codec, flow_posterior_create(joint), flow_posterior_create(joint),
-                                     flow_zeros(joint->count, sizeof(int32_t)),
-                                     flow_zeros(joint->count + 1, sizeof(double))};
+        *law =
+            (flow_format1_states){codec, flow_posterior_create(joint), flow_posterior_create(joint),
+                                  flow_zeros(joint->count, sizeof(int32_t)),
+                                  flow_zeros(joint->count + 1, sizeof(double))};
     if (law && law->all && law->given && law->states && law->uniform)
         return law;
     flow_format1_states_free(law);
@@ -55,7 +56,8 @@ void flow_format1_draw(flow_format1_states *law, uint64_t seed, int64_t row, dou
     uint64_t index = (uint64_t)row * (uint64_t)(variables + 1 + codec->column_count);
     observe(law, law->given, cells, false);
     for (int v = 0; variables && v <= variables; v++) /* a rare category needs more than 23 bits */
-        law->uniform[v] = ((double)ad_draw_below(stream, index + v, UINT64_C(1) << 52) + 0.5) * 0x1p-52;
+        law->uniform[v] =
+            ((double)ad_draw_below(stream, index + v, UINT64_C(1) << 52) + 0.5) * 0x1p-52;
     if (variables)
         flow_posterior_draw(law->given, law->uniform, law->states);
     const int32_t *next = law->states;
@@ -69,7 +71,8 @@ void flow_format1_draw(flow_format1_states *law, uint64_t seed, int64_t row, dou
             continue;
         }
         double place = (double)ad_draw_below(stream, index + variables + 1 + i, 1 << 30) * 0x1p-30;
-        cells[i] = flow_round_number(column, flow_format1_bin_value(&column->format1, state, place));
+        cells[i] =
+            flow_round_number(column, flow_format1_bin_value(&column->format1, state, place));
     }
 }
 
