@@ -206,8 +206,9 @@ static int compare_merits(const void *left, const void *right)
 /* Keeps the best, so that no column is in too many. */
 static int64_t keep_best(search *s, int *uses)
 {
-    if (s->found_count)
-        qsort(s->found, (size_t)s->found_count, sizeof *s->found, compare_merits);
+    if (!s->found_count)
+        return 0;
+    qsort(s->found, (size_t)s->found_count, sizeof *s->found, compare_merits);
     int64_t kept = 0;
     for (const flow_relation *relation = s->found; relation < s->found + s->found_count;
          relation++) {

@@ -92,7 +92,7 @@ double flow_head_limit(flow_head *head, const flow_limits *limits)
     const flow_variable *variable = head->variable;
     memset(head->shares, 0, (size_t)variable->output_count * sizeof *head->shares);
     int groups = variable->group_count - (!limits->may_be_empty && variable->law->empty_share > 0);
-    bool looks_within = groups > 0 && limits->as_seen && is_bound(head);
+    bool looks_within = groups > 0 && limits->as_seen && variable->is_linked && is_bound(head);
     for (int i = 0; i < groups; i++)
         head->shares[i] = head->weights[i] *
                           (looks_within ? limit_group(head, flow_open_group(head, i), limits) : 1);

@@ -200,8 +200,10 @@ static bool lay_out(flow_masked *masked, bool draws_numbers)
         else
             masked->variables[i].law = &unused;
     }
-    for (const flow_link *link = codec->links; link < codec->links + codec->link_count; link++)
-        masked->variables[link->from].is_linked = masked->variables[link->to].is_linked = true;
+    for (int i = 0; i < codec->link_count; i++) {
+        masked->variables[codec->links[i].from].is_linked = true;
+        masked->variables[codec->links[i].to].is_linked = true;
+    }
     choose_order(masked);
     add_orders(masked);
     /* A wide table's network spends less on each number. */
