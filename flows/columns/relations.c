@@ -2,6 +2,7 @@
  * Such a sum is constant, of one sign, often zero, or far narrower than its terms. */
 #include "flows/columns/relations.h"
 #include "flows/columns/kinds/numbers.h"
+#include "flows/table/doubles.h"
 
 enum { MOST_ROWS = 1500, FEWEST_ROWS = 20, MOST_APART = 48 };
 
@@ -122,15 +123,6 @@ static int choose_complete(const search *s, bool *is_used, bool *is_gapped)
     return complete;
 }
 
-static double dot(const double *a, const double *b, int count)
-{
-    double sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int i = 0; i < count; i++)
-        sum += a[i] * b[i];
-    return sum;
-}
-
 /* Takes the sum of columns whose weights round to 1 or -1, if it is far narrower than they. */
 static bool try_weights(search *s, const double *weights, int last)
 {
@@ -177,14 +169,14 @@ static bool try_sums(search *s)
         for (int i = 0; i < rows; i++)
             own[i] -= mean;
         own[rows + j] = 1;
-        double whole = dot(own, own, rows);
+        double whole = flow_dot(own, own, rows);
         for (int k = 0; k < j; k++) {
             const double *other = residuals + (int64_t)k * length;
-            double share = norms[k] > 0 ? dot(own, other, rows) / norms[k] : 0;
+            double share = norms[k] > 0 ? flow_dot(own, other, rows) / norms[k] : 0;
             for (int i = 0; i < length; i++)
                 own[i] -= share * other[i];
         }
-        norms[j] = dot(own, own, rows);
+        norms[j] = flow_dot(own, own, rows);
         ok = !is_used[j] || try_weights(s, own + rows, j);
         /* A column that the others give would make later weights ambiguous. */
         norms[j] = norms[j] > 1e-13 * whole ? norms[j] : 0;

@@ -1,6 +1,7 @@
 /* Rules about a sum of columns, each added or subtracted. A sign is a rule about one term, an order
  * about the difference of two, and a total is a sum that is constant. */
 #include "flows/evaluation/rules.h"
+#include "flows/table/doubles.h"
 #include <float.h>
 #include <stdio.h>
 #include <string.h>
@@ -149,15 +150,6 @@ static bool try_total(const total_search *job, const double *weights)
     return flow_rule_is_obeyed(evidence.reference);
 }
 
-static double dot(const double *a, const double *b, int64_t count)
-{
-    double total = 0;
-#pragma omp simd reduction(+ : total)
-    for (int64_t i = 0; i < count; i++)
-        total += a[i] * b[i];
-    return total;
-}
-
 static bool is_number_in(const flow_comparison *sets, int64_t row, int column)
 {
     return !sets->columns[column].is_category && !isnan(flow_compared_row(sets, row)[column]);
@@ -178,13 +170,13 @@ static void regress_columns(const total_search *job)
         for (int64_t i = 0; i < rows; i++) /* less the first row, which removes any constant */
             next[i] = flow_compared_row(sets, job->rows[i])[column] -
                       flow_compared_row(sets, job->rows[0])[column];
-        double whole = sqrt(dot(next, next, rows));
+        double whole = sqrt(flow_dot(next, next, rows));
         for (const double *unit = job->basis; unit < next; unit += length) {
-            double along = dot(unit, next, rows);
+            double along = flow_dot(unit, next, rows);
             for (int64_t i = 0; i < length; i++)
                 next[i] -= along * unit[i];
         }
-        double rest = sqrt(dot(next, next, rows));
+        double rest = sqrt(flow_dot(next, next, rows));
         job->is_total[column] = try_total(job, next + rows);
         if (job->is_total[column] || !(rest > 1e-10 * whole))
             continue;

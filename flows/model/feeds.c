@@ -1,4 +1,5 @@
 #include "flows/model/feeds.h"
+#include "flows/table/doubles.h"
 #include <inttypes.h>
 #include <stdlib.h>
 #include <zlib.h>
@@ -11,10 +12,7 @@ static int64_t row_of(const flow_part *part, int64_t index)
     if (!part->ends)
         return part->rows[index];
     double weight = ((double)index + 0.5) / WEIGHTED_ROWS * part->ends[part->count - 1];
-    int64_t first = 0;
-    for (int64_t length = part->count; length > 1; length -= length / 2)
-        first += part->ends[first + length / 2 - 1] <= weight ? length / 2 : 0;
-    return part->rows[first];
+    return part->rows[flow_count_up_to(part->ends, part->count - 1, weight)];
 }
 
 static void read_cells(int64_t index, double *cells, const void *user)

@@ -1,4 +1,5 @@
 #include "flows/columns/kinds/map.h"
+#include "flows/table/doubles.h"
 #include "flows/table/entities.h"
 #include <float.h>
 
@@ -10,10 +11,7 @@ static const double tail_length = 2;
 /* The knot that starts the piece in which `value` lies. */
 static int find_piece(const double *knots, int count, double value)
 {
-    int first = 0;
-    for (int length = count - 1; length > 1; length -= length / 2)
-        first += value >= knots[first + length / 2] ? length / 2 : 0;
-    return first;
+    return (int)flow_count_up_to(knots + 1, count - 2, value);
 }
 
 static double apply_tail(const flow_map *map, int knot, double end, double x, double *slope)
@@ -78,11 +76,16 @@ double flow_map_invert(const flow_map *map, double z)
     return map->x[i] + p.width * u;
 }
 
+static double normal_share(double z)
+{
+    return erfc(-z * M_SQRT1_2) / 2;
+}
+
 double flow_normal_quantile(double share)
 {
     double tail = fmin(share, 1 - share), z = -sqrt(-2 * log(tail));
     for (int i = 0; i < 6; i++) { /* Newton's method on the logarithm, which is concave */
-        double below = erfc(-z * M_SQRT1_2) / 2;
+        double below = normal_share(z);
         z -= log(below / tail) * below * sqrt(2 * M_PI) * exp(z * z / 2);
     }
     return share < 0.5 ? z : -z;
@@ -197,7 +200,7 @@ static int64_t worst_miss(const fitting *fit, knot from, knot to)
     double most = 3; /* standard deviations */
     for (int64_t i = from.rank; i < to.rank; i += count / MOST_LOOKS + 1) {
         double z = from.z + (to.z - from.z) * (fit->sorted[i] - from.x) / (to.x - from.x);
-        double rank = erfc(-z * M_SQRT1_2) / 2 * (double)(fit->count + 1) - 1;
+        double rank = normal_share(z) * (double)(fit->count + 1) - 1;
         double variance = (double)(i - from.rank) * (double)(to.rank - 1 - i) / (double)count;
         double miss = (fabs(rank - (double)i) - 2) / sqrt(variance + 1);
         miss += side_of_gap(fit, i) ? 10 : 0;
@@ -224,7 +227,7 @@ static void refine(const fitting *fit, knot from, knot to, int room)
 
 static knot knot_at(const fitting *fit, double z)
 {
-    return knot_near(fit, (int64_t)(erfc(-z * M_SQRT1_2) / 2 * (double)fit->count));
+    return knot_near(fit, (int64_t)(normal_share(z) * (double)fit->count));
 }
 
 /* Numbers that pass for normal get a straight line, which bends no relation between columns. */

@@ -1,5 +1,6 @@
 /* Encoding, decoding, describing and storing a column of numbers that has been fitted. */
 #include "flows/columns/kinds/numbers.h"
+#include "flows/table/doubles.h"
 #include <float.h>
 
 static flow_interval with_notable(const flow_modelled *column, flow_interval numbers)
@@ -56,10 +57,8 @@ int32_t flow_number_state(const flow_modelled *column, double value)
         return flow_format1_bin_of(&column->format1, value);
     /* Among large whole numbers, a neighbour of a notable one is not its float32. */
     bool is_large = column->map.count && fabs(value) > 0x1p24 && fabs(value) < 0x1p53;
-    int32_t below = 0;
-    for (int length = column->notable_count; length > 1; length -= length / 2)
-        below += value >= column->notable[below + length / 2] ? length / 2 : 0;
-    for (int32_t i = below; i < below + 2 && i < column->notable_count; i++)
+    int32_t above = (int32_t)flow_count_up_to(column->notable, column->notable_count, value);
+    for (int32_t i = above ? above - 1 : 0; i <= above && i < column->notable_count; i++)
         if (value == column->notable[i] || (!is_large && is_same(value, column->notable[i])))
             return i + 1;
     return 0;
