@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_ENTRIES = 96, FIRST_LONG_CODE = 256 };
+enum { MAX_ENTRIES = 128, FIRST_LONG_CODE = 256 };
 
 bool command_quiet;
 static const command *running;
@@ -139,17 +139,32 @@ static void add(option_entry entry)
         entries[entry_count++] = entry;
 }
 
+static void add_from_library(const option_entry *wanted)
+{
+    const flow_option *option;
+    for (int i = 0; (option = wanted->library(i)); i++) {
+        bool is_file = option->value && strcmp(option->value, "FILE") == 0;
+        if (wanted->about.name ? strcmp(option->name, wanted->about.name) == 0
+                               : strcmp(option->group, wanted->about.group) == 0)
+            add((option_entry){*option, wanted->target, is_file ? READ_FILE : NO_FILE});
+    }
+}
+
 static void collect(const option_entry *table)
 {
-    for (; table->about.help || table->about.group || table->more; table++) {
+    for (; table->about.help || table->library || table->more; table++) {
         if (table->more)
             collect(table->more);
-        if (table->about.help)
+        else if (table->library)
+            add_from_library(table);
+        else
             add(*table);
-        for (int i = 0; table->about.group && flow_recipe_option(i); i++)
-            if (strcmp(flow_recipe_option(i)->group, table->about.group) == 0)
-                add((option_entry){*flow_recipe_option(i), table->target});
     }
+}
+
+static void *member_of(const option_entry *entry)
+{
+    return (char *)entry->target + entry->about.offset;
 }
 
 char command_letter(const char *name)
@@ -170,16 +185,11 @@ static int code_of(int index)
 static void set_target(const option_entry *entry, const char *text, int most_items)
 {
     ad_error error;
-    if (entry->text) {
-        *entry->text = text;
-    } else if (entry->list) {
-        if (!entry->list->items)
-            entry->list->items = command_alloc(most_items, sizeof *entry->list->items);
-        ((const char **)entry->list->items)[entry->list->count++] = text;
-    } else {
-        text = entry->about.value ? text : entry->about.choices ? "on" : "1";
-        command_check_call(flow_option_set(&entry->about, entry->target, text, &error), &error);
-    }
+    flow_strings *list = entry->about.type == FLOW_OPTION_LIST ? member_of(entry) : NULL;
+    if (list && !list->items)
+        list->items = command_alloc(most_items, sizeof *list->items);
+    text = entry->about.value ? text : entry->about.choices ? "on" : "1";
+    command_check_call(flow_option_set(&entry->about, entry->target, text, &error), &error);
 }
 
 static void parse_options(int argc, char **argv)
@@ -201,7 +211,7 @@ static void parse_options(int argc, char **argv)
         while (code_of(index) != code)
             index++;
         const option_entry *entry = &entries[index];
-        if (given[index] && !entry->list && entry->about.value)
+        if (given[index] && entry->about.type != FLOW_OPTION_LIST && entry->about.value)
             command_misuse("--%s is given twice", entry->about.name);
         given[index] = true;
         set_target(entry, optarg, argc);
@@ -246,6 +256,16 @@ bool command_given(const char *name)
     return index >= 0 && given[index];
 }
 
+flow_strings command_asked(void)
+{
+    static const char *names[MAX_ENTRIES];
+    int count = 0;
+    for (int i = 0; i < entry_count; i++)
+        if (given[i])
+            names[count++] = entries[i].about.name;
+    return (flow_strings){names, count};
+}
+
 int command_count_given(const char *heading)
 {
     int count = 0;
@@ -275,9 +295,9 @@ void command_check_outputs(void)
         inputs[input_count] = operands[input_count];
     for (const option_entry *entry = entries; entry < entries + entry_count; entry++)
         if (entry->role == READ_FILE)
-            inputs[input_count++] = *entry->text;
+            inputs[input_count++] = *(const char **)member_of(entry);
         else if (entry->role == WRITTEN_FILE)
-            outputs[output_count++] = *entry->text;
+            outputs[output_count++] = *(const char **)member_of(entry);
     ad_error error;
     for (int i = 0; i < output_count; i++) {
         command_check(nn_file_check(outputs[i], inputs, input_count, &error), &error);

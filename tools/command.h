@@ -11,24 +11,26 @@ typedef enum { NO_FILE, READ_FILE, WRITTEN_FILE } file_role;
 
 /* A table ends with {{0}}. A target keeps its value unless its option is given. */
 typedef struct option_entry {
-    flow_option about; /* with `help` alone, it is a heading */
-    void *target;      /* what `about` describes; or else one of: */
-    const char **text;
-    flow_strings *list; /* an option that may be repeated */
+    flow_option about;                        /* with `help` alone, it is a heading */
+    void *target;                             /* what `about` describes */
+    file_role role;                           /* of a text */
+    const flow_option *(*library)(int index); /* the table to take `about` from, or NULL */
     const struct option_entry *more;
-    file_role role; /* of `text` */
 } option_entry;
 
 /* Entries. After the target come the name, the value, the help and any other members of a
- * flow_option. A NUMBER may also be a choice, or with a NULL value, a flag. RECIPE stands for the
- * library's options of a group, but for those that the tool has described already. */
+ * flow_option. A NUMBER may also be a choice, or with a NULL value, a flag. GROUP and NAMED stand
+ * for options of one of the library's tables, but for those that the tool has described already. */
 /* clang-format off */
-#define NUMBER(to, ...) {{__VA_ARGS__, .type = FLOW_OPTION_TYPE(to), .size = sizeof(to)}, &(to)}
-#define TEXT(to, ...) {{__VA_ARGS__}, .text = &(to)}
-#define INPUT(to, ...) {{__VA_ARGS__}, .text = &(to), .role = READ_FILE}
-#define OUTPUT(to, ...) {{__VA_ARGS__}, .text = &(to), .role = WRITTEN_FILE}
-#define LIST(to, ...) {{__VA_ARGS__}, .list = &(to)}
-#define RECIPE(to, title) {{.group = (title)}, &(to)}
+#define ABOUT(to, ...) {__VA_ARGS__, .type = FLOW_OPTION_TYPE(to), .size = sizeof(to)}, &(to)
+#define NUMBER(to, ...) {ABOUT(to, __VA_ARGS__)}
+#define TEXT(to, ...) {ABOUT(to, __VA_ARGS__)}
+#define LIST(to, ...) {ABOUT(to, __VA_ARGS__)}
+#define INPUT(to, ...) {ABOUT(to, __VA_ARGS__), READ_FILE}
+#define OUTPUT(to, ...) {ABOUT(to, __VA_ARGS__), WRITTEN_FILE}
+#define GROUP(table, to, title) {{.group = (title)}, &(to), .library = (table)}
+#define NAMED(table, to, option) {{.name = (option)}, &(to), .library = (table)}
+#define RECIPE(to, title) GROUP(flow_recipe_option, to, title)
 #define HEADING(title) {{.help = (title)}}
 #define INCLUDE(table) {.more = (table)}
 /* clang-format on */
@@ -52,6 +54,9 @@ char command_letter(const char *name);
 
 /* Whether the option was on the command line. */
 bool command_given(const char *name);
+
+/* The names of all that were. */
+flow_strings command_asked(void);
 
 /* How many options were, of those that have this heading. */
 int command_count_given(const char *heading);

@@ -1,20 +1,14 @@
 #include "tools/inputs.h"
 
-static const char *encoding;
-static int header, decimal;
+static flow_read_options text_form;
 
-const option_entry input_options[] = {
-    TEXT(encoding, "encoding", "NAME", "the encoding of text files (UTF-8)"),
-    NUMBER(header, "header", "NAME", "whether the first row names the columns",
-           FLOW_CHOICES("auto", "yes", "no")),
-    NUMBER(decimal, "decimal", "MARK", "the decimal mark", FLOW_CHOICES("auto", ".", ",")),
-    {{0}}};
+const option_entry input_options[] = {GROUP(flow_read_option, text_form, "Text"), {{0}}};
 
 flow_table *input_table(const char *name, flow_read_options options)
 {
-    options.encoding = encoding;
-    options.header = (flow_header)header;
-    options.decimal = "\0.,"[decimal];
+    options.encoding = text_form.encoding;
+    options.header = text_form.header;
+    options.decimal = text_form.decimal;
     ad_error error;
     flow_table *table = flow_table_read(name, &options, &error);
     command_check(table, &error);

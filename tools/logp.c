@@ -1,6 +1,5 @@
 #include "tools/inputs.h"
 #include "tools/progress.h"
-#include "tools/solver_options.h"
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -26,12 +25,12 @@ static const option_entry options[] = {
     HEADING("Method"),
     NUMBER(divergence, "divergence", "NAME", "exact up to 64 coordinates, and estimated beyond",
            FLOW_CHOICES("exact", "hutchinson")),
-    NUMBER(scoring.solve.probes, "probes", "N", "of Hutchinson's estimate (8)", .low = 1,
-           .high = 1e4),
+    GROUP(flow_solve_option, scoring.solve, "Density"),
     NUMBER(scoring.draws, "draws", "N",
            "points in each integer's interval; more tighten the bound (4)", .low = 1, .high = 1e4),
     NUMBER(scoring.solve.seed, "seed", "N", "of the probes and draws (0)"),
-    INCLUDE(solver_options),
+    HEADING("Solver"),
+    GROUP(flow_solve_option, scoring.solve, "Solver"),
     {{0}}};
 
 static const command tool = {
@@ -109,7 +108,9 @@ int main(int argc, char **argv)
 {
     scoring.solve = flow_sample_defaults();
     char **operands = command_parse(&tool, argc, argv);
-    solver_options_finish(&scoring.solve, false);
+    ad_error error;
+    command_check_call(flow_solve_check_asked(&scoring.solve, command_asked(), false, &error),
+                       &error);
     take_divergence();
     command_check_outputs();
     flow_model *model = input_model(operands[0]);
@@ -119,7 +120,6 @@ int main(int argc, char **argv)
     int64_t rows = flow_table_rows(table);
     const char *name = "logp";
     flow_writer_options format = {rows, .names = {&name, 1}, .kept = reading.keep ? table : NULL};
-    ad_error error;
     flow_writer *writer = flow_writer_open(output, &format, &error);
     command_check_call(writer, &error);
     double *scores = command_alloc(rows, sizeof *scores);

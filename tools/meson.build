@@ -9,7 +9,6 @@ shared_sources = files(
   'plot.c',
   'progress.c',
   'recipe_options.c',
-  'solver_options.c',
   'team.c',
   'training.c',
 )

@@ -2,7 +2,6 @@
 #include "tools/inputs.h"
 #include "tools/plot.h"
 #include "tools/progress.h"
-#include "tools/solver_options.h"
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,19 +29,19 @@ static const option_entry options[] = {
     INPUT(given_name, "given-file", "FILE", "fix columns to each row of a table in turn"),
     INPUT(fill_name, "fill", "FILE", "return a table's rows with their empty cells drawn"),
     NUMBER(generate.best, "best", NULL, "give one best guess, in place of a draw"),
-    NUMBER(generate.solve.guidance, "guidance", "W",
-           "above 1, favours what is typical of the conditions (1)", .low = -1e3, .high = 1e3),
+    NAMED(flow_solve_option, generate.solve, "guidance"),
     HEADING("Moving points"),
     INPUT(from_name, "from", "DATA", "move these rows, in order, instead of noise"),
     NUMBER(reverse, "reverse", NULL, "move them from the data back towards the source"),
-    NUMBER(generate.solve.from, "start", "T", "they lie on the flow at time T", .high = 1),
-    NUMBER(generate.solve.to, "until", "T", "stop at time T, and do not round", .high = 1),
+    NAMED(flow_solve_option, generate.solve, "start"),
+    NAMED(flow_solve_option, generate.solve, "until"),
     TEXT(reading.columns, "columns", "A,B", "read only these columns"),
     LIST(reading.where, "where", "COLUMN=VALUE", "read only the matching rows"),
     INPUT(reading.labels, "labels", "FILE", "a class for each row of --from"),
     INCLUDE(input_options),
-    INCLUDE(solver_options),
-    NUMBER(generate.solve.diffusion, "sde", "EPSILON", "add this much diffusion on the way"),
+    HEADING("Solver"),
+    GROUP(flow_solve_option, generate.solve, "Solver"),
+    GROUP(flow_solve_option, generate.solve, "Sampling"),
     {{0}}};
 
 static const command tool = {
@@ -76,7 +75,9 @@ static void check_call(void)
     command_only_if(!from_name || flow_table_is_builtin(from_name), "count",
                     "cannot go with --from, which moves every row of a file");
     flow_sample_options *solve = &generate.solve;
-    solver_options_finish(solve, trajectory_path);
+    ad_error error;
+    command_check_call(flow_solve_check_asked(solve, command_asked(), trajectory_path, &error),
+                       &error);
     generate.on_path = reverse || command_given("start");
     generate.trajectories = trajectory_path;
     if (reverse && !command_given("start"))

@@ -14,20 +14,8 @@ static bool resume, force;
 
 static const option_entry options[] = {
     HEADING("Data"),
-    TEXT(reading.columns, "columns", "A,B",
-         "use only these: names, numbers from 1, or ranges such as x1:x10"),
-    LIST(reading.where, "where", "COLUMN=VALUE", "use the matching rows, without that column"),
-    LIST(reading.types, "type", "COLUMN=TYPE",
-         "real, integer, category, date, date-dmy, date-mdy, time, duration or ignore"),
-    TEXT(reading.condition, "condition", "A,B", "columns that the model is given"),
-    INPUT(reading.labels, "labels", "FILE", "a class for each row or image"),
-    TEXT(reading.entity, "entity", "COLUMN", "whose row it is (an identifier that repeats)"),
-    TEXT(reading.weights, "weights", "COLUMN", "how much each row counts"),
-    NUMBER(reading.keep_rare, "keep-rare", NULL,
-           "store rare texts, instead of pooling them as (other)"),
+    GROUP(flow_read_option, reading, "Data"),
     LIST(source_where, "source-where", "COLUMN=VALUE", "as --where, for --source"),
-    NUMBER(reading.drop_missing, "missing", "NAME", "what becomes of rows with empty cells",
-           FLOW_CHOICES("model", "drop")),
     RECIPE(recipe, "Data"),
     INCLUDE(input_options),
     INCLUDE(flow_options),
@@ -80,13 +68,9 @@ static void check_call(bool writes)
     command_only_if(!resume, "force", "cannot go with --resume");
     command_only_if(!nn_file_is_direct(path), "checkpoint-every",
                     "needs -o to name a file, since a pipe takes only one model");
+    ad_error error;
+    command_check_call(flow_fit_check_asked(command_asked(), &error), &error);
     command_only_if(source_name, "source-where", "needs --source DATA");
-    command_only_if(!teacher_path, "columns type condition entity keep-rare scale coupling",
-                    "cannot go with --reflow, whose model decides it");
-    command_only_if(!init_path, "columns type condition keep-rare reflow",
-                    "cannot go with --init, whose model decides it");
-    command_only_if(reading.condition || reading.labels || teacher_path || init_path,
-                    "condition-dropout", "needs --condition or --labels");
     command_only_if(recipe.coupling != FLOW_PAIRED || source_name, "coupling",
                     "paired needs --source DATA");
     plot_check(training.plot);
@@ -95,7 +79,6 @@ static void check_call(bool writes)
     command_check_outputs();
     if (!nn_file_is_direct(training.log)) /* a pipe's reader would take the check for the log */
         training_check_log(training.log);
-    ad_error error;
     command_check(nn_file_claim(path, &error), &error);
     if (file_exists(path) && !resume && !force)
         command_fail("%s exists: --resume goes on with it, and --force replaces it", path);

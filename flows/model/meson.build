@@ -1,6 +1,7 @@
 library_sources += files(
   'adopt.c',
   'batch.c',
+  'call_options.c',
   'create.c',
   'defaults.c',
   'describe.c',

@@ -61,7 +61,10 @@ static bool set_choice(const flow_option *option, void *object, const char *text
     char list[256] = "";
     for (int i = 0; i <= (int)highest(option); i++) {
         if (strcmp(option->choices[i], text) == 0) {
-            flow_option_store(option, object, i);
+            if (option->type == FLOW_OPTION_MARK)
+                ((char *)object)[option->offset] = *(i ? text : "");
+            else
+                flow_option_store(option, object, i);
             return true;
         }
         size_t used = strlen(list);
@@ -82,6 +85,17 @@ static bool set_seed(const flow_option *option, void *object, const char *text, 
     return true;
 }
 
+static bool set_text(const flow_option *option, void *object, const char *text)
+{
+    void *at = (char *)object + option->offset;
+    if (option->type == FLOW_OPTION_LIST) {
+        flow_strings *list = at;
+        at = (void *)(list->items + list->count++);
+    }
+    *(const char **)at = text;
+    return true;
+}
+
 /* A host program may have chosen a decimal comma. glibc has this locale ready, so it cannot fail.
  */
 static locale_t use_c_locale(void)
@@ -94,6 +108,8 @@ bool flow_option_set(const flow_option *option, void *object, const char *text, 
     if (!ad_given(option, "option", error) || !ad_given(object, "object", error) ||
         !ad_given(text, "text", error))
         return false;
+    if (option->type == FLOW_OPTION_TEXT || option->type == FLOW_OPTION_LIST)
+        return set_text(option, object, text);
     if (option->choices || option->type == FLOW_OPTION_SEED)
         return (option->choices ? set_choice : set_seed)(option, object, text, error);
     char *end;

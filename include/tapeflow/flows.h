@@ -9,6 +9,7 @@
 #include <tapeflow/flows/generate.h>
 #include <tapeflow/flows/mixture.h>
 #include <tapeflow/flows/model.h>
+#include <tapeflow/flows/options.h>
 #include <tapeflow/flows/path.h>
 #include <tapeflow/flows/recipe.h>
 #include <tapeflow/flows/sampler.h>

@@ -60,7 +60,14 @@ bool flow_recipe_plan(flow_recipe *recipe, const flow_layout *layout, int64_t ro
 
 /* ---- Options by name, which are those of tapeflow-train and of a model's file ---- */
 
-typedef enum { FLOW_OPTION_WHOLE, FLOW_OPTION_REAL, FLOW_OPTION_SEED } flow_option_type;
+typedef enum {
+    FLOW_OPTION_WHOLE, /* a bool, an int, an enum or an int64_t */
+    FLOW_OPTION_REAL,
+    FLOW_OPTION_SEED,
+    FLOW_OPTION_MARK, /* a char: 0 for the first of its choices, or else the choice itself */
+    FLOW_OPTION_TEXT, /* a const char * */
+    FLOW_OPTION_LIST, /* a flow_strings, with an item for each time that the option is given */
+} flow_option_type;
 
 typedef struct {
     const char *name;  /* "lr" */
@@ -74,11 +81,12 @@ typedef struct {
 } flow_option;
 
 /* For a C program that describes options of its own: the type of a variable, and some `choices`. */
+/* clang-format off */
 #define FLOW_OPTION_TYPE(variable)                                                                 \
-    _Generic((variable), double                                                                    \
-             : FLOW_OPTION_REAL, uint64_t                                                          \
-             : FLOW_OPTION_SEED, default                                                           \
-             : FLOW_OPTION_WHOLE)
+    _Generic((variable), double: FLOW_OPTION_REAL, uint64_t: FLOW_OPTION_SEED,                     \
+             char: FLOW_OPTION_MARK, const char *: FLOW_OPTION_TEXT,                               \
+             flow_strings: FLOW_OPTION_LIST, default: FLOW_OPTION_WHOLE)
+/* clang-format on */
 #define FLOW_CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 
 /* The recipe's options from index 0 up, and then NULL. They last as long as the program. */
@@ -88,7 +96,8 @@ const flow_option *flow_recipe_option(int index);
  * Those of a switch are "off" and "on". A failure says what it takes, and changes nothing. */
 bool flow_recipe_set(flow_recipe *recipe, const char *name, const char *text, ad_error *error);
 
-/* The same for any option, in the struct that it describes. */
+/* The same for any option, in the struct that it describes. A text is not copied. Nor is a list's
+ * new item, for which the caller has left room in `items`. */
 bool flow_option_set(const flow_option *option, void *object, const char *text, ad_error *error);
 
 typedef struct {
