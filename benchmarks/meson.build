@@ -16,5 +16,6 @@ executable('suite-runner',
 )
 
 executable('ot-step', 'ot_step.c', dependencies: [tapeflow, openmp])
+executable('solves', 'solves.c', dependencies: [tapeflow, openmp])
 executable('quality', 'quality.c', dependencies: tapeflow)
 executable('load', 'load.c', dependencies: [tapeflow, openmp])

@@ -23,8 +23,8 @@ static const command tool = {
     "[MODEL]",
     "check derivatives against finite differences",
     "Checks the tape's derivatives against float64 central differences, with randomised weights: "
-    "the "
-    "loss's gradient in each parameter tensor, and the network's derivatives in x and t. It prints "
+    "the gradients of the loss and of a short solve in each parameter tensor, and the network's "
+    "derivatives in x and t. It prints "
     "the worst relative error of each. It checks MODEL, or the flow that the options describe, or "
     "with neither, every op and built-in network.",
     "tapeflow-gradcheck\n"
@@ -56,6 +56,9 @@ static void check_flow(const flow_spec *spec, const nn_params *params, const cha
         command_note("The model does not hold its path, so its loss cannot be checked.");
     else
         count_failure(flow_check_gradient(spec, params, NULL, &check, &error), &error);
+    snprintf(checked, sizeof checked, "%s solve", name);
+    if (!flow_network(spec).tokens)
+        count_failure(flow_check_solve_gradient(spec, params, &check, &error), &error);
     snprintf(checked, sizeof checked, "%s field", name);
     nn_network network = flow_network(spec);
     count_failure(nn_network_check(&network, params, &check, &error), &error);

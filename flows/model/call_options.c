@@ -58,6 +58,8 @@ static const flow_option solve_options[] = {
 
     {"sde", "EPSILON", "add this much diffusion on the way",
      sampling, SOLVE(diffusion)},
+    {"path", "NAME", "solve along this schedule, in place of the trained one",
+     sampling, SOLVE(path.kind), .high = FLOW_LINEAR_VP, .choices = flow_path_names},
     {"guidance", "W", "above 1, favours what is typical of the conditions (1)",
      sampling, SOLVE(guidance), .low = -1e3, .high = 1e3},
     {"start", "T", "the rows to move lie on the flow at time T",
@@ -115,10 +117,13 @@ bool flow_solve_check_asked(flow_sample_options *solve, flow_strings asked, bool
 {
     if (solve->solver == FLOW_SOLVER_AUTO && first_asked(asked, "rtol atol"))
         solve->solver = FLOW_DOPRI5;
+    solve->changes_path |= first_asked(asked, "path") != NULL;
     bool adapts = solve->solver == FLOW_DOPRI5;
     return only_if(adapts, asked, "rtol atol", "needs the option \"solver\" set to dopri5",
                    error) &&
            only_if(!adapts || has_frames, asked, "steps",
                    "has no effect on dopri5, which chooses its own", error) &&
+           only_if(!solve->changes_path, asked, "sde", "cannot go with the option \"path\"",
+                   error) &&
            only_if(!adapts, asked, "sde", "needs a solver with equal steps", error);
 }

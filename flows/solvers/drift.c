@@ -3,13 +3,15 @@
 #include "flows/solvers/solver.h"
 #include <math.h>
 
+/* A change of schedule has only poles with a finite integral, which an adaptive solver can near. */
+#define RETIMING_MARGIN 1e-8
+
 /* A pole multiplies the network's error. Keeping half a step away bounds what one step makes of it,
  * and costs an error of second order in that step alone. */
-static ad_tensor away_from_poles(const flow_field *field, ad_tensor t)
+static ad_tensor away_from_poles(const flow_field *field, ad_tensor t, const bool poles[2],
+                                 double margin)
 {
     const flow_sample_options *options = field->options;
-    const bool *poles = field->flow->drift_poles;
-    double margin = FLOW_END_MARGIN;
     if (!flow_solver_of(options)->is_adaptive)
         margin = fmax(margin, fabs(options->to - options->from) / (2 * options->steps));
     return ad_clamp(t, poles[0] ? margin : FLOW_NEAR_END, 1 - (poles[1] ? margin : FLOW_NEAR_END));
@@ -44,14 +46,12 @@ static void add_score(const flow_field *field, ad_tensor t, flow_drift *c)
     *prediction = ad_mul(gain, *prediction);
 }
 
-flow_drift flow_drift_at(const flow_field *field, flow_states states)
+static flow_drift trained_drift(const flow_field *field, ad_tensor t)
 {
     const flow_objective *objective = field->flow->terms->objective;
-    if (!objective->conversion && field->options->diffusion == 0)
-        return (flow_drift){0};
-    ad_tape *tape = field->work->tape;
-    ad_shape shape = AD_SHAPE(states.rows.count, 1);
-    ad_tensor t = away_from_poles(field, ad_from_doubles(tape, shape, states.t));
+    ad_tape *tape = t.tape;
+    ad_shape shape = ad_shape_of(t);
+    t = away_from_poles(field, t, field->flow->drift_poles, FLOW_END_MARGIN);
     flow_conversion v =
         objective->conversion
             ? objective->conversion(field->flow, t)
@@ -60,6 +60,28 @@ flow_drift flow_drift_at(const flow_field *field, flow_states states)
     if (field->options->diffusion != 0)
         add_score(field, t, &c);
     return c;
+}
+
+static flow_drift retimed_drift(const flow_field *field, ad_tensor r)
+{
+    const flow_retiming *retiming = field->retiming;
+    flow_retimed at =
+        flow_retime(retiming, away_from_poles(field, r, retiming->poles, RETIMING_MARGIN));
+    flow_drift c = trained_drift(field, at.time);
+    c.of[FLOW_SCALE] =
+        ad_div(ad_present(c.of[FLOW_SCALE]) ? c.of[FLOW_SCALE] : ad_scalar(r.tape, 1), at.scale);
+    c.of[FLOW_POINT] = ad_mul_add(at.pace, c.of[FLOW_POINT], at.growth);
+    c.of[FLOW_PREDICTION] = ad_mul(ad_mul(at.scale, at.pace), c.of[FLOW_PREDICTION]);
+    return c;
+}
+
+flow_drift flow_drift_at(const flow_field *field, flow_states states)
+{
+    if (!field->flow->terms->objective->conversion && field->options->diffusion == 0 &&
+        !field->retiming)
+        return (flow_drift){0};
+    ad_tensor t = ad_from_doubles(field->work->tape, AD_SHAPE(states.rows.count, 1), states.t);
+    return (field->retiming ? retimed_drift : trained_drift)(field, t);
 }
 
 /* With this force Euler's method is Euler-Maruyama, and Heun's the stochastic Heun method, of weak

@@ -72,30 +72,29 @@ static ad_tensor guided_outputs(const flow_field *field, ad_tensor t, ad_tensor 
 
 /* Off the space, the drift is that of the nearest point. So a Runge-Kutta method keeps its order,
  * and the divergence in the coordinates is the space's own. */
-static void record_drift(flow_field *field, flow_drift c, flow_picks rows)
+ad_tensor flow_field_drift(const flow_field *field, flow_drift c, ad_tensor x,
+                           flow_conditioning given, ad_tensor *outputs)
 {
     const flow_definition *flow = field->flow;
-    flow_call *call = &field->last;
-    flow_conditioning given = flow_field_conditioning(field, rows);
-    ad_tensor x = flow_project(flow, call->x), seen = x;
+    x = flow_project(flow, x);
+    ad_tensor seen = x;
     if (ad_present(c.of[FLOW_SCALE]))
         seen = flow_unless_known(given.known, ad_mul(c.of[FLOW_SCALE], x), x);
-    call->known = given.known;
-    call->outputs = guided_outputs(field, c.of[FLOW_TIME], seen, given);
+    *outputs = guided_outputs(field, c.of[FLOW_TIME], seen, given);
 
     flow_join predictions = flow_join_begin(flow, x.tape);
     FLOW_EACH_BLOCK (term, flow)
         flow_join_add(&predictions,
                       term->block.vocabulary
-                          ? ad_full(x.tape, AD_SHAPE(rows.count, term->block.size), 0)
-                          : flow_prediction_of(term, call->outputs, flow_entries(term, x)));
+                          ? ad_full(x.tape, AD_SHAPE(ad_dim(x, 0), term->block.size), 0)
+                          : flow_prediction_of(term, *outputs, flow_entries(term, x)));
     ad_tensor drift = flow_join_end(&predictions);
     if (ad_present(c.of[FLOW_PREDICTION]))
         drift = ad_mul_add(c.of[FLOW_POINT], x, ad_mul(c.of[FLOW_PREDICTION], drift));
     if (ad_present(c.of[FLOW_NOISE]))
         drift = ad_mul_add(c.of[FLOW_NOISE],
-                           flow_prediction_of(flow_learnt_noise(flow), call->outputs, x), drift);
-    call->drift = flow_unknown_part(given.known, drift);
+                           flow_prediction_of(flow_learnt_noise(flow), *outputs, x), drift);
+    return flow_unknown_part(given.known, drift);
 }
 
 static void write_inputs(const flow_field *field, flow_states states, const flow_drift *exact)
@@ -129,7 +128,9 @@ static void record_call(flow_field *field, flow_states states, const flow_drift 
         return;
     write_inputs(field, states, exact);
     call->x = field->divergences ? ad_watch(call->x) : call->x;
-    record_drift(field, c, states.rows);
+    flow_conditioning given = flow_field_conditioning(field, states.rows);
+    call->known = given.known;
+    call->drift = flow_field_drift(field, c, call->x, given, &call->outputs);
     call->replay = ad_replay_end(replay) ? replay : NULL;
     if (call->replay && !field->divergences)
         ad_replay_keep_only(replay, 2, (ad_tensor[]){call->drift, call->outputs});

@@ -4,6 +4,7 @@
 
 #include "ad/replay.h"
 #include "flows/objectives/objective.h"
+#include "flows/solvers/retime.h"
 #include <tapeflow/flows/sampler.h>
 
 /* What a drift takes from its time, each [rows, 1]: the members of a flow_conversion, and the
@@ -29,8 +30,9 @@ typedef struct {
     const flow_sample_options *options;
     nn_scope *net;
     flow_workspace *work;
-    flow_points points; /* the slice's own */
-    bool unconditional; /* every row has "no class" */
+    flow_points points;            /* the slice's own */
+    bool unconditional;            /* every row has "no class" */
+    const flow_retiming *retiming; /* NULL on the trained schedule */
     int divergences;
     const int8_t *probes; /* [rows][divergences][d]; NULL if the one divergence is exact */
     double leap;          /* MeanFlow averages over this much time */
@@ -56,6 +58,10 @@ typedef struct {
     const double *t, *state;
     bool points_only; /* the step gives this stage no weight, so it needs no divergences */
 } flow_states;
+
+/* The drift at x [rows, d], on the network's tape. `*outputs` becomes the network's result. */
+ad_tensor flow_field_drift(const flow_field *field, flow_drift c, ad_tensor x,
+                           flow_conditioning given, ad_tensor *outputs);
 
 /* Writes each state's time derivative. Between calls, change the rows only by dropping some.
  * Whatever else is put on the network's tape lasts until the next call. */

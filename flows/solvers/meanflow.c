@@ -13,6 +13,8 @@ static const char *why_no_averages(const flow_definition *flow, const flow_sampl
         return "the flow was not trained as a MeanFlow";
     if (options->to < options->from)
         return "it learned to average only forwards in time";
+    if (options->changes_path)
+        return "it learned to average only along its own schedule";
     if (options->guidance != 0 && options->guidance != 1)
         return "a guided flow's average is not the guided average";
     return options->diffusion ? "the SDE has no average velocity" : NULL;

@@ -6,6 +6,15 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+static bool retime(flow_sampler *sampler, ad_error *error)
+{
+    flow_workspace *work = &sampler->lanes->work;
+    flow_workspace_reset(work);
+    sampler->retiming =
+        flow_retiming_create(&sampler->flow, &sampler->asked.path, work->tape, error);
+    return sampler->retiming != NULL;
+}
+
 static bool prepare(flow_sampler *sampler, const flow_spec *spec, ad_error *error)
 {
     bool ok = flow_define(&sampler->flow, spec, error) &&
@@ -13,6 +22,7 @@ static bool prepare(flow_sampler *sampler, const flow_spec *spec, ad_error *erro
     for (int i = 0; ok && i < sampler->threads; i++)
         ok = flow_workspace_open(&sampler->lanes[i].work, 1, error);
     return ok && (!sampler->flow.trusted_from || flow_sampler_fit_trust(sampler, error)) &&
+           (!sampler->asked.changes_path || retime(sampler, error)) &&
            (sampler->options.warm_rows < 1 || flow_sampler_warm(sampler, error));
 }
 
@@ -47,6 +57,7 @@ void flow_sampler_free(flow_sampler *sampler)
         flow_workspace_close(&sampler->lanes[i].work, NULL);
     nn_workers_free(sampler->workers);
     flow_release(&sampler->flow);
+    free(sampler->retiming);
     free(sampler);
 }
 
@@ -154,7 +165,8 @@ static void run_slice(nn_scope *net, nn_slice rows, void *user)
                         net,
                         &sampler->lanes[lane].work,
                         slice_of(&sampler->flow, job->points, rows),
-                        lacks_conditions(&sampler->flow.spec, job->points)};
+                        lacks_conditions(&sampler->flow.spec, job->points),
+                        sampler->retiming};
     flow_workspace_reset(field.work);
     job->work(job, &field, rows.first - job->points->first);
     ad_error error;

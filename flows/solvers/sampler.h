@@ -8,6 +8,7 @@
 struct flow_sampler {
     flow_definition flow;
     flow_sample_options asked, options; /* as given, and resolved */
+    flow_retiming *retiming;            /* NULL on the trained schedule */
     nn_workers *workers;
     _Atomic int64_t evaluations;
     int threads;

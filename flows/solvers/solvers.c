@@ -88,6 +88,8 @@ bool flow_resolve_options(const flow_definition *flow, flow_sample_options *opti
         (options->guidance != 1 && !flow_allows(flow, FLOW_FOR_GUIDANCE, error)) ||
         (options->diffusion && !flow_allows(flow, FLOW_FOR_SDE, error)))
         return false;
+    if (options->diffusion && options->changes_path)
+        return ad_fail(error, "the SDE follows only the path that the flow was trained on");
     if (options->corrector && (!flow->tokens || flow->spec.source == FLOW_SOURCE_DATA ||
                                !flow_coupling_of(flow)->is_independent))
         return ad_fail(error, "the corrector needs tokens that start from their space's own law, "

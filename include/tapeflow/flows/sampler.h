@@ -46,6 +46,11 @@ typedef struct {
     /* Above 0, each token is also drawn afresh from its path this many times on average, which lets
      * later steps mend early mistakes. Every strength gives the same laws. */
     double corrector;
+    /* With `changes_path`, a flat flow is solved along the schedule `path`, which has no gamma.
+     * Times, trajectories and velocities are then that path's. Its ends are the trained flow's, so
+     * samples and densities differ only by the solver's error. */
+    bool changes_path;
+    flow_path path;
 } flow_sample_options;
 
 /* From 0 to 1, with guidance 1, tolerances of 1e-4, max_steps 10000, and probes FLOW_AUTO. */
@@ -90,6 +95,21 @@ bool flow_move(flow_sampler *sampler, const flow_points *points, ad_error *error
 /* As flow_sample(), but x holds draws of the source. Unlike flow_move(), it first adds the noise
  * that some paths have at t = 0. */
 bool flow_sample_from(flow_sampler *sampler, const flow_points *points, ad_error *error);
+
+/* Rows on a tape. What the flow does not take is absent, and `known` may be. */
+typedef struct {
+    ad_tensor x, known;         /* [rows, ...] with d entries in each row */
+    ad_tensor condition, label; /* as in nn_field_input */
+} flow_tensors;
+
+/* flow_move() as an op, with the weights of `net`: the result has x's shape, and derivatives in x,
+ * the conditions and the weights. They are exact for the steps taken, which all stay on the tape.
+ * The sampler must have equal steps and no diffusion. Any number of threads may share it here. */
+ad_tensor flow_move_on_tape(const flow_sampler *sampler, nn_scope *net, flow_tensors rows);
+
+/* nn_check() of a short flow_move_on_tape(), from made-up rows. */
+bool flow_check_solve_gradient(const flow_spec *spec, const nn_params *params,
+                               const ad_check_options *check, ad_error *error);
 
 /* The velocity at time t, guided: velocity[count][d]. That of a token is 0. */
 bool flow_velocity(flow_sampler *sampler, double t, const flow_points *points, double *velocity,
