@@ -84,7 +84,8 @@ static plot_set as_pixels(plot_set images, const plot_figure *figure, const flow
     double *pixels = command_alloc(images.rows, figure->columns * sizeof *pixels);
     for (int64_t row = 0; row < images.rows; row++)
         for (int i = 0; i < figure->columns; i++)
-            pixels[row * figure->columns + i % area * figure->channels + i / area] =
+            pixels[row * figure->columns +
+                   (layout->channels_first ? i % area * figure->channels + i / area : i)] =
                 (images.values[row * layout->value_count + i] - layout->lowest) /
                 (layout->highest - layout->lowest);
     return (plot_set){images.label, images.rows, pixels};
@@ -92,10 +93,10 @@ static plot_set as_pixels(plot_set images, const plot_figure *figure, const flow
 
 static void write_images(const char *path, plot_figure figure, const flow_layout *layout)
 {
-    figure.height = (int)layout->item.dims[layout->item.rank - 2];
-    figure.width = (int)layout->item.dims[layout->item.rank - 1];
+    figure.height = (int)layout->point.dims[0];
+    figure.width = (int)layout->point.dims[1];
+    figure.channels = (int)layout->point.dims[2];
     figure.columns = (int)ad_shape_size(layout->item);
-    figure.channels = figure.columns / (figure.height * figure.width);
     plot_set first = as_pixels(figure.sets[0], &figure, layout);
     plot_set second = as_pixels(figure.sets[1], &figure, layout);
     figure.sets[0] = first;

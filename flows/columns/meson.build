@@ -1,4 +1,5 @@
 library_sources += files(
+  'about.c',
   'codec.c',
   'codec_fit.c',
   'codec_json.c',

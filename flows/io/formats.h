@@ -15,7 +15,10 @@ bool flow_read_idx(flow_table *table, flow_bytes *input, ad_error *error);
 /* The same for the elements that follow the header of an array. */
 bool flow_read_elements(flow_table *table, flow_bytes *input, flow_array array, ad_error *error);
 
-/* Adds the column `label` to a filled table, if its options name a file of labels. */
+/* Parses the columns of a table from memory whose texts are no categories. */
+bool flow_read_texts(flow_table *table, ad_error *error);
+
+/* Adds the column `label` to a filled table, if its options have labels. */
 bool flow_read_labels(flow_table *table, ad_error *error);
 
 /* What messages call the file of this name. */

@@ -13,6 +13,7 @@ library_sources += files(
   'read.c',
   'records.c',
   'tally.c',
+  'texts.c',
   'writer.c',
 )
 library_dependencies += cc.find_library('csv', has_headers: 'csv.h')

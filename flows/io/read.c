@@ -70,6 +70,15 @@ static flow_table *read_labels(const flow_table *table, flow_header header, ad_e
     return flow_table_finish(labels, false, error);
 }
 
+static flow_table *copy_labels(const flow_table *table, ad_error *error)
+{
+    flow_table *labels = flow_table_create("the labels", NULL, table->types, NULL, error);
+    return !labels || flow_table_copy_columns(labels, table->options.label_column, 1, table->rows,
+                                              error)
+               ? labels
+               : flow_table_finish(labels, false, error);
+}
+
 static bool adopt_labels(flow_table *table, flow_table *labels, ad_error *error)
 {
     flow_column *from = &labels->columns[labels->column_count - 1];
@@ -97,13 +106,15 @@ static bool adopt_labels(flow_table *table, flow_table *labels, ad_error *error)
 
 bool flow_read_labels(flow_table *table, ad_error *error)
 {
-    if (!table->options.labels)
+    const char *path = table->options.labels;
+    if (!path && !table->options.label_column)
         return true;
     if (flow_table_find(table, "label") >= 0)
         return ad_fail_as(
             error, AD_ERROR_DATA,
             "it has a column called label already; name that in the option \"condition\"");
-    flow_table *labels = read_labels(table, FLOW_HEADER_AUTO, error);
+    flow_table *labels =
+        path ? read_labels(table, FLOW_HEADER_AUTO, error) : copy_labels(table, error);
     /* One column of words does not show whether the first is a name, but its length does. */
     if (labels && labels->has_names && labels->rows == table->rows - 1 &&
         labels->columns[0].holds_words) {

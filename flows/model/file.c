@@ -49,6 +49,8 @@ static json_t *make_metadata(const flow_model *model, ad_error *error)
                                    quoted(flow_history_to_json(&model->learnt[i])));
     if (model->has_own_path)
         metadata = nn_json_set(metadata, "own-path", json_string("true"));
+    if (model->annotation)
+        metadata = nn_json_set(metadata, "annotation", json_incref(model->annotation));
     if (own) {
         json_t *numbers = json_array();
         for (int i = 0; i < SIGNATURE_SIZE; i++)
@@ -150,8 +152,9 @@ static bool is_among(const char *name, size_t length, const char *const *names, 
 
 static bool knows_every_part(const nn_archive *archive, ad_error *error)
 {
-    static const char *const entries[] = {"crc32",    "tapeflow", "recipe",   "codec",
-                                          "training", "witness",  "own-path", "masked-training"};
+    static const char *const entries[] = {"crc32",    "tapeflow",        "recipe",
+                                          "codec",    "training",        "witness",
+                                          "own-path", "masked-training", "annotation"};
     const char *name;
     json_t *value;
     json_object_foreach (archive->metadata, name, value)
@@ -199,6 +202,8 @@ bool flow_model_read_metadata(flow_model *model, const nn_archive *archive, ad_e
     if (!knows_every_part(archive, error))
         return false;
     model->has_own_path = *text_of(archive, "own-path");
+    if (*text_of(archive, "annotation"))
+        model->annotation = json_incref(json_object_get(archive->metadata, "annotation"));
     json_t *recipe = parse_entry(archive, "recipe", error);
     if (recipe && flow_recipe_from_json(&model->recipe, recipe, error) &&
         read_whole(recipe, flow_recipe_to_json(&model->recipe), "option", error) &&

@@ -82,6 +82,7 @@ void flow_model_free(flow_model *model)
         nn_params_free(model->learnt[i].weights);
         free(model->learnt[i].history.points);
     }
+    json_decref(model->annotation);
     flow_masked_free(model->masked);
     flow_codec_free(model->codec);
     free(model);
@@ -110,4 +111,21 @@ const flow_recipe *flow_model_recipe(const flow_model *model)
 const flow_history *flow_model_history(const flow_model *model)
 {
     return model ? &model->learnt[flow_model_leader(model)].history : NULL;
+}
+
+bool flow_model_annotate(flow_model *model, const char *text, ad_error *error)
+{
+    if (!ad_given(model, "model", error))
+        return false;
+    json_t *annotation = json_string(text);
+    if (text && !annotation)
+        return ad_fail(error, "the annotation is not UTF-8, or too long for the memory");
+    json_decref(model->annotation);
+    model->annotation = annotation;
+    return true;
+}
+
+const char *flow_model_annotation(const flow_model *model)
+{
+    return model ? json_string_value(model->annotation) : NULL;
 }

@@ -34,6 +34,7 @@ struct flow_model {
     flow_recipe recipe;
     flow_codec *codec;
     bool has_own_path;
+    json_t *annotation; /* a string, or NULL */
     flow_spec spec;
     flow_masked *masked; /* NULL if the codec has format 1's law instead */
     flow_learnt learnt[FLOW_NETWORKS];

@@ -139,6 +139,8 @@ static bool score_rows(scorer *work, int64_t rows, double *log_density, flow_sco
             log_density[i] -= log(draws);
         if (options->progress)
             options->progress(first + count, options->user);
+        if (options->stop && *options->stop)
+            return ad_fail(error, "scoring was stopped");
     }
     report->probe_error = sqrt(work->error_squares / (double)rows) / draws;
     report->pooled_rows = flow_dataset_pooled_rows(work->dataset);

@@ -26,7 +26,16 @@ flow_table *flow_table_from_array(ad_dtype dtype, const void *values, ad_shape s
                                   ad_error *error)
 {
     flow_table *table = begin("the array", options, error);
-    return end(table, table && flow_table_copy_array(table, dtype, values, shape, names, error),
+    flow_element element = dtype == AD_F64 ? FLOW_FLOAT64 : FLOW_FLOAT32;
+    return end(table, table && flow_table_copy_array(table, element, values, shape, names, error),
+               error);
+}
+
+flow_table *flow_table_from_bytes(const uint8_t *values, ad_shape shape,
+                                  const flow_read_options *options, ad_error *error)
+{
+    flow_table *table = begin("the array", options, error);
+    return end(table, table && flow_table_copy_array(table, FLOW_UINT8, values, shape, NULL, error),
                error);
 }
 
@@ -34,7 +43,10 @@ flow_table *flow_table_from_columns(const flow_typed_column *columns, int count,
                                     const flow_read_options *options, ad_error *error)
 {
     flow_table *table = begin("the table", options, error);
-    return end(table, table && flow_table_copy_columns(table, columns, count, rows, error), error);
+    return end(table,
+               table && flow_table_copy_columns(table, columns, count, rows, error) &&
+                   flow_read_texts(table, error),
+               error);
 }
 
 static const char *name_at(const void *codec, int place)

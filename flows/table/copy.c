@@ -24,10 +24,10 @@ static bool copy_names(flow_table *table, const void *names, size_t stride, ad_e
     return ok;
 }
 
-bool flow_table_copy_array(flow_table *table, ad_dtype dtype, const void *values, ad_shape shape,
-                           const char *const *names, ad_error *error)
+bool flow_table_copy_array(flow_table *table, flow_element element, const void *values,
+                           ad_shape shape, const char *const *names, ad_error *error)
 {
-    flow_array array = {dtype == AD_F64 ? FLOW_FLOAT64 : FLOW_FLOAT32, shape};
+    flow_array array = {element, shape};
     if (!make_storage(table, array, error) || !ad_given(values, "values", error))
         return false;
     memcpy(table->storage, values, (size_t)ad_shape_size(shape) * flow_element_size(array.element));
@@ -57,15 +57,34 @@ static bool copy_texts(const flow_table *table, flow_column *column, const char 
     return at_fault < 0;
 }
 
+/* A column that came as floats is fitted to their precision. */
+static void narrow_cells(const flow_table *table, flow_column *column)
+{
+    for (int64_t row = 0; row < table->rows; row++) {
+        float cell = (float)flow_stored_cell(column, row);
+        memcpy(column->cells + row * column->stride, &cell, sizeof cell);
+    }
+    column->element = FLOW_FLOAT32;
+}
+
 static bool copy_column(const flow_table *table, flow_column *column, const flow_typed_column *from,
                         ad_error *error)
 {
     char names[FLOW_TYPES_SIZE];
-    if (!from->type || !from->numbers == !from->texts)
-        return ad_fail(error, "it needs a type, and either numbers or texts");
-    return (!from->texts || copy_texts(table, column, from->texts, error)) &&
-           (flow_column_set_type(table, column, from->type, names) ||
-            ad_fail(error, "its type %.60s is not one of %s", from->type, names));
+    if (!!from->numbers + !!from->texts + !!from->floats != 1)
+        return ad_fail(error, "it needs either numbers or texts, or else floats");
+    if (abs(from->utc_offset) >= FLOW_DAY)
+        return ad_fail(error, "its offset from UTC must be under a day");
+    if (from->texts && !copy_texts(table, column, from->texts, error))
+        return false;
+    if (from->texts)
+        column->notation = NULL;
+    if (from->floats)
+        narrow_cells(table, column);
+    if (from->has_zone)
+        column->style = (flow_style){from->utc_offset, FLOW_ZONE_OFFSET};
+    return !from->type || flow_column_set_type(table, column, from->type, names) ||
+           ad_fail(error, "its type %.60s is not one of %s", from->type, names);
 }
 
 bool flow_table_copy_columns(flow_table *table, const flow_typed_column *columns, int count,
@@ -74,10 +93,13 @@ bool flow_table_copy_columns(flow_table *table, const flow_typed_column *columns
     flow_array array = {FLOW_FLOAT64, AD_SHAPE(rows, count), .column_major = true};
     if (!make_storage(table, array, error) || !ad_given(columns, "columns", error))
         return false;
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
+        double *cells = (double *)table->storage + i * rows;
         if (columns[i].numbers)
-            memcpy((double *)table->storage + i * rows, columns[i].numbers,
-                   (size_t)rows * sizeof(double));
+            memcpy(cells, columns[i].numbers, (size_t)rows * sizeof *cells);
+        for (int64_t row = 0; columns[i].floats && row < rows; row++)
+            cells[row] = columns[i].floats[row];
+    }
     if (!flow_array_adopt(table, array, error) ||
         !copy_names(table, &columns->name, sizeof *columns, error))
         return false;

@@ -135,7 +135,8 @@ static bool mark_filters(flow_table *table, ad_error *error)
     const flow_read_options *options = &table->options;
     for (int i = 0; i < options->where.count; i++) {
         const char *setting = options->where.items[i], *value;
-        if (options->labels && strncmp(setting, "label=", strlen("label=")) == 0)
+        if ((options->labels || options->label_column) &&
+            strncmp(setting, "label=", strlen("label=")) == 0)
             continue; /* that column comes later */
         int found = flow_table_find_setting(table, setting, &value, error);
         if (found < 0)

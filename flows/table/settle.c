@@ -32,7 +32,6 @@ static int64_t first_outside(const flow_table *table, const flow_column *column,
 /* Dates and times that came as numbers are all written as the finest of them needs. */
 static void derive_style(const flow_table *table, flow_column *column)
 {
-    column->style = (flow_style){0};
     for (int64_t row = 0; row < table->stored_rows; row++)
         if (!isnan(flow_stored_cell(column, row)))
             flow_style_hold(&column->style, flow_stored_cell(column, row));

@@ -230,8 +230,8 @@ flow_table *flow_table_finish(flow_table *table, bool ok, ad_error *error);
 
 /* Each of these adds the columns, plans and fills them. */
 bool flow_table_make_builtin(flow_table *table, ad_error *error);
-bool flow_table_copy_array(flow_table *table, ad_dtype dtype, const void *values, ad_shape shape,
-                           const char *const *names, ad_error *error);
+bool flow_table_copy_array(flow_table *table, flow_element element, const void *values,
+                           ad_shape shape, const char *const *names, ad_error *error);
 bool flow_table_copy_columns(flow_table *table, const flow_typed_column *columns, int count,
                              int64_t rows, ad_error *error);
 

@@ -42,6 +42,41 @@ TEST(typed_columns_are_taken_as_they_are)
     release(data);
 }
 
+TEST(columns_without_a_type_are_recognised_and_described)
+{
+    ad_error error;
+    const flow_typed_column columns[] = {
+        {"count", NULL, masses},
+        {"id", NULL, codes},
+        {"share", .floats = (float[ROWS]){0.1F, 0.7F, 0.3F, 0.2F}},
+        {"zip", .texts = (const char *[ROWS]){"94110", "10001", "94110", "10001"}},
+        {"born", .texts = (const char *[ROWS]){"31.1.2024", NULL, "2.2.2024", "3.2.2024"}},
+        {"price", "real", .texts = (const char *[ROWS]){"$1,200.5", "3", "NA", "4"}},
+        {"seen", "date", days, .has_zone = true, .utc_offset = 9 * 3600}};
+    const flow_typed_column labels = {.texts = (const char *[ROWS]){"b", "a", "a", "b"}};
+    fitted data = fit_columns(columns, COUNT(columns), ROWS,
+                              OPTIONS(.keep_rare = true, .label_column = &labels));
+    static const char *const types[] = {"integer", "real", "category", "date",
+                                        "real",    "date", "category"};
+    static const char *const cells[] = {
+        "9", NULL, "94110", "2024-01-31", "1200.5", "1970-01-01 09:00:00+09:00", "b"};
+    double row[COUNT(types)];
+    int found[COUNT(types)];
+    expect_ok(flow_codec_values(data.codec, data.table, NULL, 1, row, &error), error);
+    expect_ok(flow_codec_find_columns(data.codec, data.table, found, &error), error);
+    for (int i = 0; i < COUNT(types); i++) {
+        flow_column_info info = flow_codec_column_info(data.codec, i);
+        assert_string_equal(info.type, types[i]);
+        assert_true(info.index == i + (i > 0) && found[i] == info.index);
+        if (cells[i])
+            assert_string_equal(flow_codec_cell(data.codec, i, row[i], &(flow_cell_buffer){0}),
+                                cells[i]);
+    }
+    expect_words(flow_codec_describe(data.codec), "share  real, in steps of 0.1");
+    assert_true(flow_codec_category_value(data.codec, 2, 1) == 94110);
+    release(data);
+}
+
 TEST(a_second_table_is_matched_by_name_and_text)
 {
     ad_error error;
@@ -112,9 +147,11 @@ TEST(a_wrong_column_is_refused_with_its_place_and_kind)
         ad_error_kind kind;
     } cases[] = {
         {{"v", "float", masses}, "column v: its type float is not one of real", AD_ERROR_ARGUMENT},
-        {{"v", NULL, masses}, "column v: it needs a type", AD_ERROR_ARGUMENT},
+        {{"v", "date", days, .has_zone = true, 86400}, "under a day", AD_ERROR_ARGUMENT},
         {{"v", "real"}, "either numbers or texts", AD_ERROR_ARGUMENT},
-        {{"v", "real", .texts = species}, "column v holds texts", AD_ERROR_ARGUMENT},
+        {{"v", "real", .texts = (const char *[ROWS]){"1", "x"}},
+         "(v): \"x\" is not a number",
+         AD_ERROR_DATA},
         {{"v", "integer", (double[ROWS]){1, 2.5}},
          "row 2, column v: 2.5 is no integer",
          AD_ERROR_DATA},
@@ -155,6 +192,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(typed_columns_are_taken_as_they_are),
+        cmocka_unit_test(columns_without_a_type_are_recognised_and_described),
         cmocka_unit_test(a_second_table_is_matched_by_name_and_text),
         cmocka_unit_test(typed_numbers_are_a_categorys_texts_and_not_its_places),
         cmocka_unit_test(a_type_does_not_bring_in_a_column_about_people),

@@ -44,6 +44,7 @@ typedef struct {
     int value_count;        /* a decoded row's length: `item`, and then a labels file's label */
     ad_shape item;          /* [columns], or an image's shape as it was read */
     double lowest, highest; /* the range of the images' pixels */
+    bool channels_first;    /* `item` is [c, h, w] */
 } flow_layout;
 
 /* The sizes of a model's arrays. It lasts as long as the codec. */
@@ -64,6 +65,35 @@ const char *flow_codec_name(const flow_codec *codec, int value);
 
 /* The text of a category's decoded value, or NULL if it is empty or the column is no category. */
 const char *flow_codec_category(const flow_codec *codec, int value, double decoded);
+
+/* What stands at one place of a decoded row. The texts last as long as the codec. */
+typedef struct {
+    const char *name;   /* NULL for a pixel */
+    const char *type;   /* as the option "type" spells it */
+    int index;          /* among the columns of the table that was learnt from; -1 for a pixel */
+    int category_count; /* 0 unless it is a category */
+    bool can_be_empty;
+    bool has_zone; /* as in flow_typed_column */
+    int utc_offset;
+} flow_column_info;
+
+flow_column_info flow_codec_column_info(const flow_codec *codec, int value);
+
+/* The decoded value of a column's category `index`, from 0. They rise with it. */
+double flow_codec_category_value(const flow_codec *codec, int value, int index);
+
+typedef struct {
+    char text[64];
+} flow_cell_buffer;
+
+/* A decoded value as a CSV file would have it, without quotes. It may be in `buffer`. */
+const char *flow_codec_cell(const flow_codec *codec, int value, double decoded,
+                            flow_cell_buffer *buffer);
+
+/* For each place of a decoded row: the index of its column in a table that was read `like` the
+ * codec, or -1. */
+bool flow_codec_find_columns(const flow_codec *codec, const flow_table *table, int *columns,
+                             ad_error *error);
 
 /* Rows as the network sees them. An array that is NULL is not written. */
 typedef struct {

@@ -78,6 +78,8 @@ typedef struct {
     int draws;
     void (*progress)(int64_t rows_done, void *user); /* may be NULL */
     void *user;
+    /* If not NULL, `progress` can set this to have scoring fail before the next rows. */
+    const bool *stop;
 } flow_score_options;
 
 typedef struct {

@@ -41,6 +41,11 @@ const flow_spec *flow_model_spec(const flow_model *model);
 const nn_params *flow_model_params(const flow_model *model);
 const flow_recipe *flow_model_recipe(const flow_model *model);
 
+/* Text of the caller's own, in UTF-8, that is saved with the model and changes nothing that it
+ * does. The Python package keeps its columns' types here. NULL is none, and the text is copied. */
+bool flow_model_annotate(flow_model *model, const char *text, ad_error *error);
+const char *flow_model_annotation(const flow_model *model);
+
 /* Checks a model file and describes it as JSON, which the caller frees with free(). It needs no
  * field. */
 char *flow_model_describe(const char *path, ad_error *error);

@@ -18,6 +18,22 @@ typedef struct {
     int count;
 } flow_strings;
 
+/* One column in memory, with `numbers`, `texts` or `floats`: one for each row. */
+typedef struct {
+    const char *name;
+    /* real, integer, date, time, duration or category. With NULL, numbers are integer if all are
+     * whole, and texts are a category unless they are dates or times. */
+    const char *type;
+    /* NaN is an empty cell, a date is seconds since 1970 in UTC, and a time is seconds. */
+    const double *numbers;
+    /* In UTF-8. In a category, only NULL and "" are empty cells. For another type they are read as
+     * a file's cells are. */
+    const char *const *texts;
+    const float *floats;
+    bool has_zone;  /* its dates are local times... */
+    int utc_offset; /* ...this many seconds east of UTC */
+} flow_typed_column;
+
 typedef enum { FLOW_HEADER_AUTO, FLOW_HEADER_YES, FLOW_HEADER_NO } flow_header;
 
 /* All zeros, or a NULL pointer to them, reads a file as it is. A list of columns is separated by
@@ -45,6 +61,7 @@ typedef struct {
     const char *weights;
     /* For a file to fill: keeps every column's text for a flow_writer, and rows that are empty. */
     bool keep_all;
+    const flow_typed_column *label_column; /* in place of the file `labels` */
 } flow_read_options;
 
 /* Reads delimited text, .npy or IDX, gzipped or not, told apart by content. `name` is a path, "-"
@@ -61,16 +78,11 @@ flow_table *flow_table_from_array(ad_dtype dtype, const void *values, ad_shape s
                                   const char *const *names, const flow_read_options *options,
                                   ad_error *error);
 
-/* One column in memory, with either `numbers` or `texts`: one for each row. */
-typedef struct {
-    const char *name;
-    const char *type; /* real, integer, date, time, duration or category */
-    const double
-        *numbers; /* NaN is an empty cell, a date is seconds since 1970, and a time seconds */
-    const char *const *texts; /* of a category, in UTF-8; only NULL and "" are empty cells */
-} flow_typed_column;
+/* The same for an array of bytes, such as pixels from 0 to 255. */
+flow_table *flow_table_from_bytes(const uint8_t *values, ad_shape shape,
+                                  const flow_read_options *options, ad_error *error);
 
-/* Copies `count` columns, and guesses no type, number or empty cell. As in a file, identifiers,
+/* Copies `count` columns. As in a file, identifiers,
  * free text and columns about people are left out unless the option `types` names them; the notes
  * say which. */
 flow_table *flow_table_from_columns(const flow_typed_column *columns, int count, int64_t rows,
