@@ -67,7 +67,7 @@ static bool check_settings(const flow_spec *spec, ad_error *error)
     if (spec->blocks || spec->block_count ? !check_blocks(spec, error)
                                           : !check_sample(network->sample, error))
         return false;
-    if ((unsigned)spec->source > FLOW_SOURCE_DATA || (unsigned)spec->coupling > FLOW_SINKHORN)
+    if ((unsigned)spec->source > FLOW_SOURCE_DATA || (unsigned)spec->coupling > FLOW_UNBALANCED)
         return ad_fail(error, "there is no flow with source %d and coupling %d", spec->source,
                        spec->coupling);
     if (network->classes < 0 || spec->kept_conditions < 0 ||

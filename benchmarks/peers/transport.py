@@ -1,4 +1,4 @@
-"""Exact optimal transport beside POT, and a training step with it beside PyTorch and POT.
+"""Optimal transport beside POT, and a training step with it beside PyTorch and POT.
 
 Usage: transport.py BUILD_DIR
 """
@@ -68,6 +68,30 @@ def compare_pairings(library: ctypes.CDLL, target: str, rows: int, d: int) -> bo
     return bool(max(gaps) <= 1e-6)
 
 
+def compare_unbalanced(library: ctypes.CDLL, rows: int, d: int) -> bool:
+    """The same for unbalanced plans, with a tenth of the source far from the rest."""
+    x0, x1 = random.standard_normal((rows, d)), 1 + random.standard_normal((rows, d))
+    x0[::10] += 6
+    epsilon, penalty, weights, plan = d / 10, 2.0 * d, ot.unif(rows), np.zeros((rows, rows))
+    sizes = [ctypes.c_int64(rows), ctypes.c_int64(d)]
+    points = [ctypes.c_void_p(array.ctypes.data) for array in (x0, x1)]
+    rest = [ctypes.c_double(epsilon), ctypes.c_double(penalty), ctypes.c_void_p(plan.ctypes.data)]
+
+    def ours() -> None:
+        library.flow_unbalanced_plan(*sizes, *points, *rest, None)
+
+    def theirs(method: str = "sinkhorn") -> Any:
+        cost = ot.dist(x1, x0)
+        return ot.sinkhorn_unbalanced(weights, weights, cost, epsilon, penalty, method)
+
+    calls = (ours, theirs, lambda: theirs("sinkhorn_translation_invariant"))
+    times = [min(time_calls(Work(call, 0), 0.3)) for call in calls]
+    expected = theirs()
+    gap = np.abs(plan / rows - expected / expected.sum()).sum()
+    print(f"{'outliers':<16}{rows:>6}{d:>5}{columns(times[0], min(times[1:]))}{gap:>11.0e}")
+    return bool(gap <= 1e-4)
+
+
 def columns(ours: float, theirs: float) -> str:
     return f"{ours * 1e3:>12.3f}{theirs * 1e3:>11.2f}{theirs / ours:>7.1f}x"
 
@@ -106,6 +130,9 @@ def main() -> None:
     print(f"\n{'normal to':<16}  rows    d tapeflow ms     POT ms   ratio   cost gap")
     if not all([compare_pairings(library, *case) for case in CASES]):
         sys.exit("transport: a cost differs from POT's by more than 1e-6")
+    print(f"\n{'unbalanced':<16}  rows    d tapeflow ms     POT ms   ratio   plan gap")
+    if not all([compare_unbalanced(library, rows, d) for rows in (256, 1024) for d in (2, 50)]):
+        sys.exit("transport: an unbalanced plan differs from POT's by more than 1e-4 of its mass")
 
 
 if __name__ == "__main__":

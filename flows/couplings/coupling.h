@@ -19,9 +19,9 @@ typedef struct {
 typedef struct {
     bool is_independent; /* x0 tells nothing about x1 */
     bool shares_rows;    /* both ends are the same row of their feeds */
-    /* Unless NULL, sets partner[j] to the x0 that goes with x1[j]. On false the workspace has
-     * failed. */
-    bool (*match)(const flow_group *group, int64_t *partner);
+    /* Unless NULL, makes pair j of x0[sources[j]] and x1[targets[j]]. It is given targets[j] = j.
+     * On false the workspace has failed. */
+    bool (*match)(const flow_group *group, int64_t *sources, int64_t *targets);
 } flow_coupling_class;
 
 /* By flow_coupling. */

@@ -1,9 +1,11 @@
 /* The pairing of least total cost within each group. */
 #include "flows/couplings/coupling.h"
 
-static bool match(const flow_group *group, int64_t *partner)
+/* NOLINTNEXTLINE(readability-non-const-parameter): other couplings change the targets */
+static bool match(const flow_group *group, int64_t *sources, int64_t *targets)
 {
-    return flow_assign(group->work, group->sets, partner);
+    (void)targets;
+    return flow_assign(group->work, group->sets, sources);
 }
 
 const flow_coupling_class flow_exact_coupling = {.match = match};

@@ -96,6 +96,7 @@ static const double *cost_table(const flow_group *group, ad_tensor x0, ad_tensor
     return table;
 }
 
+/* `partner` has the row of x0 for each pair, and then that of x1 for each. */
 static void pair_class(flow_group group, const double *x0, const flow_request *target,
                        int64_t *partner)
 {
@@ -103,10 +104,14 @@ static void pair_class(flow_group group, const double *x0, const flow_request *t
     ad_tensor to = with_conditions(&group, target->x, target->conditions);
     group.sets = (flow_point_sets){group.sets.count, ad_dim(from, 1), ad_data(from), ad_data(to),
                                    group.flow->is_plain ? NULL : cost_table(&group, from, to)};
-    int64_t *chosen = flow_take(group.work, group.sets.count, sizeof *chosen);
-    if (chosen && flow_coupling_of(group.flow)->match(&group, chosen))
-        for (int64_t j = 0; j < group.sets.count; j++)
+    int64_t count = group.sets.count, *chosen = flow_take(group.work, 2 * count, sizeof *chosen);
+    for (int64_t j = 0; chosen && j < count; j++)
+        chosen[count + j] = j;
+    if (chosen && flow_coupling_of(group.flow)->match(&group, chosen, chosen + count))
+        for (int64_t j = 0; j < count; j++) {
             partner[group.rows[j]] = group.rows[chosen[j]];
+            partner[target->count + group.rows[j]] = group.rows[chosen[count + j]];
+        }
 }
 
 static void pair_classes(const flow_pairing *pairing, flow_workspace *work, const double *x0,
@@ -128,6 +133,14 @@ static void pair_classes(const flow_pairing *pairing, flow_workspace *work, cons
     }
 }
 
+static void pick_rows(double *to, ad_tensor from, const int64_t *rows)
+{
+    const double *values = ad_data(from);
+    int64_t count = ad_dim(from, 0), width = ad_dim(from, 1);
+    for (int64_t j = 0; values && j < count; j++)
+        memcpy(to + j * width, values + rows[j] * width, width * sizeof *to);
+}
+
 static void pair_group(const flow_pairing *pairing, flow_workspace *work, int64_t group)
 {
     const flow_definition *flow = pairing->ends->flow;
@@ -137,11 +150,11 @@ static void pair_group(const flow_pairing *pairing, flow_workspace *work, int64_
     flow_draws draws = flow_draw_ends(pairing->ends, work->tape, (nn_slice){group, 0, size});
     flow_pairs_store(flow, pairing->ring, first, draws);
     const double *x0 = ad_data(draws.x0);
-    int64_t *partner = flow_take(work, size, sizeof *partner);
+    int64_t *partner = flow_take(work, 2 * size, sizeof *partner);
     if (!partner)
         return;
     for (int64_t j = 0; j < size; j++)
-        partner[j] = j;
+        partner[j] = partner[size + j] = j;
     flow_request target = {.count = size,
                            .stream = ad_stream_named(pairing->ends->seed, "plan", group),
                            .x = (double *)kept->x + first * d,
@@ -154,12 +167,15 @@ static void pair_group(const flow_pairing *pairing, flow_workspace *work, int64_
     else
         pair_classes(pairing, work, x0, &target, partner);
     for (int64_t j = 0; j < size; j++)
-        if (partner[j] >= 0 && partner[j] < size)
-            memcpy((double *)pairing->ring->source.x + (first + j) * d, x0 + partner[j] * d,
-                   d * sizeof *x0);
-        else
+        if (partner[j] < 0 || partner[j] >= size) {
             ad_tape_fail(work->tape, "the pairing hook chose row %" PRId64 " of %" PRId64,
                          partner[j], size);
+            return;
+        }
+    pick_rows((double *)pairing->ring->source.x + first * d, draws.x0, partner);
+    pick_rows(target.x, draws.x1, partner + size);
+    if (target.conditions)
+        pick_rows(target.conditions, draws.given.condition, partner + size);
 }
 
 typedef struct {

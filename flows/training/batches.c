@@ -67,7 +67,8 @@ static bool check_parts(const flow_definition *flow, const flow_train_options *o
     if (hooks->pair && spec->coupling != FLOW_OT)
         return ad_fail(error, "a pairing hook needs the coupling FLOW_OT");
     if (options->ot_batch && !flow_coupling_of(flow)->match)
-        return ad_fail(error, "only the ot and sinkhorn couplings have a batch of their own");
+        return ad_fail(error,
+                       "only the ot, sinkhorn and unbalanced couplings have a batch of their own");
     return true;
 }
 

@@ -32,6 +32,34 @@ TEST(paired_rows_stay_together)
     expect_near(moments_of(seen->u, 300, 1).mean, 18, 1.5);
 }
 
+TEST(unbalanced_pairs_pass_over_outliers_and_let_a_lump_grow)
+{
+    enum { ROWS = 1000, BATCH = 2048 };
+    static double start[ROWS], end[ROWS];
+    for (int grows = 0; grows < 2; grows++)
+        for (int k = 0; k < 2; k++) {
+            fill_normal(start, ROWS, 1);
+            fill_normal(end, ROWS, 2);
+            for (int i = 0; i < ROWS; i++) {
+                start[i] = grows ? 0.3 * start[i] + (i % 2 ? 3 : -3) : start[i] + (i % 10 ? 0 : 10);
+                end[i] = grows ? 0.3 * end[i] + (i % 4 ? 3 : -3) : end[i] + (i % 10 ? 1 : -10);
+            }
+            flow_spec spec = line_spec(k ? FLOW_UNBALANCED : FLOW_SINKHORN);
+            flow_train_options options = train_options((flow_feed){ROWS, end}, BATCH);
+            options.source = (flow_feed){ROWS, start};
+            options.ot_batch = 128;
+            const seen_examples *seen = examples_of(&spec, options, 0);
+            double strays = 0;
+            for (int i = 0; i < BATCH; i++) {
+                ends pair = ends_of(seen, i);
+                strays += grows ? pair.x0 * pair.x1 < 0 : pair.x0 > 6 || pair.x1 < -6;
+            }
+            print_message("%s: %.4f of the pairs %s\n", flow_coupling_names[spec.coupling],
+                          strays / BATCH, grows ? "cross between lumps" : "have an outlier");
+            expect_near(strays / BATCH, k ? 0 : grows ? 0.25 : 0.2, k ? 0.01 : 0.04);
+        }
+}
+
 /* On a line, optimal transport keeps the order. */
 TEST(transport_sorts_each_group_within_each_class_whatever_the_threads_and_first_step)
 {
@@ -204,6 +232,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(paired_rows_stay_together),
+        cmocka_unit_test(unbalanced_pairs_pass_over_outliers_and_let_a_lump_grow),
         cmocka_unit_test(
             transport_sorts_each_group_within_each_class_whatever_the_threads_and_first_step),
         cmocka_unit_test(transport_keeps_the_source_independent_of_the_conditions),

@@ -151,6 +151,34 @@ TEST(sinkhorn_nears_exact_transport_where_a_plain_kernel_underflows)
     expect_near(total, exact, 2e-3 * exact);
 }
 
+/* Where the objective is least, c + epsilon log plan + penalty log (both marginals) is constant. */
+TEST(an_unbalanced_plan_is_stationary_however_far_its_outliers_lie)
+{
+    enum { ROWS = 40 };
+    const double epsilon = 0.5, penalty = 3, distances[] = {0, 6, 1e4};
+    for (int k = 0; k < COUNT(distances); k++) {
+        make_points(ROWS, 2, NORMAL, k);
+        x0[2 * ROWS - 1] += distances[k];
+        x1[2 * ROWS - 2] -= distances[k];
+        expect_ok(flow_unbalanced_plan(ROWS, 2, x0, x1, epsilon, penalty, plan, &error), error);
+        expect_near(moments_of(plan, ROWS * ROWS, 1).mean * ROWS, 1, 1e-12);
+        double first = NAN;
+        for (int j = 0; j < ROWS; j++)
+            for (int i = 0; i < ROWS; i++) {
+                double masses = moments_of(plan + j * ROWS, ROWS, 1).mean *
+                                moments_of(plan + i, ROWS, ROWS).mean;
+                double slope =
+                    cost(2, j, i) + epsilon * log(plan[j * ROWS + i]) + penalty * log(masses);
+                first = i + j ? first : slope;
+                if (distances[k] > 100 && (i == ROWS - 1 || j == ROWS - 1))
+                    expect_near(plan[j * ROWS + i], 0, 1e-30);
+                else
+                    expect_near(slope, first, 2e-3);
+            }
+    }
+    expect_error(flow_unbalanced_plan(ROWS, 2, x0, x1, 1, 0, plan, &error), error, "penalty");
+}
+
 TEST(distances_to_a_shifted_copy_are_known)
 {
     enum { ROWS = 200 };
@@ -190,6 +218,7 @@ int main(void)
         cmocka_unit_test(bad_points_are_refused),
         cmocka_unit_test(sinkhorn_has_the_gibbs_form_and_the_marginals),
         cmocka_unit_test(sinkhorn_nears_exact_transport_where_a_plain_kernel_underflows),
+        cmocka_unit_test(an_unbalanced_plan_is_stationary_however_far_its_outliers_lie),
         cmocka_unit_test(distances_to_a_shifted_copy_are_known),
         cmocka_unit_test(columns_are_compared_by_their_distribution_functions),
     };

@@ -49,6 +49,7 @@ def plain(tmp_path_factory):
         "--source uniform",
         "--coupling ot",
         "--coupling sinkhorn --ot-batch 16",
+        "--coupling unbalanced --mass-penalty 5",
         "--path trig",
         "--path polynomial --power 3",
         "--path vp",

@@ -45,6 +45,8 @@ typedef struct {
     int numbers; /* a flow_numbers_source */
     int masked_width, masked_depth, masked_orders, masked_octaves;
     double masked_dropout, masked_decay;
+
+    double mass_penalty; /* as in flow_train_options */
 } flow_recipe;
 
 /* FLOW_AUTO throughout, and seed 0. */

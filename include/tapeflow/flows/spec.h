@@ -26,6 +26,9 @@ typedef enum {
     FLOW_PAIRED,   /* row i of the source's feed with row i of the target's */
     FLOW_OT,       /* exact optimal transport within each group of draws */
     FLOW_SINKHORN, /* drawn from each group's entropic transport plan */
+    /* Likewise, but points may gain and lose mass. One that is far from the other end's is seldom
+     * drawn, so the flow does not carry the source exactly to the target. */
+    FLOW_UNBALANCED,
 } flow_coupling;
 extern const char *const flow_coupling_names[];
 

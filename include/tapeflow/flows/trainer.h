@@ -61,6 +61,8 @@ typedef struct {
     /* If the spec `takes_known`: the share of rows in which random entries are known, beside those
      * that the feed marks. Each such row draws its own chance for an entry, from 0 to 1. */
     double known_share;
+    /* As in flow_unbalanced_plan(). 0 is each group's median |x0 - x1|^2 before it is paired. */
+    double mass_penalty;
 } flow_train_options;
 
 /* nn_train_defaults(), uniform times, time_power 0.6, a standard logit, condition_weight 100, and

@@ -20,6 +20,11 @@ bool flow_ot_pair(int64_t rows, int64_t d, const double *x0, const double *x1, i
 bool flow_sinkhorn_plan(int64_t rows, int64_t d, const double *x0, const double *x1, double epsilon,
                         double *plan, ad_error *error);
 
+/* The same when points may gain and lose mass: each of the plan's two marginals adds `penalty`
+ * times its Kullback-Leibler divergence from the even one. The plan is scaled to sum to `rows`. */
+bool flow_unbalanced_plan(int64_t rows, int64_t d, const double *x0, const double *x1,
+                          double epsilon, double penalty, double *plan, ad_error *error);
+
 /* The 2-Wasserstein distance: the root of the mean cost of flow_ot_pair(). */
 bool flow_wasserstein(int64_t rows, int64_t d, const double *a, const double *b, double *distance,
                       ad_error *error);
