@@ -67,18 +67,28 @@ kernel_templates = files(
 tiers = {'scalar': []}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma', '-mprfchw']
-  tiers += {'avx2': avx2, 'avx512': avx2 + ['-mavx512f', '-mavx512dq']}
+  tiers += {'avx2': avx2, 'avx512': avx2 + ['-mavx512f', '-mavx512dq', '-mavx512bw']}
 elif host_machine.cpu_family() == 'aarch64'
   tiers += {'neon': []}
 endif
 
 foreach tier, tier_flags : tiers
-  foreach bits : ['32', '64']
-    variant = tier + '_f' + bits
-    library_parts += static_library(variant, kernel_templates,
-      c_args: tier_flags + ['-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi',
-                            '-DKERNEL_' + tier.to_upper(),
-                            '-DKERNEL_BITS=' + bits, '-DKERNEL_VARIANT=' + variant],
+  variants = {
+    tier + '_f32': [kernel_templates, ['-DKERNEL_BITS=32']],
+    tier + '_f64': [kernel_templates, ['-DKERNEL_BITS=64']],
+  }
+  if tier.startswith('avx')
+    rounded = ['-DKERNEL_BITS=32', '-DKERNEL_ROUNDED']
+    variants += {
+      tier: ['kernels/rounded_tmpl.c', rounded],
+      tier + '_vnni': ['kernels/rounded_tmpl.c', rounded + '-DKERNEL_VNNI'],
+    }
+  endif
+  foreach variant, build : variants
+    library_parts += static_library(variant, build[0],
+      c_args: tier_flags + build[1] + ['-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi',
+                                       '-DKERNEL_' + tier.to_upper(),
+                                       '-DKERNEL_VARIANT=' + variant],
       include_directories: includes,
       dependencies: sleef,
       gnu_symbol_visibility: 'hidden',

@@ -4,6 +4,7 @@
 
 typedef struct {
     const ad_tape *tape;
+    const ad_gemm_kernels *kernels;
     const ad_gemm *gemm;
     void *scratch;
     bool by_rows;
@@ -13,7 +14,7 @@ static void multiply_part(int64_t first, int64_t end, int thread, void *context)
 {
     const shared_product *job = context;
     const ad_tape *tape = job->tape;
-    const ad_gemm_kernels *kernels = tape->kernels->gemm;
+    const ad_gemm_kernels *kernels = job->kernels;
     ad_gemm part = *job->gemm;
     int64_t offset = first * (job->by_rows ? part.c_row_step : kernels->panel);
     part.c = ad_advance(tape, part.c, offset);
@@ -33,15 +34,15 @@ static void multiply_part(int64_t first, int64_t end, int thread, void *context)
 
 /* A weight that is used once is best packed block by block, in cache. Its second use packs it for
  * good. */
-static const void *packed_weight(ad_tape *tape, const ad_gemm *gemm, ad_node *parameter)
+static const void *packed_weight(ad_tape *tape, const ad_gemm_kernels *kernels, const ad_gemm *gemm,
+                                 ad_node *parameter)
 {
-    static const char orientations[2] = {0};
+    static const char keys[2][2] = {0};
     bool used_before;
-    ad_layout *layout =
-        ad_find_layout(parameter, &orientations[gemm->b.col_step == 1], &used_before);
+    ad_layout *layout = ad_find_layout(
+        parameter, &keys[kernels == tape->rounded][gemm->b.col_step == 1], &used_before);
     if (!layout || !(used_before || tape->reuses_parameters) || layout->data)
         return layout ? layout->data : NULL;
-    const ad_gemm_kernels *kernels = tape->kernels->gemm;
     layout->data =
         ad_layout_alloc(tape, ad_round_up(gemm->n, kernels->panel) * gemm->k * tape->element_size);
     if (layout->data)
@@ -49,9 +50,22 @@ static const void *packed_weight(ad_tape *tape, const ad_gemm *gemm, ad_node *pa
     return layout->data;
 }
 
-void *ad_gemm_scratch(ad_tape *tape, int threads)
+const ad_gemm_kernels *ad_gemm_kernels_for(const ad_tape *tape, int64_t m, int64_t n, int64_t k)
 {
-    return ad_tape_alloc(tape, threads * tape->kernels->gemm->scratch_count * tape->element_size);
+    /* A thin layer sees raw features, and a small one beside a large one would lose its digits. */
+    enum { THINNEST = 32 };
+    if (!tape->rounded || n < THINNEST || k < THINNEST)
+        return tape->kernels->gemm;
+    /* Rounding saves up to half of the m n k multiplications. It costs a pass over a, one over b,
+     * and a little more for each element of c. These costs are in multiplications. */
+    const double each_of_a = 7, each_of_b = 9, each_of_c = 6;
+    double cost = each_of_a / (double)n + each_of_b / (double)m + each_of_c / (double)k;
+    return cost < 0.4 ? tape->rounded : tape->kernels->gemm;
+}
+
+void *ad_gemm_scratch(ad_tape *tape, const ad_gemm_kernels *kernels, int threads)
+{
+    return ad_tape_alloc(tape, threads * kernels->scratch_count * tape->element_size);
 }
 
 /* Here the factor takes a pass of its own. */
@@ -89,11 +103,13 @@ void ad_multiply(ad_tape *tape, ad_gemm *gemm, ad_node *parameter)
         multiply_with_onednn(tape, gemm, parameter);
         return;
     }
-    if (parameter && gemm->n > 1 && gemm->k > 1)
-        gemm->packed_b = packed_weight(tape, gemm, parameter);
-    const ad_gemm_kernels *kernels = tape->kernels->gemm;
+    bool keeps = parameter && gemm->n > 1 && gemm->k > 1;
+    const ad_gemm_kernels *kernels = ad_gemm_kernels_for(
+        tape, keeps && tape->reuses_parameters ? AD_MANY_ROWS : gemm->m, gemm->n, gemm->k);
+    if (keeps)
+        gemm->packed_b = packed_weight(tape, kernels, gemm, parameter);
     int threads = ad_threads_for(tape, gemm->m * gemm->n * gemm->k / 8);
-    shared_product job = {tape, gemm, ad_gemm_scratch(tape, threads),
+    shared_product job = {tape, kernels, gemm, ad_gemm_scratch(tape, kernels, threads),
                           splits_by_rows(gemm, threads)};
     if (job.scratch && threads == 1)
         kernels->multiply(gemm, job.scratch);

@@ -51,6 +51,7 @@ struct ad_tape {
     ad_tape_options options;
     const ad_kernels *kernels;
     size_t element_size;
+    const ad_gemm_kernels *rounded; /* NULL unless products may be rounded */
     ad_node **nodes;
     size_t count, capacity;
     uint32_t last_serial;

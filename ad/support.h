@@ -37,6 +37,9 @@ ad_tensor ad_dropout_mask(ad_tape *tape, ad_stream stream, int64_t first_row, ad
 /* A hint that each parameter will serve several slices, and so is worth packing at once. */
 void ad_expect_reuse(ad_tape *tape, bool expected);
 
+/* Holds a mixed tape to exact products, or frees it again. Reset the tape between changes. */
+void ad_allow_rounding(ad_tape *tape, bool allowed);
+
 /* ad_given() for a call that reports through its tape, which may be NULL. */
 bool ad_tape_given(ad_tape *tape, const void *argument, const char *name);
 

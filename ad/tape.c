@@ -30,6 +30,7 @@ ad_tape *ad_tape_create(const ad_tape_options *options, ad_error *error)
         return NULL;
     }
     *tape = (ad_tape){chosen, kernels, ad_dtype_size(chosen.dtype)};
+    ad_allow_rounding(tape, true);
     return tape;
 }
 
@@ -85,6 +86,13 @@ ad_tape_options ad_tape_settings(const ad_tape *tape)
 void ad_expect_reuse(ad_tape *tape, bool expected)
 {
     tape->reuses_parameters = expected;
+}
+
+void ad_allow_rounding(ad_tape *tape, bool allowed)
+{
+    const ad_tape_options *options = &tape->options;
+    bool rounds = allowed && options->mixed && options->dtype == AD_F32;
+    tape->rounded = rounds ? ad_rounded_kernels(options->tier) : NULL;
 }
 
 int64_t ad_elements_since(const ad_tape *tape, ad_mark mark)

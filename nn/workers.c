@@ -30,7 +30,8 @@ nn_workers *nn_workers_create(const nn_params *params, const nn_compute *compute
         ad_fail(error, "threads must be from 0 to %d, and a slice's rows at least 0", MOST_THREADS);
         return NULL;
     }
-    ad_tape_options options = {params->dtype, how.tier, how.threads, how.bfloat16};
+    ad_tape_options options = {params->dtype, how.tier, how.threads, how.bfloat16,
+                               .mixed = how.mixed};
     ad_tape *shared_tape = ad_tape_create(&options, error);
     if (!shared_tape)
         return NULL;

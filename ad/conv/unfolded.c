@@ -9,8 +9,9 @@ typedef struct {
     int64_t window_size;     /* taps * inputs */
     int64_t block, unit;     /* windows that are copied at once, and that stay with one thread */
     int64_t weight_step;     /* from one group's weight to the next */
-    const void *weight;      /* packed */
-    void *gradients;         /* of the weight, for each thread: [outputs, taps, inputs] */
+    const ad_gemm_kernels *gemm;
+    const void *weight; /* packed */
+    void *gradients;    /* of the weight, for each thread: [outputs, taps, inputs] */
     void *copies, *scratch;
 } plan;
 
@@ -22,7 +23,13 @@ static plan plan_for(const ad_convolution *conv)
     p.block = ad_round_up(CACHED_ELEMENTS / p.window_size + 1, LEAST_BLOCK);
     p.block = p.block < MOST_BLOCK ? p.block : MOST_BLOCK;
     p.unit = conv->wanted == AD_INPUT_SIDE ? ad_area(conv->windows->windows) : 1;
-    int64_t panel = conv->tape->kernels->gemm->panel;
+    if (conv->wanted == AD_WEIGHT_SIDE)
+        p.gemm = ad_gemm_kernels_for(conv->tape, p.outputs, p.window_size, p.block);
+    else if (conv->wanted == AD_INPUT_SIDE)
+        p.gemm = ad_gemm_kernels_for(conv->tape, AD_MANY_ROWS, p.window_size, p.outputs);
+    else
+        p.gemm = ad_gemm_kernels_for(conv->tape, AD_MANY_ROWS, p.outputs, p.window_size);
+    int64_t panel = p.gemm->panel;
     p.weight_step = conv->wanted == AD_OUTPUT_SIDE ? p.window_size * ad_round_up(p.outputs, panel)
                                                    : p.outputs * ad_round_up(p.window_size, panel);
     return p;
@@ -41,11 +48,9 @@ static void arrange(const ad_convolution *conv, void *packed)
         const void *from = ad_advance(tape, by_tap, group * p.outputs * p.window_size);
         void *to = ad_advance(tape, packed, group * p.weight_step);
         if (conv->wanted == AD_OUTPUT_SIDE)
-            tape->kernels->gemm->pack((ad_matrix){from, 1, p.window_size}, p.window_size, p.outputs,
-                                      to);
+            p.gemm->pack((ad_matrix){from, 1, p.window_size}, p.window_size, p.outputs, to);
         else
-            tape->kernels->gemm->pack((ad_matrix){from, p.window_size, 1}, p.outputs, p.window_size,
-                                      to);
+            p.gemm->pack((ad_matrix){from, p.window_size, 1}, p.outputs, p.window_size, to);
     }
 }
 
@@ -77,7 +82,7 @@ static void run_range(int64_t first, int64_t end, int thread, void *context)
     const ad_convolution *conv = p->conv;
     const ad_tape *tape = conv->tape;
     const ad_kernels *kernels = tape->kernels;
-    void *scratch = ad_advance(tape, p->scratch, thread * kernels->gemm->scratch_count);
+    void *scratch = ad_advance(tape, p->scratch, thread * p->gemm->scratch_count);
     ad_window_job job = {conv->windows, .channels = p->inputs, .pixel_step = conv->inputs,
                          .items = ad_advance(tape, p->copies, thread * p->block * p->window_size)};
     int64_t count = (end - first) * p->unit, blocks = (count + p->block - 1) / p->block;
@@ -89,7 +94,7 @@ static void run_range(int64_t first, int64_t end, int thread, void *context)
             ad_gemm gemm = product_for(p, &job, group, thread);
             if (conv->wanted != AD_INPUT_SIDE)
                 kernels->window->unfold(&job);
-            kernels->gemm->multiply(&gemm, scratch);
+            p->gemm->multiply(&gemm, scratch);
             if (conv->wanted == AD_INPUT_SIDE)
                 kernels->window->fold(&job);
         }
@@ -113,7 +118,7 @@ void ad_convolve_unfolded(const ad_convolution *conv)
             ad_arranged_weight(&source, &keys[conv->wanted], conv->groups * p.weight_step, arrange);
     }
     p.copies = ad_conv_scratch(conv, threads * p.block * p.window_size);
-    p.scratch = ad_gemm_scratch(tape, threads);
+    p.scratch = ad_gemm_scratch(tape, p.gemm, threads);
     if (tape->failed)
         return;
     if (p.gradients)

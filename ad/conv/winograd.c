@@ -13,8 +13,9 @@ typedef struct {
     ad_tiling wide, narrow; /* the sides whose tiles overlap, and do not */
     int64_t block;          /* the tiles that are transformed at once */
     int64_t weight_step;    /* from one plane of the weight to the next */
-    const void *weight;     /* packed */
-    void *gradients;        /* of the weight, for each thread: [planes, outputs, inputs] */
+    const ad_gemm_kernels *gemm;
+    const void *weight; /* packed */
+    void *gradients;    /* of the weight, for each thread: [planes, outputs, inputs] */
     void *scratch;
 } plan;
 
@@ -61,7 +62,11 @@ static plan plan_for(const ad_convolution *conv)
     p.block = conv->wanted == AD_WEIGHT_SIDE ? 64 : 48;
     p.wide.plane_step = plane_step(p.block * p.wide.channels);
     p.narrow.plane_step = plane_step(p.block * p.narrow.channels);
-    int64_t panel = conv->tape->kernels->gemm->panel;
+    p.gemm =
+        conv->wanted == AD_WEIGHT_SIDE
+            ? ad_gemm_kernels_for(conv->tape, conv->outputs, conv->inputs, p.block)
+            : ad_gemm_kernels_for(conv->tape, AD_MANY_ROWS, p.narrow.channels, p.wide.channels);
+    int64_t panel = p.gemm->panel;
     p.weight_step = conv->wanted == AD_WEIGHT_SIDE
                         ? plane_step(conv->inputs * conv->outputs)
                         : p.wide.channels * ad_round_up(p.narrow.channels, panel);
@@ -95,8 +100,8 @@ static void arrange(const ad_convolution *conv, void *packed)
     for (int64_t plane = 0; plane < AD_PLANES; plane++) {
         ad_matrix matrix = {ad_advance(tape, planes, plane * tiling.plane_step),
                             turned ? conv->inputs : 1, turned ? 1 : conv->inputs};
-        tape->kernels->gemm->pack(matrix, p.wide.channels, p.narrow.channels,
-                                  ad_advance(tape, packed, plane * p.weight_step));
+        p.gemm->pack(matrix, p.wide.channels, p.narrow.channels,
+                     ad_advance(tape, packed, plane * p.weight_step));
     }
 }
 
@@ -104,7 +109,7 @@ static void multiply_planes(const plan *p, const ad_tiling *wide, const ad_tilin
                             int thread, bool first_block)
 {
     const ad_tape *tape = p->conv->tape;
-    const ad_gemm_kernels *kernels = tape->kernels->gemm;
+    const ad_gemm_kernels *kernels = p->gemm;
     int64_t tiles = wide->end - wide->first, from = wide->channels, to = narrow->channels;
     for (int64_t plane = 0; plane < AD_PLANES; plane++) {
         ad_matrix x = {ad_advance(tape, wide->planes, plane * wide->plane_step), from, 1};
@@ -174,7 +179,7 @@ void ad_convolve_winograd(const ad_convolution *conv)
     void *zeros = ad_conv_scratch(conv, conv->inputs + conv->outputs);
     p.wide.planes = ad_conv_scratch(conv, threads * AD_PLANES * p.wide.plane_step);
     p.narrow.planes = ad_conv_scratch(conv, threads * AD_PLANES * p.narrow.plane_step);
-    p.scratch = ad_gemm_scratch(tape, threads);
+    p.scratch = ad_gemm_scratch(tape, p.gemm, threads);
     if (tape->failed)
         return;
     p.wide.zeros = p.narrow.zeros =

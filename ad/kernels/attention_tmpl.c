@@ -3,21 +3,18 @@
 #include "ad/kernels/exponential.h"
 #include "ad/kernels/vision.h"
 
-extern const ad_gemm_kernels VARIANT(ad_gemm_kernels);
-#define GEMM VARIANT(ad_gemm_kernels)
-
 enum { QUERIES, KEYS, VALUES };
 enum { BLOCK_QUERIES = 60, BLOCK_KEYS = 256 }; /* the latter is a whole number of panels */
 
 /* The elements of a packed copy of the keys or values, either way round. */
 static int64_t packed_count(const ad_head *head)
 {
-    return ad_round_up(head->keys, GEMM.panel) * ad_round_up(head->depth, GEMM.panel);
+    return ad_round_up(head->keys, head->gemm->panel) * ad_round_up(head->depth, head->gemm->panel);
 }
 
 static int64_t scratch_count(const ad_head *head)
 {
-    return GEMM.scratch_count + 2 * packed_count(head) +
+    return head->gemm->scratch_count + 2 * packed_count(head) +
            2 * ad_round_up(head->keys, BLOCK_KEYS) * BLOCK_QUERIES;
 }
 
@@ -27,7 +24,7 @@ typedef struct {
 
 static workspace lay_out(const ad_head *head, real *scratch)
 {
-    real *keys = scratch + GEMM.scratch_count, *values = keys + packed_count(head);
+    real *keys = scratch + head->gemm->scratch_count, *values = keys + packed_count(head);
     return (workspace){scratch, keys, values, values + packed_count(head)};
 }
 
@@ -134,28 +131,29 @@ static void attend(const ad_head *head, void *scratch)
     int64_t depth = head->depth, keys = head->keys, cols = ad_round_up(keys, LANES);
     ad_matrix k = ad_transposed(input_from(head, KEYS, 0));
     ad_matrix v = input_from(head, VALUES, 0);
-    GEMM.pack(k, depth, keys, work.keys);
-    GEMM.pack(v, keys, depth, work.values);
+    head->gemm->pack(k, depth, keys, work.keys);
+    head->gemm->pack(v, keys, depth, work.values);
     for (int64_t first = 0; first < head->queries; first += BLOCK_QUERIES) {
         int64_t rows = lesser(BLOCK_QUERIES, head->queries - first);
         int64_t reach = keys_in_reach(head, first + rows);
         real *out = (real *)head->out + first * head->output_step;
         real *scores = head->kept ? (real *)head->kept + first * cols : work.scores;
         real *sums = (real *)head->sums + first;
-        GEMM.multiply(&(ad_gemm){rows, ad_round_up(reach, LANES), depth,
-                                 input_from(head, QUERIES, first), k, work.keys, .c = scores,
-                                 .c_row_step = cols},
-                      work.for_gemm);
+        head->gemm->multiply(&(ad_gemm){rows, ad_round_up(reach, LANES), depth,
+                                        input_from(head, QUERIES, first), k, work.keys, .c = scores,
+                                        .c_row_step = cols},
+                             work.for_gemm);
         exponentiate(head, scores, first, rows);
-        GEMM.multiply(&(ad_gemm){rows,
-                                 depth,
-                                 reach,
-                                 {scores, cols, 1},
-                                 v,
-                                 reach == keys ? work.values : NULL, /* packed for all keys */
-                                 .c = out,
-                                 .c_row_step = head->output_step},
-                      work.for_gemm);
+        head->gemm->multiply(
+            &(ad_gemm){rows,
+                       depth,
+                       reach,
+                       {scores, cols, 1},
+                       v,
+                       reach == keys ? work.values : NULL, /* packed for all keys */
+                       .c = out,
+                       .c_row_step = head->output_step},
+            work.for_gemm);
         for (int64_t r = 0; r < rows; r++, out += head->output_step)
             EACH_VECTOR(i, n, depth, store_upto(out + i, load_upto(out + i, n) / sums[r], n));
     }
@@ -173,12 +171,13 @@ static void contribute(const ad_head *head, const workspace *work, const block *
 {
     bool queries = input == QUERIES;
     real *to = head->gradients[input];
-    GEMM.multiply(&(ad_gemm){queries ? b->queries : b->keys, head->depth,
-                             queries ? b->keys : b->queries, left, right,
-                             .c = to + (queries ? b->first_query : b->first_key) * head->input_step,
-                             .c_row_step = head->input_step,
-                             .accumulate = (queries ? b->first_key : b->first_query) > 0},
-                  work->for_gemm);
+    head->gemm->multiply(
+        &(ad_gemm){queries ? b->queries : b->keys, head->depth, queries ? b->keys : b->queries,
+                   left, right,
+                   .c = to + (queries ? b->first_query : b->first_key) * head->input_step,
+                   .c_row_step = head->input_step,
+                   .accumulate = (queries ? b->first_key : b->first_query) > 0},
+        work->for_gemm);
 }
 
 static void differentiate_block(const ad_head *head, const workspace *work, const block *b)
@@ -190,13 +189,14 @@ static void differentiate_block(const ad_head *head, const workspace *work, cons
     ad_matrix v = input_from(head, VALUES, b->first_key);
     ad_matrix cotangent = tokens_from(head->cotangent, head->output_step, b->first_query);
     if (!head->kept)
-        GEMM.multiply(&(ad_gemm){b->queries, cols, depth, q, ad_transposed(k),
-                                 work->keys + b->first_key * depth, .c = weights,
-                                 .c_row_step = cols},
-                      work->for_gemm);
-    GEMM.multiply(&(ad_gemm){b->queries, cols, depth, cotangent, ad_transposed(v),
-                             work->values + b->first_key * depth, .c = changes, .c_row_step = cols},
-                  work->for_gemm);
+        head->gemm->multiply(&(ad_gemm){b->queries, cols, depth, q, ad_transposed(k),
+                                        work->keys + b->first_key * depth, .c = weights,
+                                        .c_row_step = cols},
+                             work->for_gemm);
+    head->gemm->multiply(&(ad_gemm){b->queries, cols, depth, cotangent, ad_transposed(v),
+                                    work->values + b->first_key * depth, .c = changes,
+                                    .c_row_step = cols},
+                         work->for_gemm);
     for (int64_t r = 0; r < b->queries; r++) {
         int64_t query = b->first_query + r,
                 at = query * ad_round_up(head->keys, LANES) + b->first_key;
@@ -226,8 +226,8 @@ static void differentiate(const ad_head *head, void *scratch)
     workspace work = lay_out(head, scratch);
     int64_t depth = head->depth;
     if (!head->kept)
-        GEMM.pack(ad_transposed(input_from(head, KEYS, 0)), depth, head->keys, work.keys);
-    GEMM.pack(ad_transposed(input_from(head, VALUES, 0)), depth, head->keys, work.values);
+        head->gemm->pack(ad_transposed(input_from(head, KEYS, 0)), depth, head->keys, work.keys);
+    head->gemm->pack(ad_transposed(input_from(head, VALUES, 0)), depth, head->keys, work.values);
     /* The first block of queries writes the gradients of the keys in its reach. Others only add. */
     int64_t written = keys_in_reach(head, lesser(BLOCK_QUERIES, head->queries));
     for (int64_t key = written; key < head->keys; key++)

@@ -7,7 +7,8 @@ enum {
     BLOCK_DEPTH = 512,
     TRANSPOSED_DEPTH = 128, /* less, since a transposed strip of a takes more cache lines */
     IN_PLACE_COUNT = 32768 / sizeof(real), /* a matrix this small is not worth packing */
-    SHALLOW_ROWS = 32,                     /* few enough that the lines being written stay in L1 */
+    SHALLOW_DEPTH = 4,
+    SHALLOW_ROWS = 32, /* few enough that the lines being written stay in L1 */
     NARROW = PANEL * 3 / 4,
     NARROW_ROWS = 256,
 };
@@ -16,18 +17,35 @@ typedef struct {
     real b[BLOCK_COUNT], a[TILE_ROWS * TRANSPOSED_DEPTH], c[NARROW * NARROW_ROWS];
 } workspace;
 
-#define STRIP_KERNEL(name, rows, packs)                                                            \
-    static void name(const strip *s)                                                               \
-    {                                                                                              \
-        multiply_strip(s, rows, packs);                                                            \
+static void strip_that_packs(const strip *s)
+{
+    multiply_strip(s, TILE_ROWS, true);
+}
+
+/* A product so shallow that setting up a tile would cost more than its sums. Here a panel of b
+ * stays in registers instead, and the rows pass by. Its columns are whole panels. */
+INLINE void multiply_shallow(const strip *shared, int64_t rows, int depth)
+{
+    const strip s = *shared;
+    const tile_form form = {1, TILE_VECTORS, LANES};
+    for (int64_t col = 0; col < s.cols; col += PANEL) {
+        tile_row bias, b[SHALLOW_DEPTH];
+        UNROLLED (v, TILE_VECTORS) {
+            bias[v] = s.bias ? load(s.bias + col + v * LANES) : splat(0);
+            UNROLLED (k, depth)
+                b[k][v] = load_b(&s, s.b + col / PANEL * s.b_panel_step + k * s.b_row_step, v);
+        }
+        for (int64_t row = 0; row < rows; row++) {
+            tile_row sum;
+            UNROLLED (v, TILE_VECTORS) {
+                sum[v] = bias[v];
+                UNROLLED (k, depth)
+                    sum[v] += s.a[row * s.a_row_step + k * s.a_col_step] * b[k][v];
+            }
+            write_rows(&s, form, &sum, row * s.c_row_step + col);
+        }
     }
-STRIP_KERNEL(strip_of_1, 1, false)
-STRIP_KERNEL(strip_of_2, 2, false)
-STRIP_KERNEL(strip_of_3, 3, false)
-STRIP_KERNEL(strip_of_4, 4, false)
-STRIP_KERNEL(strip_of_5, 5, false)
-STRIP_KERNEL(strip_of_6, 6, false)
-STRIP_KERNEL(strip_that_packs, TILE_ROWS, true)
+}
 
 static void shallow_rows(const strip *s, int64_t rows)
 {
@@ -46,8 +64,6 @@ static void read_packed(strip *s, const real *packed, int64_t depth)
 
 static void multiply_band(strip *s, int64_t rows)
 {
-    static void (*const kernels[])(const strip *) = {strip_of_1, strip_of_2, strip_of_3,
-                                                     strip_of_4, strip_of_5, strip_of_6};
     for (int64_t take = TILE_ROWS; rows > 0; rows -= take) {
         if (s->packed) {
             strip_that_packs(s);
@@ -56,18 +72,10 @@ static void multiply_band(strip *s, int64_t rows)
             take = lesser(rows, SHALLOW_ROWS);
             shallow_rows(s, take);
         } else {
-            /* Two middling strips keep the pipeline fuller than a whole one and a sliver. */
-            take = rows > TILE_ROWS && rows < 10 ? (rows + 1) / 2 : lesser(rows, TILE_ROWS);
-            kernels[take - 1](s);
+            take = multiply_next_strip(s, rows);
         }
         skip_rows(s, take);
     }
-}
-
-static ad_matrix from_element(ad_matrix matrix, int64_t row, int64_t col)
-{
-    matrix.data = (const real *)matrix.data + row * matrix.row_step + col * matrix.col_step;
-    return matrix;
 }
 
 /* A panel's columns are too many short streams for the processor to foresee. */
@@ -143,28 +151,14 @@ static void find_rows(ad_matrix a, real *scratch, strip *s)
     s->copied = in_place ? NULL : scratch;
 }
 
-/* The size of the fewest equal parts of `count` that are at most `most`, in whole units. */
-static int64_t even_part(int64_t count, int64_t most, int64_t unit)
-{
-    if (count <= most)
-        return count;
-    int64_t parts = (count + most - 1) / most;
-    return ad_round_up((count + parts - 1) / parts, unit);
-}
-
 static void multiply_in_blocks(const ad_gemm *gemm, workspace *work)
 {
     int64_t depth = even_part(gemm->k, gemm->a.col_step == 1 ? BLOCK_DEPTH : TRANSPOSED_DEPTH, 1);
     int64_t cols = even_part(gemm->n, BLOCK_COUNT / depth / PANEL * PANEL, PANEL);
     for (int64_t col = 0; col < gemm->n; col += cols)
         for (int64_t k = 0; k < gemm->k; k += depth) {
-            strip s = {.depth = lesser(depth, gemm->k - k),
-                       .cols = lesser(cols, gemm->n - col),
-                       .bias = gemm->bias && k == 0 ? (const real *)gemm->bias + col : NULL,
-                       .factor = gemm->factor ? (const real *)gemm->factor + col : NULL,
-                       .c = (real *)gemm->c + col,
-                       .c_row_step = gemm->c_row_step,
-                       .accumulate = gemm->accumulate || k > 0};
+            strip s = {.depth = lesser(depth, gemm->k - k)};
+            aim_strip(&s, gemm, 0, col, cols, k);
             find_block(gemm, k, col, work->b, &s);
             find_rows(from_element(gemm->a, 0, k), work->a, &s);
             multiply_band(&s, gemm->m);

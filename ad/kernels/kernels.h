@@ -170,4 +170,8 @@ typedef struct {
 /* The table for the tier, which AUTO resolves in place. */
 const ad_kernels *ad_kernels_select(ad_tier *tier, ad_dtype dtype, ad_error *error);
 
+/* The products in 16-bit integers of a tier that is available, or NULL if they would be no quicker.
+ */
+const ad_gemm_kernels *ad_rounded_kernels(ad_tier tier);
+
 #endif

@@ -1,15 +1,18 @@
-/* The core of a matrix product: tiles of c that stay in registers. */
+/* The core of a matrix product: tiles of c that stay in registers. With KERNEL_ROUNDED, each step
+ * of a and b holds a pair of integers, as rounded_tmpl.c describes. */
 #ifndef AD_KERNELS_REGISTER_TILES_H
 #define AD_KERNELS_REGISTER_TILES_H
 
 #include "ad/kernels/simd.h"
+#ifdef KERNEL_ROUNDED
+#include "ad/kernels/pairs.h"
+#endif
 
 enum {
     TILE_ROWS = 6,
     TILE_VECTORS = VECTOR_REGISTERS / 8,
     MOST_VECTORS = 8, /* in a tile of few rows, which needs them to hide latency */
     PANEL = TILE_VECTORS * LANES,
-    SHALLOW_DEPTH = 4,
     STEPS_AHEAD = 6, /* which covers the latency of L2 */
 };
 
@@ -23,6 +26,34 @@ typedef struct {
     int64_t a_row_step, a_col_step, b_row_step, b_panel_step, c_row_step;
     bool accumulate;
 } strip;
+
+static inline ad_matrix from_element(ad_matrix matrix, int64_t row, int64_t col)
+{
+    matrix.data = (const real *)matrix.data + row * matrix.row_step + col * matrix.col_step;
+    return matrix;
+}
+
+/* The size of the fewest equal parts of `count` that are at most `most`, in whole units. */
+static inline int64_t even_part(int64_t count, int64_t most, int64_t unit)
+{
+    if (count <= most)
+        return count;
+    int64_t parts = (count + most - 1) / most;
+    return ad_round_up((count + parts - 1) / parts, unit);
+}
+
+/* Points the strip at up to `cols` columns of c, for the block of the depth from `first_k`. */
+INLINE void aim_strip(strip *s, const ad_gemm *gemm, int64_t row, int64_t col, int64_t cols,
+                      int64_t first_k)
+{
+    int64_t at = row * gemm->c_row_step + col;
+    s->cols = lesser(cols, gemm->n - col);
+    s->bias = gemm->bias && first_k == 0 ? (const real *)gemm->bias + col : NULL;
+    s->factor = gemm->factor ? (const real *)gemm->factor + at : NULL;
+    s->c = (real *)gemm->c + at;
+    s->c_row_step = gemm->c_row_step;
+    s->accumulate = gemm->accumulate || first_k > 0;
+}
 
 INLINE void skip_rows(strip *s, int64_t rows)
 {
@@ -59,11 +90,39 @@ INLINE void prefetch_tile(const strip *s, tile_form form, const real *first, boo
                 prefetch(first + r * s->c_row_step + v * LANES + LANES - 1, writes);
 }
 
+INLINE vec bias_at(const strip *s, tile_form form, int64_t col, int vector)
+{
+    return s->bias ? load_upto(s->bias + col + vector * LANES, elements_in(form, vector))
+                   : splat(0);
+}
+
+#ifdef KERNEL_ROUNDED
+#define COPIES false
+#define FIRST_SUM(s, form, col, vector) splat(0)
+#define ADD_TERM(sum, a, b) add_pair_products(sum, a, b)
+
+/* a and b have come to their last step, which holds their units. */
+INLINE void finish_sums(const strip *s, tile_form form, tile_row *sum, const real *a, const real *b,
+                        int64_t col)
+{
+    UNROLLED (v, form.vectors) {
+        vec units = load_b(s, b, v), bias = bias_at(s, form, col, v);
+        UNROLLED (r, form.rows)
+            sum[r][v] = sums_to_reals(sum[r][v]) * units * a[r * s->a_row_step] + bias;
+    }
+}
+#else
+#define COPIES true
+#define FIRST_SUM bias_at
+#define ADD_TERM(sum, a, b) ((sum) + *(a) * (b))
+#define finish_sums(...) (void)0
+#endif
+
 INLINE void add_terms(const strip *s, tile_form form, tile_row *sum, const real *a, const real *b)
 {
     UNROLLED (r, form.rows)
         UNROLLED (v, form.vectors)
-            sum[r][v] += a[r * s->a_row_step] * load_b(s, b, v);
+            sum[r][v] = ADD_TERM(sum[r][v], a + r * s->a_row_step, load_b(s, b, v));
 }
 
 INLINE void write_rows(const strip *s, tile_form form, tile_row *sum, int64_t at)
@@ -87,7 +146,7 @@ INLINE void multiply_tile(const strip *s, tile_form form, const real *b, int64_t
 {
     tile_row sum[TILE_ROWS];
     UNROLLED (v, form.vectors) {
-        vec start = s->bias ? load_upto(s->bias + col + v * LANES, elements_in(form, v)) : splat(0);
+        vec start = FIRST_SUM(s, form, col, v);
         UNROLLED (r, form.rows)
             sum[r][v] = start;
     }
@@ -112,6 +171,7 @@ INLINE void multiply_tile(const strip *s, tile_form form, const real *b, int64_t
             prefetch(b + PANEL, false); /* the next tile's */
         }
     }
+    finish_sums(s, form, sum, a, b, col);
     write_rows(s, form, sum, col);
 }
 
@@ -120,7 +180,7 @@ INLINE void multiply_strip(const strip *shared, int rows, bool packs)
     strip s = *shared; /* a copy, which stores cannot alias */
     const real *b = s.b;
     int64_t col = 0;
-    if (s.copied) {
+    if (COPIES && s.copied) {
         s.a_row_step = 1; /* as it was, but now the compiler knows */
         multiply_tile(&s, (tile_form){rows, TILE_VECTORS, LANES, packs, true}, b, col);
         s.a = s.copied;
@@ -149,29 +209,27 @@ INLINE void multiply_strip(const strip *shared, int rows, bool packs)
         multiply_tile(&s, (tile_form){rows, 1, s.cols - col, packs}, b, col);
 }
 
-/* A product so shallow that setting up a tile would cost more than its sums. Here a panel of b
- * stays in registers instead, and the rows pass by. Its columns are whole panels. */
-INLINE void multiply_shallow(const strip *shared, int64_t rows, int depth)
-{
-    const strip s = *shared;
-    const tile_form form = {1, TILE_VECTORS, LANES};
-    for (int64_t col = 0; col < s.cols; col += PANEL) {
-        tile_row bias, b[SHALLOW_DEPTH];
-        UNROLLED (v, TILE_VECTORS) {
-            bias[v] = s.bias ? load(s.bias + col + v * LANES) : splat(0);
-            UNROLLED (k, depth)
-                b[k][v] = load_b(&s, s.b + col / PANEL * s.b_panel_step + k * s.b_row_step, v);
-        }
-        for (int64_t row = 0; row < rows; row++) {
-            tile_row sum;
-            UNROLLED (v, TILE_VECTORS) {
-                sum[v] = bias[v];
-                UNROLLED (k, depth)
-                    sum[v] += s.a[row * s.a_row_step + k * s.a_col_step] * b[k][v];
-            }
-            write_rows(&s, form, &sum, row * s.c_row_step + col);
-        }
+#define STRIP_KERNEL(rows)                                                                         \
+    static void strip_of_##rows(const strip *s)                                                    \
+    {                                                                                              \
+        multiply_strip(s, rows, false);                                                            \
     }
+STRIP_KERNEL(1)
+STRIP_KERNEL(2)
+STRIP_KERNEL(3)
+STRIP_KERNEL(4)
+STRIP_KERNEL(5)
+STRIP_KERNEL(6)
+
+/* Takes a strip of the rows that are left, and returns how many that was. */
+static int64_t multiply_next_strip(const strip *s, int64_t rows)
+{
+    static void (*const kernels[])(const strip *) = {strip_of_1, strip_of_2, strip_of_3,
+                                                     strip_of_4, strip_of_5, strip_of_6};
+    /* Two middling strips keep the pipeline fuller than a whole one and a sliver. */
+    int64_t take = rows > TILE_ROWS && rows < 10 ? (rows + 1) / 2 : lesser(rows, TILE_ROWS);
+    kernels[take - 1](s);
+    return take;
 }
 
 #endif

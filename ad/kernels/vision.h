@@ -96,6 +96,7 @@ typedef struct {
     bool causal;
     const void *visible;  /* NULL, or for each query a row that is 0 at the keys it cannot see */
     int64_t visible_step; /* between those rows */
+    const ad_gemm_kernels *gemm;
 } ad_head;
 
 typedef struct ad_attention_kernels {

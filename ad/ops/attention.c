@@ -1,6 +1,7 @@
 /* Scaled dot-product attention: fused for its value and for ad_backward(), and otherwise defined by
  * products and a softmax. */
 #include "ad/kernels/vision.h"
+#include "ad/multiply.h"
 #include "ad/walk.h"
 #include <math.h>
 
@@ -159,6 +160,10 @@ static void run(const ad_call *call, void *output, const void *cotangent)
                     .causal = settings_of(call)->causal,
                     .visible = visible.data,
                     .visible_step = visible.steps[1]};
+    /* Rounding scales by all keys together, through which a hidden one would show. */
+    head.gemm = mask || head.causal
+                    ? tape->kernels->gemm
+                    : ad_gemm_kernels_for(tape, head.queries, head.depth, head.keys);
     for (int role = 0; role < ROLES; role++) {
         int input = input_for(call, role);
         int64_t column = first_column(call, role);

@@ -50,6 +50,7 @@ static ad_matrix matrix_of(const ad_call *call, int factor)
 typedef struct {
     const ad_call *call;
     ad_gemm first;
+    const ad_gemm_kernels *kernels;
     void *scratch;
 } batch;
 
@@ -75,7 +76,7 @@ static void multiply_members(int64_t first, int64_t end, int thread, void *conte
 {
     const batch *job = context;
     const ad_tape *tape = job->call->tape;
-    const ad_gemm_kernels *kernels = tape->kernels->gemm;
+    const ad_gemm_kernels *kernels = job->kernels;
     for (int64_t index = first; index < end; index++) {
         ad_gemm gemm = batch_member(job, index);
         kernels->multiply(&gemm, ad_advance(tape, job->scratch, thread * kernels->scratch_count));
@@ -101,7 +102,8 @@ static void product_forward(const ad_call *call, void *output)
         return;
     }
     int threads = ad_threads_for(call->tape, size * gemm.k / 8);
-    batch job = {call, gemm, ad_gemm_scratch(call->tape, threads)};
+    const ad_gemm_kernels *kernels = ad_gemm_kernels_for(call->tape, gemm.m, gemm.n, gemm.k);
+    batch job = {call, gemm, kernels, ad_gemm_scratch(call->tape, kernels, threads)};
     if (job.scratch)
         ad_parallel(threads, size / (gemm.m * gemm.n), multiply_members, &job);
 }

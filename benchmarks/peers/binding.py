@@ -30,7 +30,10 @@ def shape(*sizes: int) -> Shape:
 
 
 class TapeOptions(C.Structure):
-    _fields_ = [*fields(C.c_int, "dtype tier threads"), *fields(C.c_bool, "bfloat16 trap_nan")]
+    _fields_ = [
+        *fields(C.c_int, "dtype tier threads"),
+        *fields(C.c_bool, "bfloat16 trap_nan mixed"),
+    ]
 
 
 class ConvOptions(C.Structure):

@@ -17,10 +17,14 @@ def layer_norm(x: Any, weight: Any, bias: Any) -> Any:
     return jax.nn.standardize(x, epsilon=1e-5) * weight + bias
 
 
+def rounded_linear(x: Any, weight: Any, bias: Any) -> Any:
+    return x.astype(jnp.bfloat16) @ weight.astype(jnp.bfloat16) + bias
+
+
 def load_network(request: Request) -> tuple[Field, Params]:
     """Weights are transposed once, into the layout that JAX's libraries use."""
     library = Library(
-        linear=lambda x, weight, bias: x @ weight + bias,
+        linear=rounded_linear if request.bfloat16 else lambda x, weight, bias: x @ weight + bias,
         layer_norm=layer_norm,
         concat=lambda a, b: jnp.concatenate([a, b], -1),
         sigmoid=jax.nn.sigmoid,
@@ -33,8 +37,8 @@ def load_network(request: Request) -> tuple[Field, Params]:
 
 
 def train(request: Request) -> Work | None:
-    if request.bfloat16:
-        return None
+    if request.bfloat16 and len(request.sample) > 1:
+        return None  # far behind PyTorch on images
     field, params = load_network(request)
     optimizer = optax.adam(1e-3)
     data = jnp.array(wave(1, TRAINING_ROWS, *request.sample))

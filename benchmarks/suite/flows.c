@@ -47,7 +47,7 @@ typedef struct {
 
 static nn_compute compute_of(const bench *b)
 {
-    return (nn_compute){.threads = b->how.threads, .bfloat16 = b->work->bfloat16};
+    return (nn_compute){.threads = b->how.threads, .mixed = b->how.rounded};
 }
 
 /* ---- Training ---- */

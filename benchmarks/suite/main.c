@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_ROUNDS = 25 };
-
 typedef struct {
     conditions how;
     bool quick;
@@ -34,48 +32,87 @@ static bool parse(int argc, char **argv, request *r)
     }
     r->how.seconds = r->quick ? 0.4 : r->how.seconds;
     r->filters = argv + optind;
-    bool valid = r->how.threads > 0 && r->rounds > 0 && r->rounds <= MOST_ROUNDS;
+    bool valid = r->how.threads > 0 && r->rounds > 0;
     if (!valid)
-        fprintf(stderr, "bench: give at least one thread, and 1 to %d rounds\n", MOST_ROUNDS);
+        fprintf(stderr, "bench: give at least one thread and one round\n");
     return valid;
-}
-
-static bool has_bfloat16(void)
-{
-    ad_tape *tape = ad_tape_create(&(ad_tape_options){.bfloat16 = true}, NULL);
-    ad_tape_free(tape);
-    return tape != NULL;
 }
 
 static bool is_wanted(const request *r, const workload *work)
 {
-    if (work->bfloat16 && !has_bfloat16())
-        return false;
     for (char **filter = r->filters; *filter; filter++)
         if (strstr(work->name, *filter))
             return true;
     return !r->filters[0] && (!r->quick || (work->kind == TRAIN && work->sample.rank == 1));
 }
 
+/* Without instructions for it, a peer's bfloat16 is only slower. */
+static bool has_bfloat16(void)
+{
+#if defined(__x86_64__)
+    ad_tape *tape = ad_tape_create(NULL, NULL);
+    bool is_wide = ad_tape_settings(tape).tier >= AD_TIER_AVX512;
+    ad_tape_free(tape);
+    return is_wide && __builtin_cpu_supports("avx512bf16");
+#else
+    return false;
+#endif
+}
+
+static bool takes_part(const request *r, contender who, const workload *work)
+{
+    bool may_round = work->kind == TRAIN || work->kind == SAMPLE;
+    if (who >= TORCH && (!r->peer_command || work->kind == TOOL))
+        return false;
+    switch (who) {
+    case MIXED:
+        return may_round;
+    case ONE_THREAD:
+        return work->also_serial && r->how.threads > 1;
+    case TORCH_COMPILED:
+        return work->kind != OP && !r->quick;
+    case JAX:
+        return work->kind != OP;
+    case TORCH_BFLOAT16:
+    case JAX_BFLOAT16:
+        return work->kind == TRAIN && has_bfloat16();
+    default:
+        return true;
+    }
+}
+
+static result take_turn(const request *r, const peer_server *peers, contender who,
+                        const workload *work)
+{
+    static const char *const libraries[] = {[TORCH] = "torch",
+                                            [TORCH_COMPILED] = "compiled",
+                                            [JAX] = "jax",
+                                            [TORCH_BFLOAT16] = "torch",
+                                            [JAX_BFLOAT16] = "jax"};
+    conditions how = {r->how.seconds / (work->kind == OP ? 10 : 1),
+                      who == ONE_THREAD ? 1 : r->how.threads,
+                      who == MIXED || who == ONE_THREAD || who >= TORCH_BFLOAT16};
+    if (libraries[who])
+        return peers_measure(peers, libraries[who], work, how);
+    return measure_apart(work->kind == OP ? measure_op
+                                          : (work->kind == TOOL ? measure_tool : measure_flow),
+                         work, how);
+}
+
+/* A busy host slows the peers more than us, so each contender gives its best round. */
 static outcome contest(const request *r, const peer_server *peers, const workload *work)
 {
-    conditions how = r->how;
-    how.seconds /= work->kind == OP ? 10 : 1;
-    measurement measure =
-        work->kind == OP ? measure_op : (work->kind == TOOL ? measure_tool : measure_flow);
-    result serial[MOST_ROUNDS] = {0}, ours[MOST_ROUNDS], theirs[PEER_COUNT][MOST_ROUNDS] = {0};
-    for (int round = 0; round < r->rounds; round++) {
-        if (work->also_serial && how.threads > 1)
-            serial[round] = measure_apart(measure, work, (conditions){how.seconds, 1});
-        ours[round] = measure_apart(measure, work, how);
-        for (int who = 0; who < PEER_COUNT && peers && ours[round].done && work->kind != TOOL;
-             who++)
-            if (who == TORCH || (work->kind != OP && (who == JAX || !r->quick)))
-                theirs[who][round] = peers_measure(peers, who, work, how);
-    }
-    outcome row = {work, median_result(ours, r->rounds), median_result(serial, r->rounds)};
-    for (int who = 0; who < PEER_COUNT; who++)
-        row.peers[who] = median_result(theirs[who], r->rounds);
+    outcome row = {work};
+    for (int round = 0; round < r->rounds; round++)
+        for (int who = 0; who < CONTENDER_COUNT; who++) {
+            if (!takes_part(r, who, work))
+                continue;
+            result turn = take_turn(r, peers, who, work);
+            if (who < TORCH && !turn.done)
+                return (outcome){work};
+            if (turn.done && (!row.of[who].done || turn.seconds < row.of[who].seconds))
+                row.of[who] = turn;
+        }
     return row;
 }
 
@@ -102,9 +139,9 @@ int main(int argc, char **argv)
     for (const workload *work = list; work < list + listed; work++) {
         if (!is_wanted(&r, work))
             continue;
-        rows[count] = contest(&r, r.peer_command ? &peers : NULL, work);
-        sound &= rows[count].ours.done && peers_agree(&rows[count]);
-        if (rows[count].ours.done)
+        rows[count] = contest(&r, &peers, work);
+        sound &= rows[count].of[FLOAT32].done && results_agree(&rows[count]);
+        if (rows[count].of[FLOAT32].done)
             print_outcome(&rows[count++], peak);
     }
     if (count == 0)

@@ -39,20 +39,6 @@ static int compare_times(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static int compare_results(const void *a, const void *b)
-{
-    return compare_times(&((const result *)a)->seconds, &((const result *)b)->seconds);
-}
-
-result median_result(result *rounds, int count)
-{
-    for (int i = 0; i < count; i++)
-        if (!rounds[i].done)
-            return rounds[i];
-    qsort(rounds, count, sizeof *rounds, compare_results);
-    return rounds[count / 2];
-}
-
 bool time_calls(bool (*call)(void *context, ad_error *error), void *context, conditions how,
                 result *out, ad_error *error)
 {

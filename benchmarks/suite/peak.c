@@ -56,8 +56,8 @@ bool measure_peak(const workload *unused, conditions how, result *out, ad_error 
         return false;
     ad_tier tier = ad_tape_settings(tape).tier;
     ad_tape_free(tape);
-    spinning job = {tier == AD_TIER_AVX512 ? spin_512
-                                           : (tier == AD_TIER_AVX2 ? spin_256 : spin_128),
+    spinning job = {tier >= AD_TIER_AVX512 ? spin_512
+                                           : (tier >= AD_TIER_AVX2 ? spin_256 : spin_128),
                     how.threads};
     bool timed = time_calls(spin_all, &job, how, out, error);
     out->flops = 2.0 * CHAINS * ROUNDS * job.lanes;

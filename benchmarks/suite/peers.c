@@ -3,8 +3,6 @@
 #include <jansson.h>
 #include <unistd.h>
 
-const char *const peer_names[PEER_COUNT] = {"torch", "compiled", "jax"};
-
 bool peers_start(peer_server *server, const char *command)
 {
     int down[2], up[2];
@@ -26,22 +24,23 @@ bool peers_start(peer_server *server, const char *command)
     return server->requests && server->replies && fgets(greeting, sizeof greeting, server->replies);
 }
 
-static json_t *request_for(peer who, const workload *work, conditions how)
+static json_t *request_for(const char *who, const workload *work, conditions how)
 {
     static const char *const kinds[] = {"train", "sample", "logp", "op", "tool"};
     json_t *sample = json_array();
     for (int axis = 0; axis < work->sample.rank; axis++)
         json_array_append_new(sample, json_integer(work->sample.dims[axis]));
-    return json_pack("{ss ss ss so si si sI ss si si si si sb sf si ss}", "peer", peer_names[who],
-                     "kind", kinds[work->kind], "subject", work->subject, "sample", sample, "depth",
+    return json_pack("{ss ss ss so si si sI ss si si si si sb sf si ss}", "peer", who, "kind",
+                     kinds[work->kind], "subject", work->subject, "sample", sample, "depth",
                      work->depth, "width", work->width, "batch", (json_int_t)work->batch,
                      "activation", nn_activation_name(work->activation), "steps", work->steps,
                      "classes", work->classes, "patch", work->patch, "attention_level",
-                     work->attention_level, "bfloat16", work->bfloat16, "seconds", how.seconds,
+                     work->attention_level, "bfloat16", how.rounded, "seconds", how.seconds,
                      "threads", how.threads, "weights", WEIGHTS_FILE);
 }
 
-result peers_measure(const peer_server *server, peer who, const workload *work, conditions how)
+result peers_measure(const peer_server *server, const char *who, const workload *work,
+                     conditions how)
 {
     json_t *request = request_for(who, work, how);
     json_dumpf(request, server->requests, JSON_COMPACT);

@@ -3,40 +3,41 @@
 #include <jansson.h>
 #include <math.h>
 
-bool peers_agree(const outcome *row)
+bool results_agree(const outcome *row)
 {
-    double tolerance = row->work->bfloat16 ? 5e-2 : 2e-3;
-    for (const result *other = row->peers; other < row->peers + PEER_COUNT; other++)
-        if (other->done &&
-            !(fabs(other->check - row->ours.check) <= tolerance * fabs(other->check)))
+    for (int who = 0; who < CONTENDER_COUNT; who++) {
+        double tolerance = who >= TORCH_BFLOAT16 ? 5e-2 : 2e-3, check = row->of[who].check;
+        if (row->of[who].done && !(fabs(check - row->of[FLOAT32].check) <= tolerance * fabs(check)))
             return false;
+    }
     return true;
 }
 
-static const result *fastest_peer(const outcome *row)
+/* All zeros if none of these ran. */
+static result fastest(const outcome *row, contender first, contender last)
 {
-    const result *best = NULL;
-    for (const result *other = row->peers; other < row->peers + PEER_COUNT; other++)
-        if (other->done && (!best || other->seconds < best->seconds))
-            best = other;
+    result best = {0};
+    for (const result *other = row->of + first; other <= row->of + last; other++)
+        if (other->done && (!best.done || other->seconds < best.seconds))
+            best = *other;
     return best;
 }
 
-/* These three are 0 where there is nothing to compare. */
+/* 0 unless both ran. */
+static double gain(result quick, result slow)
+{
+    return quick.done ? slow.seconds / quick.seconds : 0;
+}
+
+/* At the precision that the tools would take. */
+static result ours(const outcome *row)
+{
+    return row->of[row->of[MIXED].done ? MIXED : FLOAT32];
+}
+
 static double speedup(const outcome *row)
 {
-    const result *best = fastest_peer(row);
-    return best ? best->seconds / row->ours.seconds : 0;
-}
-
-static double share_of_peak(const outcome *row, double peak)
-{
-    return row->ours.flops / row->ours.seconds / peak;
-}
-
-static double thread_gain(const outcome *row)
-{
-    return row->serial.seconds / row->ours.seconds;
+    return gain(ours(row), fastest(row, TORCH, JAX));
 }
 
 /* ---- The table ---- */
@@ -59,8 +60,9 @@ static void print_time(double seconds)
 
 void print_heading(double peak, conditions how)
 {
-    static const char *const columns[] = {"tapeflow", "PyTorch", "compiled", "JAX",    "speed-up",
-                                          "of peak",  "threads", "99.9%",    "memory", "peer's"};
+    static const char *const columns[] = {"float32",  "mixed",  "PyTorch", "compiled", "JAX",
+                                          "bfloat16", "x f32",  "x mixed", "of peak",  "threads",
+                                          "99.9%",    "memory", "peer's"};
     printf("FMA peak on %d threads: %.0f GFLOP/s\n\n| %-26s |", how.threads, peak * 1e-9, "work");
     for (size_t i = 0; i < sizeof columns / sizeof *columns; i++)
         printf(" %8s |", columns[i]);
@@ -72,18 +74,20 @@ void print_heading(double peak, conditions how)
 
 void print_outcome(const outcome *row, double peak)
 {
-    const result *best = fastest_peer(row);
+    result peer = fastest(row, TORCH, JAX), exact = row->of[FLOAT32];
     printf("| %-26s |", row->work->name);
-    print_time(row->ours.seconds);
-    for (int who = 0; who < PEER_COUNT; who++)
-        print_time(row->peers[who].seconds);
-    print_cell(speedup(row), 2, "x");
-    print_cell(100 * share_of_peak(row, peak), 0, "%");
-    print_cell(thread_gain(row), 2, "x");
-    print_time(row->work->batch == 1 ? row->ours.slowest_seconds : 0);
-    print_cell(row->ours.megabytes, 0, " MB");
-    print_cell(best ? best->megabytes : 0, 0, " MB");
-    puts(peers_agree(row) ? "" : " THE RESULTS DIFFER");
+    for (int who = 0; who <= JAX; who++)
+        if (who != ONE_THREAD)
+            print_time(row->of[who].seconds);
+    print_time(fastest(row, TORCH_BFLOAT16, JAX_BFLOAT16).seconds);
+    print_cell(gain(exact, peer), 2, "x");
+    print_cell(gain(row->of[MIXED], peer), 2, "x");
+    print_cell(100 * exact.flops / ours(row).seconds / peak, 0, "%");
+    print_cell(gain(ours(row), row->of[ONE_THREAD]), 2, "x");
+    print_time(row->work->batch == 1 ? ours(row).slowest_seconds : 0);
+    print_cell(ours(row).megabytes, 0, " MB");
+    print_cell(peer.megabytes, 0, " MB");
+    puts(results_agree(row) ? "" : " THE RESULTS DIFFER");
     fflush(stdout);
 }
 
@@ -99,13 +103,14 @@ static json_t *result_json(const result *r)
 
 bool write_json(const char *path, const outcome *rows, int count, double peak, conditions how)
 {
+    static const char *const names[] = {"float32",  "mixed", "one_thread",     "torch",
+                                        "compiled", "jax",   "torch_bfloat16", "jax_bfloat16"};
     json_t *list = json_array();
     for (const outcome *row = rows; row < rows + count; row++) {
-        json_t *entry = json_pack("{ss sf sb so? so?}", "name", row->work->name, "flops",
-                                  row->ours.flops, "peers_agree", peers_agree(row), "tapeflow",
-                                  result_json(&row->ours), "one_thread", result_json(&row->serial));
-        for (int who = 0; who < PEER_COUNT; who++)
-            json_object_set_new(entry, peer_names[who], result_json(&row->peers[who]));
+        json_t *entry = json_pack("{ss sf sb}", "name", row->work->name, "flops",
+                                  row->of[FLOAT32].flops, "results_agree", results_agree(row));
+        for (int who = 0; who < CONTENDER_COUNT; who++)
+            json_object_set_new(entry, names[who], result_json(&row->of[who]));
         json_array_append_new(list, entry);
     }
     json_t *root =
@@ -127,12 +132,12 @@ bool write_chart(const char *path, const outcome *rows, int count)
     FILE *svg = fopen(path, "w");
     if (!svg)
         return false;
-    fprintf(
-        svg,
-        "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' font-size='12' "
-        "font-family='sans-serif'>\n<rect width='100%%' height='100%%' fill='white'/>\n"
-        "<text x='10' y='24' font-size='15'>Speed-up over the fastest peer (log scale)</text>\n",
-        WIDTH, TOP + bars * PITCH);
+    fprintf(svg,
+            "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' font-size='12' "
+            "font-family='sans-serif'>\n<rect width='100%%' height='100%%' fill='white'/>\n"
+            "<text x='10' y='24' font-size='15'>Speed-up over the fastest float32 peer (log "
+            "scale)</text>\n",
+            WIDTH, TOP + bars * PITCH);
     int y = TOP;
     for (const outcome *row = rows; row < rows + count; row++) {
         if (speedup(row) == 0)

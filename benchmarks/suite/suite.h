@@ -16,7 +16,6 @@ typedef struct {
     nn_activation activation;
     int steps; /* of the midpoint method */
     int classes, patch, attention_level;
-    bool bfloat16;
     bool also_serial; /* time it on one thread too */
 } workload;
 
@@ -31,6 +30,7 @@ typedef struct {
 typedef struct {
     double seconds;
     int threads;
+    bool rounded; /* mixed precision for us, and bfloat16 for a peer */
 } conditions;
 
 #define WEIGHTS_FILE "weights.safetensors"
@@ -48,9 +48,6 @@ typedef bool (*measurement)(const workload *work, conditions how, result *out, a
 
 /* Measures in a process of its own, so that peak memory is the work's alone. */
 result measure_apart(measurement measure, const workload *work, conditions how);
-
-/* The round with the median time, or one that failed. It sorts them. */
-result median_result(result *rounds, int count);
 
 /* Calls once to warm up, and then again and again for the time given, to fill in the timings. */
 bool time_calls(bool (*call)(void *context, ad_error *error), void *context, conditions how,
@@ -78,26 +75,36 @@ double forward_flops(const workload *work, const nn_params *params);
 
 /* ---- peers.c ---- */
 
-typedef enum { TORCH, TORCH_COMPILED, JAX, PEER_COUNT } peer;
-extern const char *const peer_names[PEER_COUNT];
-
 typedef struct {
     FILE *requests, *replies;
 } peer_server;
 
 /* Starts the shell command that serves the peers. */
 bool peers_start(peer_server *server, const char *command);
-result peers_measure(const peer_server *server, peer who, const workload *work, conditions how);
+result peers_measure(const peer_server *server, const char *who, const workload *work,
+                     conditions how);
 
 /* ---- report.c ---- */
 
+typedef enum {
+    FLOAT32,
+    MIXED,
+    ONE_THREAD,
+    TORCH,
+    TORCH_COMPILED,
+    JAX,
+    TORCH_BFLOAT16,
+    JAX_BFLOAT16,
+    CONTENDER_COUNT
+} contender;
+
 typedef struct {
     const workload *work;
-    result ours, serial, peers[PEER_COUNT];
+    result of[CONTENDER_COUNT];
 } outcome;
 
-/* Whether each peer that ran computed what we did. */
-bool peers_agree(const outcome *row);
+/* Whether each contender that ran computed what our float32 did. */
+bool results_agree(const outcome *row);
 
 void print_heading(double peak, conditions how);
 void print_outcome(const outcome *row, double peak);

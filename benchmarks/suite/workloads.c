@@ -10,9 +10,6 @@ static const workload fixed[] = {
     {"train/medium",     TRAIN,  "mlp",    VECTOR(43),  4,  256,  512, .also_serial = true},
     {"train/wide",       TRAIN,  "mlp",    VECTOR(2),   4,  512, 4096, .also_serial = true},
     {"train/large",      TRAIN,  "mlp",    VECTOR(784), 3, 1024,  256, .also_serial = true},
-    {"bf16/medium",      TRAIN,  "mlp",    VECTOR(43),  4,  256,  512, .bfloat16 = true},
-    {"bf16/wide",        TRAIN,  "mlp",    VECTOR(2),   4,  512, 4096, .bfloat16 = true},
-    {"bf16/large",       TRAIN,  "mlp",    VECTOR(784), 3, 1024,  256, .bfloat16 = true},
     {"train/resmlp-48",  TRAIN,  "resmlp", VECTOR(8),   3,   48,  100},
     {"train/resmlp-128", TRAIN,  "resmlp", VECTOR(12),  3,  128,  256},
     {"train/resmlp-200", TRAIN,  "resmlp", VECTOR(20),  3,  200, 1000},
@@ -51,7 +48,7 @@ static workload drawn_shape(uint64_t seed, int index)
                      .subject = "mlp",
                      .sample = AD_SHAPE(odd_between(stream, 0, 1, 3000)),
                      .depth = 2 + (int)ad_draw_below(stream, 4, 4),
-                     .width = odd_between(stream, 1, 16, 1000),
+                     .width = odd_between(stream, 1, 100, 700),
                      .batch = odd_between(stream, 2, 16, 3000)};
     snprintf(work.name, sizeof work.name, "drawn/d%d-%dx%d-b%d", (int)work.sample.dims[0],
              work.depth, work.width, (int)work.batch);

@@ -168,6 +168,9 @@ static void run_slice(nn_scope *net, nn_slice rows, void *user)
                         lacks_conditions(&sampler->flow.spec, job->points),
                         sampler->retiming};
     flow_workspace_reset(field.work);
+    /* An adaptive solver would take the rounding for its own error. */
+    ad_allow_rounding(nn_tape(net), !job->results && !flow_solver_of(&job->options)->is_adaptive);
+    ad_expect_reuse(nn_tape(net), true);
     job->work(job, &field, rows.first - job->points->first);
     ad_error error;
     if (!ad_tape_ok(field.work->tape, &error))

@@ -6,7 +6,7 @@ TEST(every_op_matches_central_differences_on_every_tier)
 {
     ad_error error;
     for (int tier = AD_TIER_SCALAR; tier < AD_TIER_COUNT; tier++)
-        for (uint64_t seed = 0; seed < 3 && ad_tier_available(tier); seed++)
+        for (uint64_t seed = 0; seed < 3 && has_own_exact_kernels(tier); seed++)
             expect_ok(ad_check_ops(&(ad_check_options){.seed = seed, .tier = tier}, &error), error);
 }
 

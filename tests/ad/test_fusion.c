@@ -28,7 +28,7 @@ TEST(fused_slopes_match_finite_differences)
 {
     ad_error error;
     for (int tier = AD_TIER_SCALAR; tier < AD_TIER_COUNT; tier++)
-        for (int64_t width = 3; width < 20 && ad_tier_available(tier); width += 7) {
+        for (int64_t width = 3; width < 20 && has_own_exact_kernels(tier); width += 7) {
             ad_check_input inputs[] = {{"x", AD_SHAPE(2, 7, width)},
                                        {"weight", AD_SHAPE(width, width)},
                                        {"bias", AD_SHAPE(width)}};

@@ -162,7 +162,7 @@ static void check_graphs(ad_function function, int count)
         for (int tier = AD_TIER_SCALAR; tier < AD_TIER_COUNT; tier++) {
             ad_error error;
             ad_check_options options = {.seed = number, .tier = tier};
-            if (ad_tier_available(tier) &&
+            if (has_own_exact_kernels(tier) &&
                 !ad_check(function, &g, INPUTS, g.inputs, &options, &error))
                 fail_msg("graph %d on %s: %s", number, ad_tier_name(tier), error.message);
         }

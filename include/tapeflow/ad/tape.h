@@ -64,17 +64,19 @@ ad_shape_text ad_shape_format(ad_shape shape);
 /* ---- Tapes ---- */
 
 /* The instruction set of the kernels. AUTO is the one that the environment variable TAPEFLOW_TIER
- * names, else the best that the processor has. */
+ * names, else the best that the processor has. VNNI changes only the products of a mixed tape. */
 typedef enum {
     AD_TIER_AUTO,
     AD_TIER_SCALAR,
     AD_TIER_NEON,
     AD_TIER_AVX2,
+    AD_TIER_AVX2_VNNI,
     AD_TIER_AVX512,
+    AD_TIER_AVX512_VNNI,
     AD_TIER_COUNT
 } ad_tier;
 
-/* "auto", "scalar", "neon", "avx2" or "avx512". */
+/* "auto", "scalar", "neon", "avx2", "avx2-vnni", "avx512" or "avx512-vnni". */
 const char *ad_tier_name(ad_tier tier);
 
 /* Whether this build on this processor can run the tier. */
@@ -87,6 +89,11 @@ typedef struct {
     int threads;   /* for one large op; 0 is OpenMP's default, within any CPU quota */
     bool bfloat16; /* round the factors of large float32 products; needs oneDNN and AVX512-BF16 */
     bool trap_nan; /* fail at the first op that yields NaN; TAPEFLOW_TRAP_NAN=1 sets it too */
+    /* Mixed precision: a float32 product is done in 16-bit integers wherever that is quicker. An
+     * element's error is then about 2e-5 of the 2-norms of its row and column, multiplied. Those
+     * norms should lie between 1e-17 and 1e19: less is rounded more coarsely, and more gives NaN.
+     */
+    bool mixed;
 } ad_tape_options;
 
 typedef struct ad_tape ad_tape;

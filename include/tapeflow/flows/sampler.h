@@ -40,9 +40,9 @@ typedef struct {
      * FLOW_AUTO is exact up to 64 coordinates, and takes 8 beyond. For a bound on tokens it is the
      * number of times that are drawn, with 256 for 0 or FLOW_AUTO. */
     int probes;
-    uint64_t seed;     /* of the starting points, the diffusion and the probes */
-    int64_t warm_rows; /* see flow_sampler_create() */
-    nn_compute compute;
+    uint64_t seed;      /* of the starting points, the diffusion and the probes */
+    int64_t warm_rows;  /* see flow_sampler_create() */
+    nn_compute compute; /* `mixed` serves fixed steps; densities and dopri5 stay exact */
     /* Above 0, each token is also drawn afresh from its path this many times on average, which lets
      * later steps mend early mistakes. Every strength gives the same laws. */
     double corrector;

@@ -11,7 +11,7 @@ typedef struct {
     int threads;        /* 0 is as in ad_tape_options, or 1 inside a parallel region */
     int64_t slice_rows; /* the most rows in a slice; 0 chooses from the network's size */
     ad_tier tier;
-    bool bfloat16; /* see ad_tape_options */
+    bool bfloat16, mixed; /* see ad_tape_options */
 } nn_compute;
 
 typedef struct nn_workers nn_workers;
