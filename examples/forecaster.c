@@ -9,6 +9,8 @@ static ad_tensor forecaster(nn_scope *net, const nn_field_input *in)
     ad_shape steps = AD_SHAPE(ad_dim(in->x, 1), width);
     ad_tensor h = ad_add(nn_linear(net, "in", in->x, width),
                          nn_parameter(net, "positions", steps, (nn_init){.normal = 0.02}));
+    if (ad_present(in->known))
+        h = ad_add(h, nn_linear(net, "known", ad_reshape(in->known, ad_shape_of(in->x)), width));
     for (int i = 0; i < in->settings->depth; i++) {
         nn_scope *block = nn_child(net, "block%d", i);
         ad_tensor y = nn_adaptive_layer_norm(block, "norm1", h, context);

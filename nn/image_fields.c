@@ -26,9 +26,20 @@ static int runs_of(int64_t channels, int least)
 static ad_tensor embed_context(nn_scope *net, const nn_field_input *in, int64_t features)
 {
     nn_activation activation = in->settings->activation;
+    nn_field_input shared = *in;
+    shared.known = AD_NONE; /* those flags enter beside their pixels */
     ad_tensor h =
-        nn_activate(activation, nn_linear(net, "context0", nn_context(net, in), features));
+        nn_activate(activation, nn_linear(net, "context0", nn_context(net, &shared), features));
     return nn_activate(activation, nn_linear(net, "context1", h, features));
+}
+
+/* Adds to the first features what the flags of known entries, laid out like the input, tell. With
+ * none known that is nothing, so the other weights also serve a network that takes no flags. */
+static ad_tensor with_known(nn_scope *net, ad_tensor features, ad_tensor known, int side)
+{
+    ad_shape shape = AD_SHAPE(ad_dim(features, -1), ad_dim(known, -1), side, side);
+    return ad_add(features, ad_conv(known, nn_parameter(net, "known", shape, (nn_init){0}), AD_NONE,
+                                    (ad_conv_options){.padding = {side / 2, side / 2}}));
 }
 
 /* [rows, features] as [rows, 1, 1, features]. */
@@ -118,8 +129,10 @@ ad_tensor nn_unet(nn_scope *net, const nn_field_input *in)
         return in->x;
     const nn_settings *settings = in->settings;
     unet u = {settings, embed_context(net, in, 4 * (int64_t)settings->width)};
-    ad_tensor h = unet_level(net, &u, nn_conv(net, "in", in->x, settings->width, 3, same_size), 1);
-    h = nn_activate(settings->activation, normalised(net, "norm", h));
+    ad_tensor h = nn_conv(net, "in", in->x, settings->width, 3, same_size);
+    if (ad_present(in->known))
+        h = with_known(net, h, ad_reshape(in->known, ad_shape_of(in->x)), 3);
+    h = nn_activate(settings->activation, normalised(net, "norm", unet_level(net, &u, h, 1)));
     return nn_zero_conv(net, "out", h, ad_dim(in->x, -1) * in->outputs, 3, same_size);
 }
 
@@ -139,6 +152,16 @@ static int64_t patch_side(const nn_field_input *in)
 static ad_tensor regroup(ad_tensor x, int64_t lines, int64_t a, int64_t b, ad_shape result)
 {
     return ad_reshape(ad_transpose(ad_reshape(x, AD_SHAPE(lines, a, b, -1)), 1, 2), result);
+}
+
+/* Pads images to whole patches, and makes each patch one pixel. */
+static ad_tensor patches_of(ad_tensor x, int64_t side)
+{
+    for (int axis = 1; axis <= 2; axis++)
+        if (ad_dim(x, axis) % side)
+            x = ad_pad(x, axis, 0, side - ad_dim(x, axis) % side);
+    int64_t rows = ad_dim(x, 0), high = ad_dim(x, 1) / side, wide = ad_dim(x, 2) / side;
+    return regroup(x, rows * high, side, wide, AD_SHAPE(rows, high, wide, -1));
 }
 
 /* Adds a branch, through a gate that starts closed. */
@@ -166,20 +189,17 @@ ad_tensor nn_dit(nn_scope *net, const nn_field_input *in)
     if (!takes_images("dit", in))
         return in->x;
     const nn_settings *settings = in->settings;
-    int64_t rows = ad_dim(in->x, 0), side = patch_side(in), grid[2];
+    int64_t rows = ad_dim(in->x, 0), side = patch_side(in);
     if (side < 1 || side > longer_side(in->x))
         return ad_tape_fail(in->x.tape, "dit: a patch's side must be from 1 to the image's, not %d",
                             settings->patch);
-    ad_tensor h = in->x, context = embed_context(net, in, settings->width);
-    for (int axis = 1; axis <= 2; axis++) {
-        grid[axis - 1] = (ad_dim(h, axis) + side - 1) / side;
-        if (ad_dim(h, axis) % side)
-            h = ad_pad(h, axis, 0, side - ad_dim(h, axis) % side);
-    }
-    h = regroup(h, rows * grid[0], side, grid[1], AD_SHAPE(rows, grid[0], grid[1], -1));
+    ad_tensor context = embed_context(net, in, settings->width), h = patches_of(in->x, side);
+    int64_t grid[] = {ad_dim(h, 1), ad_dim(h, 2)};
     h = ad_add(nn_linear(net, "in", h, settings->width),
                nn_parameter(net, "position", AD_SHAPE(grid[0], grid[1], settings->width),
                             (nn_init){.normal = 0.2}));
+    if (ad_present(in->known))
+        h = with_known(net, h, patches_of(ad_reshape(in->known, ad_shape_of(in->x)), side), 1);
     for (int i = 0; i < settings->depth; i++)
         h = transformer_block(nn_child(net, "block%d", i), settings, h, context);
     h = nn_zero_linear(net, "out", nn_adaptive_layer_norm(net, "norm", h, context),

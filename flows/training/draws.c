@@ -49,6 +49,33 @@ static ad_tensor draw_times(const flow_batches *batches, ad_tape *tape, nn_slice
     return t;
 }
 
+/* 1 inside a random box of each sample, or else outside it. Each side of the box lies at the
+ * sample's edge half of the time, which makes it the start of a series or half of an image. */
+static ad_tensor draw_boxes(const flow_batches *batches, ad_tape *tape, nn_slice draws)
+{
+    ad_shape sample = batches->flow.network.sample, ones = {1 + sample.rank, {draws.count}};
+    for (int axis = 1; axis < ones.rank; axis++)
+        ones.dims[axis] = 1;
+    ad_tensor uniform = ad_uniform(tape, stream_of(batches, "known boxes", draws), draws.first,
+                                   AD_SHAPE(draws.count, 2 * sample.rank + 1));
+    ad_tensor inside = ad_scalar(tape, 1);
+    for (int axis = 0; axis < sample.rank; axis++) {
+        ad_tensor low = ad_reshape(ad_slice(uniform, 1, 2 * axis + 1, 1), ones);
+        ad_tensor high = ad_reshape(ad_slice(uniform, 1, 2 * axis + 2, 1), ones);
+        low = ad_relu(ad_shift(ad_scale(low, 2), -1));
+        high = ad_mul_add(high, ad_shift(ad_neg(low), 2), low);
+        ad_shape along = ones;
+        along.dims[0] = 1;
+        along.dims[axis + 1] = sample.dims[axis];
+        double width = 1 / (double)sample.dims[axis];
+        ad_tensor ends = ad_cumsum(ad_full(tape, along, width), axis + 1);
+        inside =
+            ad_mul(inside, ad_mul(ad_greater(ends, low), ad_greater(high, ad_shift(ends, -width))));
+    }
+    ad_tensor flips = ad_greater(ad_slice(uniform, 1, 0, 1), ad_scalar(tape, 0.5));
+    return ad_abs(ad_sub(ad_flatten(inside), flips));
+}
+
 /* Each row has its own chance that an entry is known, so that every number of them occurs. */
 static ad_tensor draw_known(const flow_batches *batches, ad_tape *tape, nn_slice draws)
 {
@@ -59,6 +86,12 @@ static ad_tensor draw_known(const flow_batches *batches, ad_tape *tape, nn_slice
     ad_tensor chance = ad_scale(ad_shift(level, share - 1), 1 / share);
     ad_tensor uniform = ad_uniform(tape, stream_of(batches, "known entries", draws), draws.first,
                                    AD_SHAPE(draws.count, flow->d));
+    if (flow->network.sample.rank > 1) { /* two rows in three know a box instead */
+        ad_tensor scattered = ad_greater(ad_scale(ad_shift(chance, -2 / 3.), 3), uniform);
+        ad_tensor boxed = ad_mul(ad_greater(chance, ad_scalar(tape, 0)),
+                                 ad_greater(ad_scalar(tape, 2 / 3.), chance));
+        return ad_mul_add(boxed, draw_boxes(batches, tape, draws), scattered);
+    }
     flow_join known = flow_join_begin(flow, tape);
     FLOW_EACH_BLOCK (term, flow) {
         ad_tensor own =

@@ -247,12 +247,60 @@ TEST(one_state_mixes_numbers_a_token_and_a_direction)
     nn_params_free(params);
 }
 
+static ad_tensor copy_known(nn_scope *net, const nn_field_input *in)
+{
+    if (in->user)
+        ad_to_doubles(in->known, in->user);
+    return with_parameter(net, in->x);
+}
+
+TEST(training_on_series_often_knows_just_their_start)
+{
+    enum { ROWS = 4000, STEPS = 8 };
+    static double flags[ROWS][STEPS], series[STEPS];
+    flow_spec spec = {{copy_known, AD_SHAPE(STEPS, 1)}, .takes_known = true};
+    nn_params *params = new_params(&spec, AD_F32);
+    spec.network.user = flags;
+    flow_train_options options = train_options((flow_feed){1, series}, ROWS);
+    options.train.compute.slice_rows = ROWS;
+    flow_trainer *trainer = new_trainer(&spec, params, &options);
+    expect_ok(flow_trainer_gradient(trainer, NULL, &error), error);
+    int counts[1 << STEPS] = {0};
+    for (int i = 0; i < ROWS; i++) {
+        int set = 0;
+        for (int k = 0; k < STEPS; k++)
+            set |= (flags[i][k] != 0) << k;
+        counts[set]++;
+    }
+    expect_near(counts[0], 0.57 * ROWS, 0.05 * ROWS);
+    for (int length = 1; length < STEPS; length++)
+        assert_true(counts[(1 << length) - 1] > ROWS / 200);
+    flow_trainer_free(trainer);
+    nn_params_free(params);
+}
+
+TEST(the_networks_for_images_have_the_right_gradient_with_known_pixels)
+{
+    for (int i = 0; i < 2; i++) {
+        flow_spec spec = {{i ? nn_dit : nn_unet, AD_SHAPE(5, 3, 2), .settings = {4, 1, .patch = 2}},
+                          .takes_known = true};
+        flow_train_options options = flow_train_defaults();
+        options.known_share = 1;
+        nn_params *params = new_params(&spec, AD_F64);
+        assert_non_null(nn_params_find(params, "known"));
+        expect_ok(flow_check_gradient(&spec, params, &options, NULL, &error), error);
+        nn_params_free(params);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_model_gives_every_conditional_of_a_gaussian),
         cmocka_unit_test(a_feeds_known_entries_reach_the_network_and_cost_nothing),
         cmocka_unit_test(every_objective_has_the_right_gradient_with_known_entries),
+        cmocka_unit_test(training_on_series_often_knows_just_their_start),
+        cmocka_unit_test(the_networks_for_images_have_the_right_gradient_with_known_pixels),
         cmocka_unit_test(one_state_mixes_numbers_a_token_and_a_direction),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -59,7 +59,8 @@ typedef struct {
     double meanflow_share; /* of rows with an end time later than t; the rest learn the velocity */
     flow_hooks hooks;
     /* If the spec `takes_known`: the share of rows in which random entries are known, beside those
-     * that the feed marks. Each such row draws its own chance for an entry, from 0 to 1. */
+     * that the feed marks. Each such row draws its own chance for an entry, from 0 to 1. If
+     * a sample has several axes, two thirds of them know the inside or outside of a box instead. */
     double known_share;
     /* As in flow_unbalanced_plan(). 0 is each group's median |x0 - x1|^2 before it is paired. */
     double mass_penalty;
