@@ -26,6 +26,18 @@ subdir('ad')
 subdir('nn')
 subdir('flows')
 
+# A wheel keeps everything in the package's folder, and can hold no links.
+is_wheel = get_option('python')
+if is_wheel
+  python = import('python').find_installation(pure: false)
+  package = python.get_install_dir() / 'tapeflow'
+  library_place = {'install_dir': package / 'lib', 'soversion': 0}
+  tool_place = {'install_dir': package / 'bin', 'link_args': '-Wl,-rpath,$ORIGIN/../lib'}
+else
+  library_place = {'version': meson.project_version()}
+  tool_place = {'install_rpath': get_option('prefix') / get_option('libdir')}
+endif
+
 libtapeflow = both_libraries('tapeflow', library_sources,
   include_directories: includes,
   dependencies: library_dependencies,
@@ -33,8 +45,8 @@ libtapeflow = both_libraries('tapeflow', library_sources,
   gnu_symbol_visibility: 'hidden',
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   link_depends: 'exports.map',
-  version: meson.project_version(),
   install: true,
+  kwargs: library_place,
 )
 tapeflow = declare_dependency(
   link_with: libtapeflow.get_shared_lib(),
@@ -51,7 +63,9 @@ import('pkgconfig').generate(libtapeflow,
 )
 
 subdir('tools')
-if not meson.is_subproject()
+if is_wheel
+  subdir('python')
+elif not meson.is_subproject()
   subdir('examples')
   subdir('benchmarks')
   if dependency('cmocka', required: get_option('tests')).found()

@@ -41,10 +41,10 @@ foreach name, dependencies : tool_dependencies
     link_with: tool_support,
     dependencies: [tapeflow, dependencies],
     install: true,
-    install_rpath: get_option('prefix') / get_option('libdir'),
+    kwargs: tool_place,
   )
   tools += tool
-  if meson.can_run_host_binaries()
+  if meson.can_run_host_binaries() and not is_wheel
     custom_target(output: 'tapeflow-' + name + '.1', command: [tool, '--man'], capture: true,
       install: true, install_dir: get_option('mandir') / 'man1')
   endif

@@ -134,6 +134,7 @@ bool flow_codec_lay_out(flow_codec *codec, ad_error *error)
                            : AD_SHAPE(codec->coordinate_count ? codec->coordinate_count : 1);
     layout->item = pixels ? codec->images.item : AD_SHAPE(layout->value_count - labels);
     layout->channels_first = codec->images.channels_first;
+    layout->element = flow_element_codes[flow_codec_element(codec, true)];
     layout->lowest = codec->pixel.grid.lowest;
     layout->highest = codec->pixel.grid.highest;
     return flow_codec_write_description(codec, error);

@@ -5,6 +5,7 @@
     c             is a whole file: compiled, and run if it has a main
     c body        is the statements of a main, which has an `ad_error error`
     LANGUAGE FILE is saved under that name, for a later block
+    python        is run by the tests of the Python package
     text          is not code
 """
 import re
@@ -14,7 +15,7 @@ from pathlib import Path
 import pytest
 from harness import COMPILE, ROOT, needs_cairo, shell
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 HEADERS = "".join(
     f"#include <{name}.h>\n" for name in ["math", "stdio", "stdlib", "tapeflow/flows"]
 )
@@ -40,7 +41,7 @@ def run_block(kind, code):
     elif "." in kind:
         Path(kind.split()[1]).write_text(code)
     else:
-        assert kind in ["sh long", "text"], f"a block of the unknown kind '{kind}'"
+        assert kind in ["sh long", "python", "text"], f"a block of the unknown kind '{kind}'"
 
 
 @needs_cairo

@@ -45,6 +45,7 @@ typedef struct {
     ad_shape item;          /* [columns], or an image's shape as it was read */
     double lowest, highest; /* the range of the images' pixels */
     bool channels_first;    /* `item` is [c, h, w] */
+    const char *element;    /* that a .npy holds decoded rows as: "u1", "f4" or "f8" */
 } flow_layout;
 
 /* The sizes of a model's arrays. It lasts as long as the codec. */
