@@ -87,6 +87,17 @@ INLINE void to_pixels(transform t, real *pixels[][SIDE], int64_t i, int64_t done
     }
 }
 
+/* A tile's pixels are too many streams for the processor to foresee. */
+INLINE void prefetch_next_tile(transform t, real *pixels[][SIDE], int64_t i, int64_t channels)
+{
+    UNROLLED (row, t.pixels) {
+        const real *last = pixels[row][t.pixels - 1];
+        if (last)
+            UNROLLED (col, AD_TILE)
+                prefetch(last + (1 + col) * channels + i, t.to_image);
+    }
+}
+
 INLINE void transform_tiles(transform t, const ad_tiling job)
 {
     real *planes = job.planes, *outside = t.to_image ? NULL : (real *)job.zeros;
@@ -107,6 +118,8 @@ INLINE void transform_tiles(transform t, const ad_tiling job)
         /* The last vector overlaps the one before, rather than being partial. */
         for (int64_t next = 0; next < channels; next += LANES) {
             int64_t i = lesser(next, channels - LANES);
+            if (t.pixels >= AD_TILE)
+                prefetch_next_tile(t, pixels, i, channels);
             if (t.to_image)
                 to_pixels(t, pixels, i, next - i, planes + i, &job);
             else
