@@ -33,8 +33,9 @@ typedef struct {
 } nn_archive;
 
 /* Reads a whole file, after checking that its header describes exactly the bytes that follow.
- * Messages do not name the file. Close the archive even after a failure. */
-bool nn_archive_open(nn_archive *archive, const char *path, ad_error *error);
+ * Messages do not name the file. Close the archive even after a failure. Unless `skipped` is
+ * NULL, tensors whose names start with it are checked and left out. */
+bool nn_archive_open(nn_archive *archive, const char *path, const char *skipped, ad_error *error);
 
 /* The same for a file's bytes, which it copies. */
 bool nn_archive_open_bytes(nn_archive *archive, const void *bytes, size_t size, ad_error *error);

@@ -5,8 +5,11 @@
 #include <string.h>
 #include <zlib.h>
 
+enum { PIECE = 128 << 10 }; /* of a file, which stays in cache for the checksum */
+
 typedef struct {
     json_int_t begin, end;
+    const char *name;
 } extent;
 
 static bool extent_of(json_t *tensor, extent *bytes)
@@ -23,24 +26,23 @@ static int by_position(const void *first, const void *second)
     return (a->end > b->end) - (a->end < b->end);
 }
 
-static bool tensors_cover_data(const nn_archive *archive, ad_error *error)
+/* Lists the tensors in the order of their bytes, which they must cover exactly. */
+static bool list_extents(const nn_archive *archive, extent *extents, ad_error *error)
 {
-    extent *extents = calloc(json_object_size(archive->tensors) + 1, sizeof *extents);
-    if (!extents)
-        return ad_no_memory(error);
     size_t count = 0;
     bool gapless = true;
     const char *name;
     json_t *tensor;
-    json_object_foreach (archive->tensors, name, tensor)
+    json_object_foreach (archive->tensors, name, tensor) {
+        extents[count].name = name;
         gapless &= extent_of(tensor, &extents[count++]);
+    }
     qsort(extents, count, sizeof *extents, by_position);
     json_int_t end = 0;
     for (size_t i = 0; i < count; i++) {
         gapless &= extents[i].begin == end;
         end = extents[i].end;
     }
-    free(extents);
     if (!gapless)
         return ad_fail_as(error, AD_ERROR_DATA, "damaged: its tensors overlap or leave gaps");
     if ((size_t)end != archive->data_bytes)
@@ -56,6 +58,7 @@ typedef struct {
     int file;
     const unsigned char *next;
     size_t size;
+    const char *skipped; /* see nn_archive_open() */
 } source;
 
 static bool read_bytes(source *from, void *bytes, size_t count, ad_error *error)
@@ -83,20 +86,54 @@ static bool parse_header(nn_archive *archive, const char *header, size_t length,
                    : ad_fail_as(error, AD_ERROR_DATA, "damaged: its header is not JSON");
     archive->metadata = json_incref(json_object_get(archive->tensors, "__metadata__"));
     json_object_del(archive->tensors, "__metadata__");
-    return tensors_cover_data(archive, error);
+    return true;
 }
 
-static bool verify(nn_archive *archive, const char *header, size_t length, ad_error *error)
+/* Bytes that are not kept still count in the checksum, but pass through one small buffer. */
+static bool read_extent(nn_archive *archive, source *from, extent bytes, uLong *sum,
+                        ad_error *error)
+{
+    bool keeps = !from->skipped || strncmp(bytes.name, from->skipped, strlen(from->skipped)) != 0;
+    for (json_int_t at = bytes.begin; at < bytes.end; at += PIECE) {
+        size_t count = bytes.end - at < PIECE ? (size_t)(bytes.end - at) : PIECE;
+        unsigned char *piece = archive->data + (keeps ? at : (json_int_t)archive->data_bytes);
+        if (!read_bytes(from, piece, count, error))
+            return false;
+        *sum = crc32_z(*sum, piece, count);
+    }
+    if (!keeps)
+        json_object_del(archive->tensors, bytes.name);
+    return true;
+}
+
+static bool read_tensors(nn_archive *archive, source *from, uLong *sum, ad_error *error)
+{
+    size_t count = json_object_size(archive->tensors);
+    extent *extents = calloc(count + 1, sizeof *extents);
+    bool ok = extents ? list_extents(archive, extents, error) : ad_no_memory(error);
+    /* The pages of skipped tensors are never touched, and so take no memory. */
+    if (ok && !(archive->data = malloc(archive->data_bytes + PIECE)))
+        ok = ad_no_memory(error);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = read_extent(archive, from, extents[i], sum, error);
+    free(extents);
+    return ok;
+}
+
+static bool read_verified(nn_archive *archive, source *from, const char *header, size_t length,
+                          ad_error *error)
 {
     archive->has_checksum = length > NN_ARCHIVE_SUMMED_FROM &&
                             memcmp(header, NN_ARCHIVE_OPENING, NN_ARCHIVE_SUM_AT) == 0;
-    if (!archive->has_checksum)
-        return true;
-    uLong sum =
-        crc32_z(0, (const Bytef *)header + NN_ARCHIVE_SUMMED_FROM, length - NN_ARCHIVE_SUMMED_FROM);
+    uLong sum = archive->has_checksum ? crc32_z(0, (const Bytef *)header + NN_ARCHIVE_SUMMED_FROM,
+                                                length - NN_ARCHIVE_SUMMED_FROM)
+                                      : 0;
+    if (!read_tensors(archive, from, &sum, error))
+        return false;
     char digits[20];
-    snprintf(digits, sizeof digits, "%08lx", crc32_z(sum, archive->data, archive->data_bytes));
-    return memcmp(digits, header + NN_ARCHIVE_SUM_AT, NN_ARCHIVE_SUM_DIGITS) == 0 ||
+    snprintf(digits, sizeof digits, "%08lx", sum);
+    return !archive->has_checksum ||
+           memcmp(digits, header + NN_ARCHIVE_SUM_AT, NN_ARCHIVE_SUM_DIGITS) == 0 ||
            ad_fail_as(error, AD_ERROR_DATA, "damaged or altered: its checksum does not match");
 }
 
@@ -114,18 +151,14 @@ static bool read_archive(nn_archive *archive, source from, ad_error *error)
     archive->data_bytes = from.size - sizeof length - length;
 
     char *header = malloc(length);
-    bool ok =
-        read_bytes(&from, header, length, error) && parse_header(archive, header, length, error);
-    if (ok) {
-        archive->data = malloc(archive->data_bytes + 1);
-        ok = read_bytes(&from, archive->data, archive->data_bytes, error) &&
-             verify(archive, header, length, error);
-    }
+    bool ok = read_bytes(&from, header, length, error) &&
+              parse_header(archive, header, length, error) &&
+              read_verified(archive, &from, header, length, error);
     free(header);
     return ok;
 }
 
-bool nn_archive_open(nn_archive *archive, const char *path, ad_error *error)
+bool nn_archive_open(nn_archive *archive, const char *path, const char *skipped, ad_error *error)
 {
     *archive = (nn_archive){0};
     int file = nn_open(path, O_RDONLY);
@@ -133,7 +166,7 @@ bool nn_archive_open(nn_archive *archive, const char *path, ad_error *error)
         return ad_fail_as(error, AD_ERROR_FILE, "%s", strerror(errno));
     off_t size = lseek(file, 0, SEEK_END);
     bool ok = size >= 0 && lseek(file, 0, SEEK_SET) == 0
-                  ? read_archive(archive, (source){file, .size = (size_t)size}, error)
+                  ? read_archive(archive, (source){file, .size = (size_t)size, skipped}, error)
                   : ad_fail_as(error, AD_ERROR_FILE, "%s", strerror(errno));
     close(file);
     return ok;

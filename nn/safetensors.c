@@ -14,7 +14,8 @@ bool nn_params_load(nn_params *params, const char *path, ad_error *error)
     if (!ad_given(params, "params", error) || !ad_given(path, "path", error))
         return false;
     nn_archive archive;
-    bool ok = nn_archive_open(&archive, path, error) && nn_archive_get(&archive, "", params, error);
+    bool ok =
+        nn_archive_open(&archive, path, NULL, error) && nn_archive_get(&archive, "", params, error);
     nn_archive_close(&archive);
     return ok || ad_fail_within(error, "%s", path);
 }

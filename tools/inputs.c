@@ -29,12 +29,23 @@ nn_field input_plugin(void)
     return field;
 }
 
-flow_model *input_model(const char *path)
+static flow_model *load(const char *path, bool resumes)
 {
     ad_error error;
-    flow_model *model = flow_model_load(path, input_plugin(), &error);
+    flow_model *model =
+        (resumes ? flow_model_load : flow_model_load_to_use)(path, input_plugin(), &error);
     if (!model && !plugin_path && error.kind == AD_ERROR_ARGUMENT)
         command_fail("%s: --arch PLUGIN.so", error.message);
     command_check(model, &error);
     return model;
+}
+
+flow_model *input_model(const char *path)
+{
+    return load(path, false);
+}
+
+flow_model *input_checkpoint(const char *path)
+{
+    return load(path, true);
 }

@@ -18,7 +18,10 @@ extern const char *plugin_path;
 /* That plug-in's field, or NULL if none is named, or a stop. */
 nn_field input_plugin(void);
 
-/* flow_model_load() with --arch's plug-in, or a stop. */
+/* A model with --arch's plug-in, or a stop. */
 flow_model *input_model(const char *path);
+
+/* The same, with the state that resuming needs. */
+flow_model *input_checkpoint(const char *path);
 
 #endif

@@ -87,7 +87,7 @@ static void check_call(bool writes)
 /* A plug-in may learn from a built-in network. */
 static flow_model *load_teacher(void)
 {
-    flow_model *built_in = plugin_path ? flow_model_load(teacher_path, NULL, NULL) : NULL;
+    flow_model *built_in = plugin_path ? flow_model_load_to_use(teacher_path, NULL, NULL) : NULL;
     return built_in ? built_in : input_model(teacher_path);
 }
 
@@ -120,7 +120,7 @@ static flow_model *open_model(const flow_task *task)
         command_check(model, &error);
         return model;
     }
-    flow_model *model = input_model(path);
+    flow_model *model = input_checkpoint(path);
     if (!command_given("seed"))
         recipe.seed = flow_model_recipe(model)->seed;
     if (!flow_model_resume(model, task, &recipe, &error))

@@ -62,7 +62,8 @@ char *flow_model_describe(const char *path, ad_error *error)
         return NULL;
     nn_archive archive;
     char *text = NULL;
-    flow_model *model = nn_archive_open(&archive, path, error) ? flow_model_alloc(error) : NULL;
+    flow_model *model =
+        nn_archive_open(&archive, path, "resume/", error) ? flow_model_alloc(error) : NULL;
     if (model && flow_model_read_metadata(model, &archive, error))
         text = nn_json_print(json_pack("{s:O, s:o, s:o, s:o, s:o}", "format",
                                        json_object_get(archive.metadata, "tapeflow"), "columns",

@@ -309,15 +309,26 @@ static flow_model *read_model(nn_archive *archive, bool is_open, nn_field field,
     return NULL;
 }
 
-flow_model *flow_model_load(const char *path, nn_field field, ad_error *error)
+static flow_model *load(const char *path, const char *skipped, nn_field field, ad_error *error)
 {
     if (!ad_given(path, "path", error))
         return NULL;
     nn_archive archive;
-    flow_model *model = read_model(&archive, nn_archive_open(&archive, path, error), field, error);
+    flow_model *model =
+        read_model(&archive, nn_archive_open(&archive, path, skipped, error), field, error);
     if (!model)
         ad_fail_within(error, "%s", path);
     return model;
+}
+
+flow_model *flow_model_load(const char *path, nn_field field, ad_error *error)
+{
+    return load(path, NULL, field, error);
+}
+
+flow_model *flow_model_load_to_use(const char *path, nn_field field, ad_error *error)
+{
+    return load(path, "resume/", field, error);
 }
 
 flow_model *flow_model_from_bytes(const void *bytes, size_t size, nn_field field, ad_error *error)

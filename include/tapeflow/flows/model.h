@@ -15,6 +15,9 @@ typedef struct flow_model flow_model;
  * model of a user's own field needs that field again; otherwise `field` is NULL. */
 flow_model *flow_model_load(const char *path, nn_field field, ad_error *error);
 
+/* The same in a fifth of the memory, without the state that resuming its training would need. */
+flow_model *flow_model_load_to_use(const char *path, nn_field field, ad_error *error);
+
 /* Whatever happens, `path` holds either its old contents or the whole model. */
 bool flow_model_save(const flow_model *model, const char *path, ad_error *error);
 
