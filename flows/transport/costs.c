@@ -12,8 +12,8 @@ typedef struct {
 } strided;
 
 /* Copies the points less their mean. Returns the largest norm, which bad input makes not finite. */
-static double centre(const double *x, int64_t count, int64_t d, bool normalise, double *mean,
-                     strided out)
+FLOW_VECTORISED static double centre(const double *x, int64_t count, int64_t d, bool normalise,
+                                     double *mean, strided out)
 {
     memset(mean, 0, d * sizeof *mean);
     for (int64_t i = 0; i < count; i++)
@@ -38,14 +38,18 @@ static double centre(const double *x, int64_t count, int64_t d, bool normalise, 
     return isfinite(total) ? scale * sqrt(largest) : NAN;
 }
 
-/* |a|^2 + |b|^2 - 2 a b as one product, with the squares as two more coordinates. */
+static ad_tensor square_norms(ad_tensor points)
+{
+    ad_tensor each = ad_reshape(points, AD_SHAPE(ad_dim(points, 0), 1, -1));
+    return ad_reshape(ad_matmul_transposed(each, false, each, true), AD_SHAPE(-1, 1));
+}
+
+/* |a|^2 + |b|^2 - 2 a b, with no copy of the points. */
 ad_tensor flow_square_distances(ad_tensor rows, ad_tensor columns)
 {
-    ad_tensor left = ad_concat(ad_sum(ad_square(rows), 1),
-                               ad_full(rows.tape, AD_SHAPE(ad_dim(rows, 0), 1), 1), 1);
-    ad_tensor right = ad_concat(ad_full(rows.tape, AD_SHAPE(1, ad_dim(columns, 1)), 1),
-                                ad_sum(ad_square(columns), 0), 0);
-    return ad_matmul(ad_concat(ad_scale(rows, -2), left, 1), ad_concat(columns, right, 0));
+    ad_tensor halves = ad_scale(ad_reshape(square_norms(columns), AD_SHAPE(-1)), -0.5);
+    return ad_mul_add(ad_scalar(rows.tape, -2), ad_linear(rows, columns, halves),
+                      square_norms(rows));
 }
 
 /* Takes the caller's costs, whose mean is that of two normalised sets if they are to be normalised.
@@ -90,16 +94,18 @@ bool flow_costs_make(flow_costs *costs, flow_workspace *work, flow_point_sets se
     double *mean = flow_take_zeros(work, d, sizeof(double));
     if (!costs->x1 || !costs->x0 || !costs->row || !mean)
         return false;
+    bool has_table = d > MOST_DIMENSIONS_WITHOUT_TABLE;
     double reach = centre(sets.x1, count, d, normalise, mean, (strided){costs->x1, d, 1}) +
-                   centre(sets.x0, count, d, normalise, mean, (strided){costs->x0, 1, padded});
+                   centre(sets.x0, count, d, normalise, mean,
+                          (strided){costs->x0, has_table ? d : 1, has_table ? 1 : padded});
     costs->bound = reach * reach;
     if (!isfinite(costs->bound))
         ad_tape_fail_as(work->tape, AD_ERROR_NOT_FINITE,
                         "transport was given a point that is not finite, or too large to square");
-    else if (d > MOST_DIMENSIONS_WITHOUT_TABLE)
+    else if (has_table)
         costs->table = ad_data(
             flow_square_distances(ad_parameter(work->tape, AD_SHAPE(count, d), costs->x1, NULL),
-                                  ad_parameter(work->tape, AD_SHAPE(d, padded), costs->x0, NULL)));
+                                  ad_parameter(work->tape, AD_SHAPE(padded, d), costs->x0, NULL)));
     return ad_tape_ok(work->tape, NULL);
 }
 

@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     int64_t count, padded, d;
     double bound;        /* no cost is larger */
-    double *x1, *x0;     /* centred copies; x0 is [d][padded] */
+    double *x1, *x0;     /* centred copies; without a table, x0 is [d][padded] */
     const double *table; /* [count][padded]; NULL where a row is cheaper to compute than to load */
     double *row;
 } flow_costs;
@@ -36,7 +36,7 @@ bool flow_costs_make(flow_costs *costs, flow_workspace *work, flow_point_sets se
 /* Row j, [padded] and all finite. It lasts until the next call. */
 const double *flow_costs_row(const flow_costs *costs, int64_t j);
 
-/* Between the points [m, d] and the points [d, n], as [m, n]. */
+/* Between the points [m, d] and the points [n, d], as [m, n]. */
 ad_tensor flow_square_distances(ad_tensor rows, ad_tensor columns);
 
 #endif

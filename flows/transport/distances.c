@@ -84,13 +84,12 @@ bool flow_sliced_wasserstein(int64_t rows, int64_t d, const double *a, const dou
 /* The mean of exp(-|a - b|^2) over all pairs of rows. */
 static double mean_kernel(ad_tensor a, ad_tensor b)
 {
-    ad_tensor columns = ad_transpose(b, 0, 1);
     ad_mark mark = ad_tape_mark(a.tape);
     int64_t rows = ad_dim(a, 0);
     double total = 0;
     for (int64_t first = 0; first < rows; first += KERNEL_ROWS_AT_ONCE) {
         int64_t count = rows - first < KERNEL_ROWS_AT_ONCE ? rows - first : KERNEL_ROWS_AT_ONCE;
-        ad_tensor squares = flow_square_distances(ad_slice(a, 0, first, count), columns);
+        ad_tensor squares = flow_square_distances(ad_slice(a, 0, first, count), b);
         total += ad_value(ad_sum_all(ad_exp(ad_neg(squares))), 0);
         ad_tape_rewind(a.tape, mark);
     }

@@ -175,7 +175,7 @@ const double *flow_true_costs(flow_workspace *work, flow_point_sets sets)
     ad_shape shape = AD_SHAPE(sets.count, sets.d);
     ad_tensor x0 = ad_parameter(work->tape, shape, sets.x0, NULL), middle = ad_mean(x0, 0);
     ad_tensor x1 = ad_sub(ad_parameter(work->tape, shape, sets.x1, NULL), middle);
-    return ad_data(ad_abs(flow_square_distances(x1, ad_transpose(ad_sub(x0, middle), 0, 1))));
+    return ad_data(ad_abs(flow_square_distances(x1, ad_sub(x0, middle))));
 }
 
 static bool make_plan(flow_point_sets sets, flow_relaxation relaxation, double *plan,
