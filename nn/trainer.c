@@ -19,6 +19,14 @@ struct nn_trainer {
     bool probed;
 };
 
+nn_slice nn_share_of(const nn_team *team, int64_t count)
+{
+    if (team->size <= 1)
+        return (nn_slice){0, 0, count};
+    int64_t first = count * team->rank / team->size;
+    return (nn_slice){0, first, count * (team->rank + 1) / team->size - first};
+}
+
 static bool is_share(double value)
 {
     return value >= 0 && value < 1;
@@ -88,11 +96,9 @@ nn_trainer *nn_trainer_create(nn_params *params, const nn_train_options *options
         ad_fail_as(error, AD_ERROR_MEMORY, "out of memory for a trainer");
         return NULL;
     }
-    nn_team team = options->team.size > 1 ? options->team : (nn_team){0, 1};
-    int64_t first = options->batch * team.rank / team.size;
-    *trainer = (nn_trainer){
-        params, *options, .workers = nn_workers_create(params, &options->compute, error),
-        .rows = {0, first, options->batch * (team.rank + 1) / team.size - first}};
+    *trainer = (nn_trainer){params, *options,
+                            .workers = nn_workers_create(params, &options->compute, error),
+                            .rows = nn_share_of(&options->team, options->batch)};
     if (trainer->workers) {
         trainer->lanes = nn_lanes_for(trainer->workers, trainer->rows.count);
         if (allocate_state(trainer, error))

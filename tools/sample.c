@@ -42,6 +42,7 @@ static const option_entry options[] = {
     HEADING("Solver"),
     GROUP(flow_solve_option, generate.solve, "Solver"),
     GROUP(flow_solve_option, generate.solve, "Sampling"),
+    NUMBER(generate.exact, "exact", NULL, "do not use mixed precision"),
     {{0}}};
 
 static const command tool = {

@@ -11,6 +11,7 @@
  * are not worth the memory or the wait. */
 enum { GROUPS_AHEAD_PER_THREAD = 8, NUMBERS_AHEAD_PER_THREAD = 1 << 13 };
 enum { CACHED_NUMBERS = 1 << 14 };
+enum { THREADS_PER_RANK = 4 }; /* assumed, since ranks must work equally far ahead */
 
 struct flow_pairing {
     const flow_ends *ends;
@@ -18,6 +19,9 @@ struct flow_pairing {
     int64_t group_size, most_draws, slots; /* group k is kept in slot k % slots of the ring */
     int64_t first_ready, end_ready;        /* groups */
     flow_pairs *ring;
+    nn_team team;     /* which shares out the groups */
+    double *partners; /* of the groups being paired, as pair_class() has them, after a count of
+                         failures */
     int threads;
     flow_workspace workspaces[];
 };
@@ -38,14 +42,18 @@ flow_pairing *flow_pairing_create(const flow_ends *ends, const flow_train_option
         ad_no_memory(error);
         return NULL;
     }
-    *pairing = (flow_pairing){ends, options, size, most_draws, .threads = threads};
+    *pairing = (flow_pairing){ends, options, size, most_draws, .team = {0, 1}, .threads = threads};
+    if (work_ahead && options->train.team.size > 1)
+        pairing->team = options->train.team;
+    int workers = pairing->team.size > 1 ? pairing->team.size * THREADS_PER_RANK : threads;
     pairing->slots = (most_draws + size - 1) / size + (most_draws % size != 0);
     int64_t each = 1 + NUMBERS_AHEAD_PER_THREAD / (size * ends->flow->d);
-    int64_t ahead = threads * (each < GROUPS_AHEAD_PER_THREAD ? each : GROUPS_AHEAD_PER_THREAD);
-    if (work_ahead && threads > 1)
+    int64_t ahead = workers * (each < GROUPS_AHEAD_PER_THREAD ? each : GROUPS_AHEAD_PER_THREAD);
+    if (work_ahead && workers > 1)
         pairing->slots += ahead - 1;
     pairing->ring = flow_pairs_create(ends->flow, pairing->slots * size, error);
-    bool ok = pairing->ring != NULL;
+    pairing->partners = calloc(1 + 2 * pairing->slots * size, sizeof(double));
+    bool ok = pairing->ring && (pairing->partners || ad_no_memory(error));
     for (int i = 0; ok && i < threads; i++)
         ok = flow_workspace_open(&pairing->workspaces[i], 1, error);
     if (ok)
@@ -61,6 +69,7 @@ void flow_pairing_free(flow_pairing *pairing)
     for (int i = 0; i < pairing->threads; i++)
         flow_workspace_close(&pairing->workspaces[i], NULL);
     flow_pairs_free(pairing->ring);
+    free(pairing->partners);
     free(pairing);
 }
 
@@ -133,64 +142,118 @@ static void pair_classes(const flow_pairing *pairing, flow_workspace *work, cons
     }
 }
 
-static void pick_rows(double *to, ad_tensor from, const int64_t *rows)
-{
-    const double *values = ad_data(from);
-    int64_t count = ad_dim(from, 0), width = ad_dim(from, 1);
-    for (int64_t j = 0; values && j < count; j++)
-        memcpy(to + j * width, values + rows[j] * width, width * sizeof *to);
-}
+/* Where a group's rows lie in the ring. */
+typedef struct {
+    double *x0;
+    flow_request target;
+} kept_group;
 
-static void pair_group(const flow_pairing *pairing, flow_workspace *work, int64_t group)
+static kept_group find_group(const flow_pairing *pairing, int64_t group)
 {
     const flow_definition *flow = pairing->ends->flow;
-    const flow_hooks *hooks = &pairing->options->hooks;
     const flow_feed *kept = &pairing->ring->target;
-    int64_t size = pairing->group_size, first = group % pairing->slots * size, d = flow->d;
-    flow_draws draws = flow_draw_ends(pairing->ends, work->tape, (nn_slice){group, 0, size});
-    flow_pairs_store(flow, pairing->ring, first, draws);
-    const double *x0 = ad_data(draws.x0);
+    int64_t first = group % pairing->slots * pairing->group_size;
+    return (kept_group){(double *)pairing->ring->source.x + first * flow->d,
+                        {.count = pairing->group_size,
+                         .stream = ad_stream_named(pairing->ends->seed, "plan", group),
+                         .x = (double *)kept->x + first * flow->d,
+                         .conditions = kept->conditions ? (double *)kept->conditions +
+                                                              first * flow->network.conditions
+                                                        : NULL,
+                         .labels = kept->labels ? (int *)kept->labels + first : NULL}};
+}
+
+/* Every rank draws the group. One finds its partners, and the others leave zeros for the sum. */
+static void draw_and_pair(const flow_pairing *pairing, flow_workspace *work, int64_t group,
+                          double *partners)
+{
+    const flow_hooks *hooks = &pairing->options->hooks;
+    int64_t size = pairing->group_size;
+    flow_pairs_store(pairing->ends->flow, pairing->ring, group % pairing->slots * size,
+                     flow_draw_ends(pairing->ends, work->tape, (nn_slice){group, 0, size}));
+    memset(partners, 0, 2 * size * sizeof *partners);
     int64_t *partner = flow_take(work, 2 * size, sizeof *partner);
-    if (!partner)
+    if (!partner || group % pairing->team.size != pairing->team.rank)
         return;
     for (int64_t j = 0; j < size; j++)
         partner[j] = partner[size + j] = j;
-    flow_request target = {.count = size,
-                           .stream = ad_stream_named(pairing->ends->seed, "plan", group),
-                           .x = (double *)kept->x + first * d,
-                           .conditions = kept->conditions ? (double *)kept->conditions +
-                                                                first * flow->network.conditions
-                                                          : NULL,
-                           .labels = kept->labels ? (int *)kept->labels + first : NULL};
+    kept_group kept = find_group(pairing, group);
     if (hooks->pair)
-        hooks->pair(x0, &target, partner, hooks->user);
+        hooks->pair(kept.x0, &kept.target, partner, hooks->user);
     else
-        pair_classes(pairing, work, x0, &target, partner);
-    for (int64_t j = 0; j < size; j++)
-        if (partner[j] < 0 || partner[j] >= size) {
+        pair_classes(pairing, work, kept.x0, &kept.target, partner);
+    for (int64_t j = 0; j < 2 * size; j++) {
+        if (partner[j] < 0 || partner[j] >= size)
             ad_tape_fail(work->tape, "the pairing hook chose row %" PRId64 " of %" PRId64,
                          partner[j], size);
-            return;
-        }
-    pick_rows((double *)pairing->ring->source.x + first * d, draws.x0, partner);
-    pick_rows(target.x, draws.x1, partner + size);
-    if (target.conditions)
-        pick_rows(target.conditions, draws.given.condition, partner + size);
+        partners[j] = (double)partner[j];
+    }
+}
+
+static void reorder(flow_workspace *work, double *rows, int64_t width, flow_picks order)
+{
+    if (rows)
+        flow_scatter(flow_gather(work->tape, order, FLOW_DOUBLES, rows, width, width), rows, width);
+}
+
+static void put_in_pairs(const flow_pairing *pairing, flow_workspace *work, int64_t group,
+                         double *partners)
+{
+    const flow_definition *flow = pairing->ends->flow;
+    int64_t size = pairing->group_size, *order = flow_take(work, 2 * size, sizeof *order);
+    if (!order)
+        return;
+    for (int64_t j = 0; j < 2 * size; j++)
+        order[j] = (int64_t)partners[j];
+    kept_group kept = find_group(pairing, group);
+    reorder(work, kept.x0, flow->d, (flow_picks){size, order});
+    reorder(work, kept.target.x, flow->d, (flow_picks){size, order + size});
+    reorder(work, kept.target.conditions, flow->network.conditions,
+            (flow_picks){size, order + size});
 }
 
 typedef struct {
     flow_pairing *pairing;
-    int64_t first_group;
+    int64_t first_group, count;
+    void (*stage)(const flow_pairing *pairing, flow_workspace *work, int64_t group,
+                  double *partners);
 } refill;
 
-static void pair_groups(int64_t first, int64_t end, int thread, void *context)
+static void run_groups(int64_t first, int64_t end, int thread, void *context)
 {
     const refill *job = context;
-    flow_workspace *work = &job->pairing->workspaces[thread];
+    flow_pairing *pairing = job->pairing;
+    flow_workspace *work = &pairing->workspaces[thread];
     for (int64_t k = first; k < end && ad_tape_ok(work->tape, NULL); k++) {
         flow_workspace_reset(work);
-        pair_group(job->pairing, work, job->first_group + k);
+        job->stage(pairing, work, job->first_group + k,
+                   pairing->partners + 1 + 2 * k * pairing->group_size);
     }
+}
+
+static bool run_stage(refill job, ad_error *error)
+{
+    flow_pairing *pairing = job.pairing;
+    for (int i = 0; i < pairing->threads; i++)
+        flow_workspace_reset(&pairing->workspaces[i]);
+    ad_parallel(pairing->threads, job.count, run_groups, &job);
+    bool ok = true;
+    for (int i = 0; ok && i < pairing->threads; i++)
+        ok = ad_tape_ok(pairing->workspaces[i].tape, error);
+    return ok;
+}
+
+/* A rank that failed still joins in, so that all stop. */
+static bool share_partners(const flow_pairing *pairing, int64_t groups, bool paired,
+                           ad_error *error)
+{
+    const nn_team *team = &pairing->team;
+    pairing->partners[0] = !paired;
+    if (team->size > 1 &&
+        !team->sum(pairing->partners, 1 + 2 * groups * pairing->group_size, AD_F64, team->user))
+        return ad_fail_as(error, AD_ERROR_TEAM, "the processes could not share their pairs");
+    return paired && (pairing->partners[0] == 0 ||
+                      ad_fail_as(error, AD_ERROR_TEAM, "another process failed to pair its rows"));
 }
 
 bool flow_pairing_prepare(flow_pairing *pairing, int64_t first, ad_error *error)
@@ -201,13 +264,10 @@ bool flow_pairing_prepare(flow_pairing *pairing, int64_t first, ad_error *error)
     if (overlaps && last_needed < pairing->end_ready)
         return true;
     int64_t first_missing = overlaps ? pairing->end_ready : first_group;
-    for (int i = 0; i < pairing->threads; i++)
-        flow_workspace_reset(&pairing->workspaces[i]);
-    ad_parallel(pairing->threads, end_group - first_missing, pair_groups,
-                &(refill){pairing, first_missing});
-    bool ok = true;
-    for (int i = 0; ok && i < pairing->threads; i++)
-        ok = ad_tape_ok(pairing->workspaces[i].tape, error);
+    int64_t count = end_group - first_missing;
+    bool paired = run_stage((refill){pairing, first_missing, count, draw_and_pair}, error);
+    bool ok = share_partners(pairing, count, paired, error) &&
+              run_stage((refill){pairing, first_missing, count, put_in_pairs}, error);
     pairing->first_ready = first_group;
     pairing->end_ready = ok ? end_group : first_group;
     return ok;

@@ -92,6 +92,7 @@ static bool prepare(flow_generator *generator, const flow_model *model, ad_error
     if (solve->solver == FLOW_SOLVER_AUTO && !solve->steps && solve->diffusion == 0 &&
         !model->spec.meanflow && model->spec.network.sample.rank > 1)
         solve->steps = STEPS_FOR_IMAGES;
+    solve->compute.mixed |= model->recipe.precision == FLOW_MIXED && !options->exact;
     if (!flow_batch_open(&generator->batch, model, &options->solve, options->trajectories, error))
         return false;
     const flow_table *table = options->from ? options->from : options->given_table;

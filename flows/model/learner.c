@@ -1,4 +1,5 @@
 #include "flows/model/learner.h"
+#include "flows/training/batches.h"
 #include <inttypes.h>
 
 enum {
@@ -21,26 +22,24 @@ static void measure_masked(nn_scope *net, nn_slice rows, void *user)
     ad_to_doubles(flow_masked_loss(net, rows, &learner->feeds[1]), learner->losses + rows.first);
 }
 
-static bool masked_loss(flow_learner *learner, double *loss, ad_error *error)
+static bool masked_share(flow_learner *learner, nn_slice draws, double *share, ad_error *error)
 {
-    int64_t draws = learner->feeds[1].fixed_draws;
-    if (!nn_workers_run(learner->workers, (nn_slice){0, 0, draws}, measure_masked, learner, error))
+    if (!nn_workers_run(learner->workers, draws, measure_masked, learner, error))
         return false;
-    *loss = 0;
-    for (int64_t i = 0; i < draws; i++)
-        *loss += learner->losses[i] / (double)draws;
+    *share = 0;
+    for (int64_t i = 0; i < draws.count; i++)
+        *share += learner->losses[draws.first + i] / (double)learner->feeds[1].fixed_draws;
     return true;
 }
 
-/* Ranks on different processors round differently, and must still decide alike. */
+/* Each rank takes a share of the draws. */
 static bool measure(flow_learner *learner, double *loss, ad_error *error)
 {
-    if (!(learner->validator ? flow_validator_loss(learner->validator, loss, error)
-                             : masked_loss(learner, loss, error)) ||
-        !flow_sum_over_ranks(&learner->train.team, loss, 1, error))
-        return false;
-    *loss /= fmax(learner->train.team.size, 1);
-    return true;
+    const nn_team *team = &learner->train.team;
+    nn_slice draws = nn_share_of(team, learner->learnt->run.validation_draws);
+    return (learner->validator ? flow_validator_share(learner->validator, draws, loss, error)
+                               : masked_share(learner, draws, loss, error)) &&
+           flow_sum_over_ranks(team, loss, 1, error);
 }
 
 static const nn_params *sampling_store(const flow_learner *learner)
@@ -148,6 +147,7 @@ static nn_params *begin(flow_learner *learner, nn_train_options train, double te
     flow_learnt *learnt = learner->learnt;
     train.compute = learner->train.compute;
     train.compute.bfloat16 = learner->recipe->precision == FLOW_BF16;
+    train.compute.mixed = learner->recipe->precision == FLOW_MIXED;
     train.team = learner->train.team;
     learner->train = train;
     learner->terms = terms;
@@ -181,7 +181,6 @@ bool flow_learner_open(flow_learner *learner, const flow_spec *spec, const flow_
     take_stores(learner, flow_trainer_state(learner->trainer));
     options.target = validation->target;
     options.source = validation->source;
-    options.train.team = (nn_team){0};
     learner->validator = flow_validator_create(spec, sampling_store(learner), &options,
                                                learner->learnt->run.validation_draws, error);
     return learner->validator && restore(learner, flow_trainer_state(learner->trainer), error);

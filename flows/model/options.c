@@ -132,8 +132,8 @@ const flow_option_row flow_option_rows[] = {
       optimiser, AT(ema), 0.999, .high = 0.9999999}, TRAINING(train.ema)},
     {{"clip", "C", "the largest norm of a gradient; 0 is off",
       optimiser, AT(clip), FLOW_AUTO, .high = 1e30}, TRAINING(train.clip)},
-    {{"precision", "NAME", "of the arithmetic",
-      optimiser, AT(precision), FLOW_F32, FLOW_CHOICES("f32", "bf16", "f64")}},
+    {{"precision", "NAME", "of the arithmetic; mixed is f32 with large products in 16 bits",
+      optimiser, AT(precision), FLOW_MIXED, FLOW_CHOICES("f32", "bf16", "f64", "mixed")}},
 
     {{"seed", "N", "of the first weights and of every draw",
       run, AT(seed), 0}, TRAINING(train.seed)},

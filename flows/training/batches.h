@@ -36,4 +36,8 @@ flow_path_draws flow_batches_draw(const flow_batches *batches, ad_tape *tape, nn
 /* The loss of some rows: an nn_rows whose user is a flow_batches. */
 ad_tensor flow_batches_loss(nn_scope *net, nn_slice rows, void *user);
 
+/* What some of a validator's draws add to its loss. */
+bool flow_validator_share(flow_validator *validator, nn_slice draws, double *share,
+                          ad_error *error);
+
 #endif

@@ -44,6 +44,7 @@ bool flow_check_gradient(const flow_spec *spec, const nn_params *params,
     flow_train_options used = options ? *options : flow_train_defaults();
     used.train.batch = CHECKED_BATCH;
     used.train.compute.threads = 1;
+    used.train.team = (nn_team){0};
     flow_pairs *made_up = NULL;
     if (!flow_feed_present(&used.target)) {
         made_up = make_up_rows(spec, error);

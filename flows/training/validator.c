@@ -51,15 +51,19 @@ static void measure(nn_scope *net, nn_slice rows, void *user)
                   validator->losses + rows.first);
 }
 
-bool flow_validator_loss(flow_validator *validator, double *loss, ad_error *error)
+bool flow_validator_share(flow_validator *validator, nn_slice draws, double *share, ad_error *error)
 {
-    if (!ad_given(validator, "validator", error) ||
-        !nn_workers_run(validator->workers, (nn_slice){0, 0, validator->count}, measure, validator,
-                        error))
+    if (!nn_workers_run(validator->workers, draws, measure, validator, error))
         return false;
     double total = 0;
-    for (int64_t i = 0; i < validator->count; i++)
-        total += validator->losses[i];
-    *loss = total / (double)validator->count;
+    for (int64_t i = 0; i < draws.count; i++)
+        total += validator->losses[draws.first + i];
+    *share = total / (double)validator->count;
     return true;
+}
+
+bool flow_validator_loss(flow_validator *validator, double *loss, ad_error *error)
+{
+    return ad_given(validator, "validator", error) &&
+           flow_validator_share(validator, (nn_slice){0, 0, validator->count}, loss, error);
 }

@@ -201,6 +201,7 @@ TEST(the_shares_of_ranks_add_up_to_the_whole_gradient)
 {
     for (int k = 0; k < COUNT(objectives); k++) {
         flow_spec spec = labelled(objectives[k], 8);
+        spec.coupling = FLOW_INDEPENDENT; /* ranks that share out pairing need a real sum */
         nn_params *params = random_params(&spec, AD_F64, k);
         flow_train_options options = train_options(flow_mixture_feed(&three_blobs), 53);
         nn_params *whole = gradient_of(&spec, params, options);

@@ -132,3 +132,20 @@ def test_a_given_file_may_not_hold_a_number_that_the_continuous_flow_draws(anima
 def test_a_condition_far_outside_the_data_is_noted(animals):
     run(f"sample {animals.model} -n 2 --given age=90", says="age=90 is far outside")
     assert "far outside" not in run(f"sample {animals.model} -n 2 --given age=9.5").stderr
+
+
+def test_mixed_precision_serves_only_fixed_steps_of_a_model_trained_in_it():
+    def distance(first, second):
+        return np.abs(table(first).values - table(second).values).max()
+
+    for precision in ("mixed", "f32"):
+        run(f"train moons -o {precision} --steps 200 --precision {precision}")
+    rounds = "avx2" in Path("/proc/cpuinfo").read_text()
+    for options, differs in [
+        ("mixed --steps 8", rounds),
+        ("mixed --solver dopri5", False),
+        ("f32 --steps 8", False),
+    ]:
+        command = f"sample {options} -n 300 --seed 1 --until 0.9"
+        gap = distance(command, f"{command} --exact")
+        assert (gap > 0) == differs and gap < 2e-3

@@ -68,7 +68,7 @@ typedef struct {
     /* Called after each step. False stops training, on every rank, in a state that resumes. */
     bool (*progress)(const flow_model *model, const nn_step_report *report, void *user);
     void *user;
-    nn_compute compute; /* `bfloat16` comes from the recipe */
+    nn_compute compute; /* `bfloat16` and `mixed` come from the recipe */
     /* Every rank makes the same calls, and only rank 0 saves. If one fails, end the others. */
     nn_team team;
 } flow_fit_options;

@@ -34,7 +34,8 @@ typedef struct {
     /* The empty cells of `given_table`, or all NaN in `values`, are drawn as cells that are not
      * empty. Every other cell is given, and `given` applies only to the empty ones. */
     bool fill;
-    bool best; /* in place of draws: each number's median, and each category's likeliest value */
+    bool best;  /* in place of draws: each number's median, and each category's likeliest value */
+    bool exact; /* a model that was trained in mixed precision does not draw in it */
 } flow_generate_options;
 
 /* flow_sample_defaults(), with nothing given. */

@@ -8,7 +8,8 @@
 TAPEFLOW_BEGIN_API
 
 typedef enum { FLOW_MLP, FLOW_RESMLP, FLOW_UNET, FLOW_DIT, FLOW_OWN_FIELD } flow_arch;
-typedef enum { FLOW_F32, FLOW_BF16, FLOW_F64 } flow_precision;
+/* FLOW_MIXED, the default, is float32 on mixed tapes: see ad_tape_options. */
+typedef enum { FLOW_F32, FLOW_BF16, FLOW_F64, FLOW_MIXED } flow_precision;
 
 /* Which flow draws a table's numbers. The masked one always draws its categories. */
 typedef enum { FLOW_NUMBERS_CONTINUOUS, FLOW_NUMBERS_MASKED } flow_numbers_source;

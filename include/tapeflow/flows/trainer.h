@@ -92,7 +92,8 @@ bool flow_trainer_step(flow_trainer *trainer, nn_step_report *report, ad_error *
 /* nn_trainer_gradient() on the next batch. */
 const void *flow_trainer_gradient(flow_trainer *trainer, nn_step_report *report, ad_error *error);
 
-/* nn_trainer_row_gradients() on the next batch: gradients[batch][parameters]. */
+/* nn_trainer_row_gradients() on the next batch: gradients[batch][parameters]. In a team, every rank
+ * must call it. */
 bool flow_trainer_row_gradients(flow_trainer *trainer, double *gradients, ad_error *error);
 
 /* nn_trainer_state(): with the parameters, all that resuming needs. */

@@ -20,6 +20,9 @@ typedef struct {
     void *user;
 } nn_team;
 
+/* This rank's share of `count` rows. */
+nn_slice nn_share_of(const nn_team *team, int64_t count);
+
 typedef struct {
     int64_t batch; /* rows per step, over all ranks */
     nn_optimizer optimizer;
