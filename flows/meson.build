@@ -15,6 +15,7 @@ library_sources += files(
   'masked/loss.c',
   'masked/network.c',
   'masked/pass.c',
+  'masked/patches.c',
   'masked/plan.c',
   'masked/rules.c',
   'masked/sums.c',

@@ -4,6 +4,7 @@ library_sources += files(
   'archive_write.c',
   'check.c',
   'file.c',
+  'hashed_grid.c',
   'image_fields.c',
   'layers.c',
   'mlp.c',

@@ -1,6 +1,7 @@
 #include "tools/figure.h"
 #include "tools/command.h"
 #include <stdlib.h>
+#include <string.h>
 
 enum { MOST_CATEGORIES = 40, MOST_VALUES = 1 << 25, MOST_PATH_VALUES = 200 * 1000 * 20 };
 
@@ -119,7 +120,9 @@ static plot_column describe_column(const plot_figure *figure, const flow_codec *
             if (value < 0 || value > count - 1)
                 count = 0;
         }
-    return (plot_column){flow_codec_name(codec, column), count, names};
+    const char *type = flow_codec_column_info(codec, column).type;
+    return (plot_column){flow_codec_name(codec, column), count, names,
+                         strcmp(type, "latitude") == 0, strcmp(type, "longitude") == 0};
 }
 
 static void write_table(const char *path, plot_figure figure, const flow_codec *codec)

@@ -36,9 +36,26 @@ static void draw_dot(const axes *panel, double x, double y, double radius)
     cairo_fill(panel->pen);
 }
 
-/* The first two columns that are numbers. False if there are fewer. */
+/* The first longitude and latitude, if there are both. */
+static bool find_sphere(const plot_figure *figure, int plane[2])
+{
+    int longitude = -1, latitude = -1;
+    for (int column = figure->columns; column-- > 0;) {
+        longitude = figure->column[column].is_longitude ? column : longitude;
+        latitude = figure->column[column].is_latitude ? column : latitude;
+    }
+    if (longitude < 0 || latitude < 0)
+        return false;
+    plane[0] = longitude;
+    plane[1] = latitude;
+    return true;
+}
+
+/* Those, or else the first two columns that are numbers. False if there are fewer. */
 static bool choose_plane(const plot_figure *figure, int plane[2])
 {
+    if (find_sphere(figure, plane))
+        return true;
     int found = 0;
     for (int column = 0; column < figure->columns && found < 2; column++)
         if (!figure->column[column].category_count)
@@ -46,13 +63,68 @@ static bool choose_plane(const plot_figure *figure, int plane[2])
     return found == 2;
 }
 
+/* Hammer's projection, which keeps areas, so that dots lie as densely as they do on the sphere. */
+static void go_to_place(cairo_t *pen, double longitude, double latitude)
+{
+    double across = remainder(longitude, 360) * M_PI / 360, up = latitude * M_PI / 180;
+    double size = (AXES_PANEL - 8) / 4.0 / sqrt(1 + cos(up) * cos(across));
+    cairo_line_to(pen, AXES_PANEL / 2.0 + 2 * size * cos(up) * sin(across),
+                  AXES_PANEL / 2.0 - size * sin(up));
+}
+
+static void draw_globe(page *sheet, int index, const int plane[2])
+{
+    enum { DEGREES_APART = 30, PIECES = 60 };
+    const plot_set *set = &sheet->figure->sets[index];
+    cairo_t *pen = sheet->pen;
+    axes_title(pen, set->label);
+    cairo_set_source_rgb(pen, 0.75, 0.75, 0.75);
+    cairo_set_line_width(pen, 0.4);
+    for (int degrees = -180; degrees <= 180; degrees += DEGREES_APART)
+        for (int is_parallel = 0; is_parallel <= (abs(degrees) < 90); is_parallel++) {
+            for (int i = 0; i <= PIECES; i++) {
+                double along = 180.0 * i / PIECES - 90;
+                go_to_place(pen, is_parallel ? 2 * along : degrees, is_parallel ? degrees : along);
+            }
+            cairo_stroke(pen);
+        }
+    axes_colour(pen, index, 0.6);
+    cairo_set_line_cap(pen, CAIRO_LINE_CAP_ROUND);
+    cairo_set_line_width(pen, set->rows > 500 ? 1.2 : 3);
+    for (int64_t row = 0; row < set->rows && row < PLOT_MOST_ROWS; row++) {
+        const double *values = set->values + row * sheet->figure->columns;
+        for (int end = 0; end < 2 && isfinite(values[plane[0]] + values[plane[1]]); end++)
+            go_to_place(pen, values[plane[0]], values[plane[1]]);
+        cairo_stroke(pen);
+    }
+}
+
+/* Widens a small part of the sphere until a step east is as long as a step north. */
+static void keep_shapes(axis *longitudes, axis *latitudes)
+{
+    double squeeze = fmax(cos((latitudes->low + latitudes->high) * M_PI / 360), 0.1);
+    double extra =
+        (longitudes->high - longitudes->low) * squeeze - (latitudes->high - latitudes->low);
+    axis *shorter = extra > 0 ? latitudes : longitudes;
+    shorter->low -= fabs(extra) / (extra > 0 ? 2 : 2 * squeeze);
+    shorter->high += fabs(extra) / (extra > 0 ? 2 : 2 * squeeze);
+}
+
 static void draw_scatter(page *sheet, int index, const int plane[2])
 {
     const plot_figure *figure = sheet->figure;
     const plot_set *set = &figure->sets[index];
+    axis x = axis_padded(axis_of_sets(figure, plane[0])),
+         y = axis_padded(axis_of_sets(figure, plane[1]));
+    bool is_map = x.column.is_longitude && y.column.is_latitude;
     next_panel(sheet);
-    axes panel = axes_draw(sheet->pen, set->label, axis_padded(axis_of_sets(figure, plane[0])),
-                           axis_padded(axis_of_sets(figure, plane[1])));
+    if (is_map && x.high - x.low > 150) {
+        draw_globe(sheet, index, plane);
+        return;
+    }
+    if (is_map)
+        keep_shapes(&x, &y);
+    axes panel = axes_draw(sheet->pen, set->label, x, y);
     axes_colour(sheet->pen, index, 0.45);
     for (int64_t row = 0; row < set->rows && row < PLOT_MOST_ROWS; row++) {
         const double *values = set->values + row * figure->columns;
@@ -242,7 +314,8 @@ int panels_draw(cairo_t *pen, const plot_figure *figure, int across)
             draw_images(&sheet, &figure->sets[index]);
     if (!figure->height && (figure->sets[0].rows || figure->sets[1].rows))
         draw_tables(&sheet);
-    if (!figure->height && figure->paths.rows)
+    /* A sphere's points are moved in a plane, so their paths would jump across the map. */
+    if (!figure->height && figure->paths.rows && !find_sphere(figure, (int[2]){0}))
         draw_paths(&sheet);
     if (figure->losses[0].rows)
         draw_losses(&sheet);

@@ -18,6 +18,7 @@ typedef struct {
     const char *name;
     int category_count; /* if not 0, values are indices of `categories` */
     const char *const *categories;
+    bool is_latitude, is_longitude; /* in degrees */
 } plot_column;
 
 /* Whatever is set is drawn, in panels of one picture. */

@@ -40,6 +40,9 @@ void flow_codec_free(flow_codec *codec)
     free(codec->joint);
     free(codec->examples);
     flow_codec_clear_links(codec);
+    for (int i = 0; i < codec->atlas_count; i++)
+        flow_atlas_clear(&codec->atlases[i]);
+    free(codec->atlases);
     free(codec->columns);
     free(codec->column_of_value);
     free(codec->description);

@@ -6,7 +6,7 @@
 #ifndef FLOWS_COLUMNS_CODEC_H
 #define FLOWS_COLUMNS_CODEC_H
 
-#include "flows/columns/kinds/kind.h"
+#include "flows/columns/atlas.h"
 #include "flows/format1/joint.h"
 
 /* In every row, the state of one column settles that of another. */
@@ -25,6 +25,8 @@ struct flow_codec {
     flow_modelled pixel;
     flow_link *links;
     int link_count;
+    flow_atlas *atlases; /* no two share a column */
+    int atlas_count;
     flow_joint *joint; /* format 1's law of the states, in place of a masked flow; or NULL */
     /* For flow_model_from_params() to train a masked flow on: the model whose codec it is, or else
      * some rows' cells in a random order. No file has them. */
@@ -57,6 +59,10 @@ flow_codec *flow_codec_learn(const flow_table *data, const flow_table *source, f
  * fitted on `data`. */
 bool flow_codec_derive(flow_codec *codec, const flow_table *data, bool is_detailed,
                        ad_error *error);
+
+/* Gives an atlas to each sphere, and to the other measured columns if they are two or three and lie
+ * in small clumps. The codec has been laid out. */
+bool flow_codec_chart(flow_codec *codec, const flow_table *data, ad_error *error);
 
 /* Takes the states' shares and links from `data`. If that `is_new` to the codec, its bounds widen
  * to hold it. Fails if the codec cannot stand for one of the cells. */

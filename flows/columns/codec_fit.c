@@ -100,7 +100,9 @@ flow_codec *flow_codec_learn(const flow_table *data, const flow_table *source, f
     if (fit_columns(codec, data, source, error) && has_something_to_model(codec, data, error) &&
         (scale != FLOW_SCALE_AUTO || source || data->is_builtin ||
          flow_codec_derive(codec, data, is_detailed, error)) &&
-        flow_codec_lay_out(codec, error) && flow_codec_count(codec, data, false, error))
+        flow_codec_lay_out(codec, error) &&
+        (!is_detailed || flow_codec_chart(codec, data, error)) &&
+        flow_codec_count(codec, data, false, error))
         return codec;
     flow_codec_free(codec);
     return NULL;

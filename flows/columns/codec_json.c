@@ -110,6 +110,23 @@ static void store_links(flow_codec *codec, flow_store *store)
         store_link(codec, &codec->links[i], flow_store_item(store, links, (size_t)i), store);
 }
 
+static void store_atlases(flow_codec *codec, flow_store *store)
+{
+    json_t *atlases =
+        store->reads || codec->atlas_count ? flow_store_array(store, "atlases") : NULL;
+    if (store->reads && !store->failed) {
+        codec->atlases = flow_zeros((int64_t)json_array_size(atlases), sizeof *codec->atlases);
+        codec->atlas_count = codec->atlases ? (int)json_array_size(atlases) : 0;
+        store->failed = !codec->atlases;
+    }
+    for (int i = 0; !store->failed && i < codec->atlas_count; i++) {
+        flow_store item = flow_store_item(store, atlases, (size_t)i);
+        item.failed |=
+            !flow_atlas_store(&codec->atlases[i], codec->columns, codec->column_count, &item);
+        flow_store_close(&item, store);
+    }
+}
+
 static void store_codec(flow_codec *codec, flow_store *store)
 {
     bool has_images =
@@ -141,6 +158,7 @@ static void store_codec(flow_codec *codec, flow_store *store)
     if (store->reads && !store->failed)
         store->failed = !flow_codec_lay_out(codec, NULL) || ad_shape_size(codec->layout.item) < 1;
     store_links(codec, store);
+    store_atlases(codec, store);
     if (codec->joint && !store->failed)
         flow_joint_store(codec->joint, flow_store_object(store, "joint"), store);
     if (!store->failed) /* or some members were never asked for */

@@ -22,6 +22,8 @@ static inline double flow_dataset_value(const flow_dataset *dataset, int index, 
         return FLOW_PENDING;
     const flow_column *column = &dataset->table->columns[dataset->matches[index]];
     double cell = flow_cell(dataset->table, column, row);
+    if (dataset->codec->columns[index].kind->turn)
+        return flow_wrap(&dataset->codec->columns[index], cell);
     return column->holds_words && !isnan(cell) ? dataset->word_values[index][(int32_t)cell] : cell;
 }
 

@@ -41,7 +41,7 @@ double flow_number_offset(const flow_codec *codec, const flow_modelled *column, 
     if (wrong_sign || x <= domain.low || x >= domain.high)
         return -INFINITY;
     if (!flow_is_counted(column))
-        return 0;
+        return flow_log_measure(column, x);
     double unit = fmod(grid->multiple, column->kind->unit) == 0 ? column->kind->unit : 1;
     return fmod(x - grid->phase, unit) == 0 ? log(unit) : -INFINITY;
 }

@@ -28,9 +28,17 @@ static bool parse_given(const flow_modelled *column, const char *text, double *v
     else if (flow_is_numeric(column) && !flow_parse_cell(column, span, value))
         return ad_fail(error, "%s takes a %s such as %s, not \"%s\"", column->name, notation->noun,
                        notation->example, text);
+    if (column->kind->turn)
+        *value = flow_wrap(column, *value);
     return flow_state_of(column, *value) >= 0 ||
            ad_fail(error, "%s is never %s in the training data", column->name,
                    *text ? text : "empty");
+}
+
+static bool refuse_seam(const flow_modelled *column, const char *text, ad_error *error)
+{
+    return ad_fail(error, "%s goes round from %g to %g, and the range %s must lie within that",
+                   column->name, column->grid.lowest, column->grid.highest, text);
 }
 
 /* `text` has two dots at `dots`. */
@@ -49,6 +57,11 @@ static bool parse_range(const flow_given *given, const flow_modelled *column, co
         return ad_fail_as(
             error, AD_ERROR_UNSUPPORTED, "%s cannot be given a range: %s", column->name,
             column->is_required ? "the model does not know its law" : given->why_moved);
+    if (column->kind->turn && (isinf(range->low) ? range->high : range->low) < column->grid.lowest)
+        return refuse_seam(column, text, error);
+    if (column->kind->turn &&
+        (isinf(range->high) ? range->low : range->high) > column->grid.highest)
+        return refuse_seam(column, text, error);
     flow_interval left = flow_overlap(*range, column->possible);
     return left.low <= left.high ||
            ad_fail(error, "%s is never in the range %s", column->name, text);

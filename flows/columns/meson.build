@@ -1,5 +1,7 @@
 library_sources += files(
   'about.c',
+  'atlas.c',
+  'atlas_fit.c',
   'codec.c',
   'codec_fit.c',
   'codec_json.c',
@@ -12,6 +14,7 @@ library_sources += files(
   'explain.c',
   'given.c',
   'identity.c',
+  'kinds/angle.c',
   'kinds/bounds.c',
   'kinds/category.c',
   'kinds/date.c',

@@ -187,7 +187,7 @@ static void draw_rows(nn_scope *net, nn_slice rows, void *user)
     ad_stream choices = ad_stream_named(request.seed, "orders", 0);
     uint64_t orders = request.best ? 1 : (uint64_t)masked->orders;
     for (uint64_t k = 0; k < orders; k++) {
-        walk.order = flow_order(masked, (int)k);
+        flow_take_order(&walk, (int)k);
         walk.rows = 0;
         for (int64_t row = 0; row < rows.count; row++)
             if (ad_draw_below(choices, (uint64_t)(request.first + row), orders) == k)

@@ -51,7 +51,7 @@ static void score_rows(nn_scope *net, nn_slice rows, void *user)
     walk.settle = score_cell;
     walk.job = &job;
     for (int k = 0; k < walk.masked->orders && ad_tape_ok(walk.tape, NULL); k++) {
-        walk.order = flow_order(walk.masked, k);
+        flow_take_order(&walk, k);
         memset(job.log_density, 0, size);
         follow(&walk, job.truth, walk.masked->condition_count);
         for (int64_t i = 0; i < rows.count; i++)
@@ -110,9 +110,10 @@ static void count_rows(nn_scope *net, nn_slice rows, void *user)
         job.feed.read(flow_fixed_row(&job.feed, rows.first + i), job.truth + i * masked->count,
                       job.feed.user);
     walk.settle = count_cell;
+    walk.truth = job.truth;
     walk.job = &job;
     for (int k = 0; k < masked->orders; k++) {
-        walk.order = flow_order(masked, k);
+        flow_take_order(&walk, k);
         follow(&walk, job.truth, 0);
     }
     for (int i = 0; i < 2 * masked->output_count; i++) {

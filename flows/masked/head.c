@@ -10,8 +10,10 @@ flow_head flow_head_on(ad_tape *tape, const flow_masked *masked)
 {
     size_t size = (size_t)masked->widest_head + 1;
     double *room = ad_tape_alloc(tape, 3 * size * sizeof *room);
-    return room ? (flow_head){masked, .outputs = room, room + size, room + 2 * size}
-                : (flow_head){0};
+    flow_bump *bumps = ad_tape_alloc(tape, (size_t)(masked->most_patches + 1) * sizeof *bumps);
+    return room && bumps
+               ? (flow_head){masked, .outputs = room, room + size, room + 2 * size, .bumps = bumps}
+               : (flow_head){0};
 }
 
 /* Parts that are known fix a date up to whole periods. Returns whether it can be an ordinary
@@ -85,6 +87,10 @@ void flow_head_open(flow_head *head, int variable, const double *cells, ad_dtype
         memcpy(head->weights + first, head->outputs + first,
                (size_t)(end - first) * sizeof(double));
     }
+    double evidence = own->atlas ? flow_patches_open(head) : 0;
+    for (int rounding = 0; own->atlas && rounding <= own->law->step_count; rounding++)
+        head->weights[flow_logit_at(own->frames, own->frames->step_starts[rounding + 1] - 1)] +=
+            evidence;
     normalise(head->weights, own->output_count);
 }
 
@@ -120,8 +126,35 @@ static double grouped_probability(const flow_head *head, double cell, double *gr
 
 /* ---- The probability of a cell ---- */
 
-/* The weighted mass of a frame's components at a value. Unless NULL, `gradient` gets that of each,
- * and its derivatives in the mean and log-scale. With `is_density` the masses are densities. */
+/* A component's weighted mass on a stretch, times `unit`. Unless NULL, `gradient` is added that,
+ * and its derivatives in the mean and log-scale. */
+static double component_at(const flow_head *head, const flow_frame *frame, int rounding, int k,
+                           flow_stretch on, double unit, double *gradient)
+{
+    int at = flow_logit_at(frame, k), count = frame->component_count;
+    if (head->weights[at] < 1e-12 && gradient)
+        return 0;
+    if (flow_is_patches(head, frame, rounding, k)) {
+        double mass = flow_patches_mass(head, on, head->weights[at] * unit, gradient);
+        if (gradient)
+            gradient[at] += mass;
+        return mass;
+    }
+    flow_logistic part = flow_component_on(head, frame, k, on);
+    double mass = head->weights[at] * part.mass * unit, log_scale = head->outputs[at + 2 * count];
+    if (!gradient)
+        return mass;
+    double widening = part.a * part.below - part.b * part.above - part.thinning;
+    gradient[at] += mass;
+    gradient[at + count] += mass * part.inverse_scale * (part.below - part.above);
+    /* At a limit of the scale, only the way back counts. */
+    bool is_held =
+        widening < 0 ? log_scale < flow_least_log_scale : log_scale > flow_most_log_scale;
+    gradient[at + 2 * count] += is_held ? 0 : mass * widening;
+    return mass;
+}
+
+/* The same of all a frame's components at a value. With `is_density` the masses are densities. */
 static double components_at(const flow_head *head, const flow_frame *frame, double cell,
                             double value, bool is_density, double *gradient)
 {
@@ -137,7 +170,7 @@ static double components_at(const flow_head *head, const flow_frame *frame, doub
     for (int rounding = 0; rounding <= law->step_count; rounding++) {
         double width = flow_lattice_of(head, frame, rounding).step, unit = 1;
         if (is_density && !head->period) {
-            flow_map_apply(&law->map, value, &unit);
+            flow_map_apply(&law->map, flow_unwrap(law, value), &unit);
             width = 1e-9 / unit;
             unit = 1 / width;
         } else if (rounding && !head->period && !flow_is_multiple(value, width)) {
@@ -145,24 +178,10 @@ static double components_at(const flow_head *head, const flow_frame *frame, doub
         } else if (!head->period && !rounding && (!width || own->digits)) {
             width = fmax(flow_grid_cell(own, cell), 1e-15 * fabs(cell));
         }
-        flow_stretch on = flow_image_around(&law->map, value, width);
-        for (int k = frame->step_starts[rounding]; k < frame->step_starts[rounding + 1]; k++) {
-            int at = flow_logit_at(frame, k), count = frame->component_count;
-            if (head->weights[at] < 1e-12 && gradient)
-                continue;
-            flow_logistic part = flow_component_on(head, frame, k, on);
-            double mass = head->weights[at] * part.mass * unit,
-                   log_scale = head->outputs[at + 2 * count];
-            sum += mass;
-            if (!gradient)
-                continue;
-            double widening = part.a * part.below - part.b * part.above - part.thinning;
-            gradient[at] = mass;
-            gradient[at + count] = mass * part.inverse_scale * (part.below - part.above);
-            /* At a limit of the scale, only the way back counts. */
-            bool is_held =
-                widening < 0 ? log_scale < flow_least_log_scale : log_scale > flow_most_log_scale;
-            gradient[at + 2 * count] = is_held ? 0 : mass * widening;
+        for (int turns = -flow_most_turns(frame); turns <= flow_most_turns(frame); turns++) {
+            flow_stretch on = flow_image_around(&law->map, value + turns * law->kind->turn, width);
+            for (int k = frame->step_starts[rounding]; k < frame->step_starts[rounding + 1]; k++)
+                sum += component_at(head, frame, rounding, k, on, unit, gradient);
         }
     }
     return sum;
@@ -207,6 +226,12 @@ double flow_head_learn(flow_head *head, double cell, double *gradient)
     double inverse = sum > least ? 1 / sum : 0, pull = sum > least;
     for (int i = 0; i < count; i++)
         gradient[i] = gradient[i] * inverse - pull * head->weights[i];
+    const flow_frame *own = head->variable->frames;
+    double patches = 0;
+    for (int rounding = 0; head->variable->atlas && rounding <= own->law->step_count; rounding++)
+        patches += head->weights[flow_logit_at(own, own->step_starts[rounding + 1] - 1)];
+    if (patches > 0)
+        flow_patches_mass(head, (flow_stretch){-1e4, 2e4}, -pull * patches, gradient);
     return log(fmax(sum, least));
 }
 

@@ -20,10 +20,9 @@ typedef struct {
     double thinning; /* d / (e^d - 1) of d = b - a */
 } flow_logistic;
 
-static inline flow_logistic flow_logistic_on(flow_stretch on, double mean, double log_scale)
+static inline flow_logistic flow_logistic_scaled(flow_stretch on, double mean, double inverse_scale)
 {
-    flow_logistic law = {
-        .inverse_scale = exp(-flow_clamp(log_scale, flow_least_log_scale, flow_most_log_scale))};
+    flow_logistic law = {.inverse_scale = inverse_scale};
     double start = (on.start - mean) * law.inverse_scale, width = on.width * law.inverse_scale;
     law.a = flow_clamp(start, -340, 340);
     law.b = flow_clamp(start + width, -340, 340);
@@ -49,8 +48,42 @@ static inline flow_logistic flow_component_on(const flow_head *head, const flow_
                                               int component, flow_stretch on)
 {
     const double *logit = head->outputs + flow_logit_at(frame, component);
-    return flow_logistic_on(on, logit[frame->component_count], logit[2 * frame->component_count]);
+    double log_scale =
+        flow_clamp(logit[2 * frame->component_count], flow_least_log_scale, flow_most_log_scale);
+    return flow_logistic_scaled(on, logit[frame->component_count], exp(-log_scale));
 }
+
+/* An angle is also reached from one turn below and above, so its components wrap round. */
+static inline int flow_most_turns(const flow_frame *frame)
+{
+    return frame->law->kind->turn != 0;
+}
+
+/* A uniform number that has picked an entry of this `share`, and gone `left` past its end, is still
+ * uniform within it. */
+static inline double flow_uniform_within(double left, double share)
+{
+    return flow_clamp(1 + left / share, 0x1p-40, 1 - 0x1p-40);
+}
+
+/* ---- patches.c ---- */
+
+static inline bool flow_is_patches(const flow_head *head, const flow_frame *frame, int rounding,
+                                   int component)
+{
+    return head->variable->atlas && frame->relation < 0 &&
+           component + 1 == frame->step_starts[rounding + 1];
+}
+
+/* Sets the head's bumps, and returns what they add to the logit of the patches. */
+double flow_patches_open(flow_head *head);
+
+/* Their mass on a stretch, times `factor`. Unless NULL, `gradient` is added each level's and each
+ * region's part in that. */
+double flow_patches_mass(const flow_head *head, flow_stretch on, double factor, double *gradient);
+
+/* The bump that `*uniform` picks, which is then uniform again. */
+const flow_bump *flow_patches_pick(const flow_head *head, flow_stretch on, double *uniform);
 
 /* The numbers phase + k step, to which some components are rounded. A step of 0 is none. */
 typedef struct {

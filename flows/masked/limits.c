@@ -23,11 +23,21 @@ static flow_interval ends_of(const flow_head *head, const flow_frame *frame,
                                on->step * floor((room.high - on->phase) / on->step + slack)};
 }
 
-static flow_stretch image_within(const flow_map *map, flow_interval ends, flow_lattice on)
+static flow_stretch image_within(const flow_modelled *law, flow_interval ends, flow_lattice on,
+                                 int turns)
 {
-    return ends.low > ends.high
-               ? (flow_stretch){0, 0}
-               : flow_image_of(map, ends.low - on.step / 2, ends.high + on.step / 2);
+    double shift = turns * law->kind->turn;
+    return ends.low > ends.high ? (flow_stretch){0, 0}
+                                : flow_image_of(&law->map, ends.low - on.step / 2 + shift,
+                                                ends.high + on.step / 2 + shift);
+}
+
+static double mass_within(const flow_head *head, const flow_frame *frame, int rounding,
+                          int component, flow_stretch within)
+{
+    return flow_is_patches(head, frame, rounding, component)
+               ? flow_patches_mass(head, within, 1, NULL)
+               : flow_component_on(head, frame, component, within).mass;
 }
 
 static bool is_allowed(const flow_head *head, const flow_frame *frame, int32_t state,
@@ -80,10 +90,13 @@ static void limit_frame(const flow_head *head, const flow_frame *frame, const fl
     for (int rounding = 0; rounding <= law->step_count; rounding++) {
         flow_lattice on = flow_lattice_of(head, frame, rounding);
         flow_interval ends = ends_of(head, frame, limits, &on);
-        flow_stretch within = image_within(&law->map, ends, on);
-        for (int k = frame->step_starts[rounding]; k < frame->step_starts[rounding + 1]; k++)
-            head->shares[flow_logit_at(frame, k)] = head->weights[flow_logit_at(frame, k)] *
-                                                    flow_component_on(head, frame, k, within).mass;
+        for (int turns = -flow_most_turns(frame); turns <= flow_most_turns(frame); turns++) {
+            flow_stretch within = image_within(law, ends, on, turns);
+            for (int k = frame->step_starts[rounding]; k < frame->step_starts[rounding + 1]; k++)
+                head->shares[flow_logit_at(frame, k)] +=
+                    head->weights[flow_logit_at(frame, k)] *
+                    mass_within(head, frame, rounding, k, within);
+        }
     }
 }
 
@@ -116,7 +129,7 @@ static int pick(const double *shares, int count, double total, double *uniform)
             picked = i;
             left -= shares[i];
         }
-    *uniform = isnan(left) ? left : flow_clamp(1 + left / shares[picked], 0x1p-40, 1 - 0x1p-40);
+    *uniform = isnan(left) ? left : flow_uniform_within(left, shares[picked]);
     return picked;
 }
 
@@ -129,11 +142,25 @@ static double draw_number(const flow_head *head, const flow_frame *frame, int co
         rounding++;
     flow_lattice on = flow_lattice_of(head, frame, rounding);
     flow_interval ends = ends_of(head, frame, limits, &on);
-    flow_logistic part =
-        flow_component_on(head, frame, component, image_within(&law->map, ends, on));
+    int turns = 0;
+    if (flow_most_turns(frame)) {
+        double masses[3], total = 0;
+        for (int i = 0; i < 3; i++)
+            total += masses[i] =
+                mass_within(head, frame, rounding, component, image_within(law, ends, on, i - 1));
+        turns = pick(masses, 3, total, &uniform) - 1;
+    }
+    flow_stretch within = image_within(law, ends, on, turns);
+    const flow_bump *bump = flow_is_patches(head, frame, rounding, component)
+                                ? flow_patches_pick(head, within, &uniform)
+                                : NULL;
+    flow_logistic part = bump ? flow_logistic_scaled(within, bump->mean, bump->inverse_scale)
+                              : flow_component_on(head, frame, component, within);
     double odds = (part.below + uniform * part.mass) / (part.above + (1 - uniform) * part.mass);
-    double mean = head->outputs[flow_logit_at(frame, component) + frame->component_count];
-    double x = flow_map_invert(&law->map, mean + log(odds) / part.inverse_scale);
+    double mean =
+        bump ? bump->mean : head->outputs[flow_logit_at(frame, component) + frame->component_count];
+    double x =
+        flow_map_invert(&law->map, mean + log(odds) / part.inverse_scale) - turns * law->kind->turn;
     if (on.step)
         x = on.phase + on.step * rint((x - on.phase) / on.step);
     x = flow_clamp(flow_clamp(x, ends.low, ends.high), -FLOW_MAX_MAGNITUDE, FLOW_MAX_MAGNITUDE);

@@ -84,6 +84,7 @@ static double judge_row(const examples *batch, judging *job, int64_t row)
     double hidden = 0, rest = 0, *gradient = job->head.shares;
     for (int i = 0; i < masked->order_count; i++)
         hidden += !flow_is_known(cells[masked->order[i]]);
+    job->head.truth = truth;
     double focus = batch->next[row] < 0 ? 0 : 0.7; /* the weight of the cell that is next */
     for (int i = 0; i < masked->order_count; i++) {
         int index = flow_next_for(masked, masked->order[i], cells);

@@ -32,6 +32,10 @@ bool flow_masked_needs_weights(const flow_masked *masked);
 /* The number of the network's inputs and outputs together. */
 int64_t flow_masked_breadth(const flow_masked *masked);
 
+/* The breadth by which to shorten a run. An atlas adds to it: it takes time, and the more of the
+ * row it covers, the less is left to learn. */
+int64_t flow_masked_burden(const flow_masked *masked);
+
 /* First weights, under which the columns are independent and have their shares. */
 nn_params *flow_masked_init(const flow_masked *masked, ad_dtype dtype, uint64_t seed,
                             ad_error *error);

@@ -10,6 +10,26 @@ ad_tensor flow_zeros_on(ad_tape *tape, int64_t rows, int64_t width, void **value
     return tensor;
 }
 
+/* Writes two inputs, and returns the phase of the slowest wave. An angle's have no seam. */
+static double write_number(const flow_variable *own, double cell, ad_dtype dtype, void *inputs,
+                           int64_t at)
+{
+    double turn = own->law->kind->turn;
+    if (turn) {
+        double angle = 2 * M_PI * (cell - own->centre) / turn;
+        double gain = ceil(turn / (2 * M_PI * own->spread));
+        ad_store(dtype, inputs, at, flow_clamp(gain * sin(angle), -5, 5));
+        ad_store(dtype, inputs, at + 1, fmax(gain * (cos(angle) - 1) + 1, -5));
+        return gain * angle;
+    }
+    double z = flow_clamp(flow_map_apply(&own->law->map, cell, NULL), -5, 5);
+    ad_store(dtype, inputs, at, z);
+    /* The map bends what is linear between columns, so the number also comes nearly as it is. */
+    double plain = flow_clamp((cell - own->centre) / own->spread, -100, 100);
+    ad_store(dtype, inputs, at + 1, 3 * asinh(plain / 3));
+    return z;
+}
+
 void flow_write_inputs(const flow_masked *masked, int variable, double cell, ad_dtype dtype,
                        void *inputs, int64_t at)
 {
@@ -31,11 +51,8 @@ void flow_write_inputs(const flow_masked *masked, int variable, double cell, ad_
     for (int i = flow_rounding_of(law, cell); i-- > 0;)
         ad_store(dtype, inputs, at + i, 1);
     at += law->step_count;
-    double z = flow_clamp(flow_map_apply(&law->map, cell, NULL), -5, 5);
-    ad_store(dtype, inputs, at++, z);
-    /* The map bends what is linear between columns, so the number also comes nearly as it is. */
-    double plain = flow_clamp((cell - own->centre) / own->spread, -100, 100);
-    ad_store(dtype, inputs, at++, 3 * asinh(plain / 3));
+    double z = write_number(own, cell, dtype, inputs, at);
+    at += 2;
     if (law->is_listed || !masked->wave_count)
         return;
     /* Waves of doubling frequency show fine detail. The quicker are fainter, to be learnt later. */

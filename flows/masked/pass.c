@@ -118,6 +118,7 @@ static void settle_variable(flow_pass *walk, int column, int variable)
             !(outputs = ad_data(
                   flow_outputs(walk->net, masked, sums_of(walk), own->output, own->output_count))))
             return;
+        walk->head.truth = walk->truth ? walk->truth + row * masked->count : NULL;
         flow_head_open(&walk->head, variable, cells, walk->dtype, outputs, row * own->output_count);
         cells[variable] = walk->settle(walk, row, variable);
         if (variable == column)

@@ -25,11 +25,18 @@ struct flow_pass {
     double (*settle)(flow_pass *walk, int64_t row, int variable);
     void *job;
     const int *order;
+    const double *truth; /* unless NULL, each row's head is opened as in training on this row */
     bool skips_parts;
 };
 
 /* A pass with room on the tape, for the caller to give cells and a way to settle them. */
 flow_pass flow_begin_pass(const flow_revealer *revealer, nn_scope *net, int64_t rows);
+
+static inline void flow_take_order(flow_pass *walk, int which)
+{
+    walk->order = flow_order(walk->masked, which);
+    walk->head.order = which;
+}
 
 /* Starts anew from the columns that are in the pass's cells. */
 void flow_show_all(const flow_pass *walk);

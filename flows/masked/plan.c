@@ -8,6 +8,9 @@ enum { MOST_COMPONENTS = 10 };
 /* The share that stands in for one of 0, so that new rows with such a state can be scored. */
 static const double unseen_share = 1e-6;
 
+/* Of the ordinary numbers, before the network has a say. */
+static const double patches_share = 0.9;
+
 double flow_log_share(const flow_modelled *law, int32_t state)
 {
     return log(fmax(flow_share_of(law, state), unseen_share));
@@ -28,6 +31,17 @@ static void link_derived(flow_masked *masked, int index)
         if (term->relation_count < FLOW_MOST_RELATIONS)
             term->relations[term->relation_count++] = index;
     }
+}
+
+static void link_atlas(flow_masked *masked, const flow_atlas *atlas)
+{
+    for (int i = 0; i < atlas->column_count; i++) {
+        masked->variables[atlas->columns[i]].atlas = atlas;
+        masked->variables[atlas->columns[i]].atlas_place = i;
+    }
+    for (int tree = 0; tree < FLOW_ATLAS_TREES; tree++)
+        if (atlas->starts[tree + 1] - atlas->starts[tree] > masked->most_patches)
+            masked->most_patches = atlas->starts[tree + 1] - atlas->starts[tree];
 }
 
 /* Conditions come first. Then come categories in groups, which are slow to keep to a link, and the
@@ -56,7 +70,8 @@ static void choose_order(flow_masked *masked)
     }
 }
 
-/* Each later order is a shuffle of the last turn, or the reverse of the one before it. */
+/* Each later order is a shuffle of the last turn, or the reverse of the one before it. They repeat
+ * if an atlas has more trees. */
 static void add_orders(flow_masked *masked)
 {
     int count = masked->order_count, first = 0;
@@ -76,6 +91,11 @@ static void add_orders(flow_masked *masked)
             order[other] = column;
         }
     }
+    for (int distinct = masked->orders; masked->most_patches && masked->orders < FLOW_ATLAS_TREES;
+         masked->orders++)
+        memcpy(masked->order + masked->orders * count,
+               flow_order(masked, masked->orders % distinct),
+               (size_t)count * sizeof *masked->order);
 }
 
 /* ---- Their outputs ---- */
@@ -94,6 +114,7 @@ static void add_frame(flow_variable *variable, flow_frame frame, bool has_number
     frame.state_count = law->states - has_numbers;
     for (int rounding = 0; has_numbers && rounding <= law->step_count; rounding++) {
         frame.component_count += law->is_listed ? 1 : rounding ? (most + 2) / 3 : most;
+        frame.component_count += variable->atlas && frame.relation < 0;
         frame.step_starts[rounding + 1] = frame.component_count;
     }
     variable->output_count += frame.state_count + 3 * frame.component_count;
@@ -119,24 +140,32 @@ static void add_frames(flow_masked *masked, int index, int components)
         add_frame(variable, (flow_frame){law, variable->relations[i], flow_sign_in(law, index)},
                   law->map.count > 0, (components + 1) / 2);
     }
+    variable->atlas_output = variable->output_count;
+    if (variable->atlas)
+        variable->output_count += FLOW_ATLAS_LEVELS + variable->atlas->region_count;
 }
 
 /* The components start as a standard normal, cut into equal shares. */
-static void set_prior(const flow_frame *frame, double *prior)
+static void set_prior(const flow_frame *frame, bool has_patches, double *prior)
 {
     for (int i = 0; i < frame->state_count; i++)
         prior[i] = flow_log_share(frame->law, frame->first_state + i);
     prior += frame->state_count;
     for (int rounding = 0; frame->component_count && rounding <= frame->law->step_count;
          rounding++) {
-        int first = frame->step_starts[rounding], count = frame->step_starts[rounding + 1] - first;
-        double squares = 0;
+        int first = frame->step_starts[rounding];
+        int count = frame->step_starts[rounding + 1] - first - has_patches;
+        double squares = 0, share = fmax(ordinary_share(frame->law, rounding), unseen_share);
+        if (has_patches) {
+            prior[first + count] = log(share * patches_share);
+            share *= 1 - patches_share;
+        }
         for (int k = 0; k < count; k++)
             squares += pow(flow_normal_quantile((k + 0.5) / count), 2) / count;
         double shrink = count > 1 ? sqrt(fmin(1, 0.8 / squares)) : 0;
         for (int k = 0; k < count; k++) {
             double *component = prior + first + k;
-            component[0] = log(fmax(ordinary_share(frame->law, rounding), unseen_share) / count);
+            component[0] = log(share / count);
             component[frame->component_count] = shrink * flow_normal_quantile((k + 0.5) / count);
             component[2 * frame->component_count] =
                 log(sqrt(3 * (1 - shrink * shrink * squares)) / M_PI);
@@ -148,7 +177,9 @@ static void set_priors(flow_masked *masked, const flow_variable *variable)
 {
     double *prior = masked->prior + variable->output;
     for (int i = 0; i < variable->frame_count; i++)
-        set_prior(&variable->frames[i], prior + variable->frames[i].first);
+        set_prior(&variable->frames[i], !i && variable->atlas, prior + variable->frames[i].first);
+    for (int level = 0; variable->atlas && level < FLOW_ATLAS_LEVELS; level++)
+        prior[variable->atlas_output + level] = -0.5 - level;
     for (int32_t state = 0; variable->group_count && state < variable->law->states; state++)
         prior[flow_group_of(variable->law, state)] += flow_share_of(variable->law, state);
     for (int group = 0; group < variable->group_count; group++)
@@ -204,6 +235,8 @@ static bool lay_out(flow_masked *masked, bool draws_numbers)
         masked->variables[codec->links[i].from].is_linked = true;
         masked->variables[codec->links[i].to].is_linked = true;
     }
+    for (int i = 0; draws_numbers && i < codec->atlas_count; i++)
+        link_atlas(masked, &codec->atlases[i]);
     choose_order(masked);
     add_orders(masked);
     /* A wide table's network spends less on each number. */
@@ -221,14 +254,15 @@ flow_masked *flow_masked_create(const flow_codec *codec, flow_masked_settings se
 {
     flow_masked *masked = calloc(1, sizeof *masked);
     if (masked)
-        *masked =
-            (flow_masked){codec,
-                          settings.network,
-                          flow_zeros(codec->variable_count, sizeof(flow_variable)),
-                          codec->variable_count,
-                          flow_zeros((int64_t)settings.orders * codec->column_count, sizeof(int)),
-                          settings.orders,
-                          .wave_count = 2 * settings.octaves};
+        *masked = (flow_masked){
+            codec,
+            settings.network,
+            flow_zeros(codec->variable_count, sizeof(flow_variable)),
+            codec->variable_count,
+            flow_zeros(((int64_t)settings.orders + FLOW_ATLAS_TREES) * codec->column_count,
+                       sizeof(int)),
+            settings.orders,
+            .wave_count = 2 * settings.octaves};
     if (masked && masked->variables && masked->order && lay_out(masked, settings.draws_numbers))
         return masked;
     flow_masked_free(masked);
@@ -256,4 +290,14 @@ bool flow_masked_needs_weights(const flow_masked *masked)
 int64_t flow_masked_breadth(const flow_masked *masked)
 {
     return masked->input_count + masked->output_count;
+}
+
+int64_t flow_masked_burden(const flow_masked *masked)
+{
+    double charted = 0;
+    for (int i = 0; i < masked->order_count; i++)
+        charted +=
+            (masked->variables[masked->order[i]].atlas != NULL) / (double)masked->order_count;
+    return flow_masked_breadth(masked) +
+           (int64_t)(8 * charted * charted * (double)masked->most_patches);
 }

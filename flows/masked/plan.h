@@ -33,6 +33,10 @@ typedef struct {
     int parts[FLOW_MOST_PARTS], part_count;
     int owner;       /* of a part; otherwise -1 */
     int group_count; /* 0 unless it has too many states */
+    /* Unless this is NULL, its patches are the last component of each rounding in the first frame.
+     * The logits of its levels, and then of its regions, follow the frames' outputs. */
+    const flow_atlas *atlas;
+    int atlas_place, atlas_output;
 } flow_variable;
 
 struct flow_masked {
@@ -41,12 +45,13 @@ struct flow_masked {
     flow_variable *variables;
     int count;
     /* [orders][order_count]: the columns that are drawn, with the conditions first. Each row takes
-     * one order at random, so the law is the mean of theirs. */
+     * one order at random, and with it one tree of any atlas, so the law is the mean of theirs. */
     int *order;
     int orders;
     int order_count, condition_count;
     int input_count, output_count, widest_head, wave_count;
-    double *prior; /* added to the outputs, so that zeros give each column's own law */
+    int64_t most_patches; /* in a tree */
+    double *prior;        /* added to the outputs, so that zeros give each column's own law */
 };
 
 static inline const int *flow_order(const flow_masked *masked, int which)
@@ -127,6 +132,12 @@ ad_tensor flow_outputs(nn_scope *net, const flow_masked *masked, ad_tensor sum, 
 
 /* ---- head.c and limits.c: the law of one hidden cell in one row ---- */
 
+/* A patch of an atlas, as a law of the head's cell. Its level and region are places of logits. */
+typedef struct {
+    double weight, mean, inverse_scale;
+    int level, region;
+} flow_bump;
+
 typedef struct {
     const flow_masked *masked;
     const flow_variable *variable;
@@ -135,6 +146,14 @@ typedef struct {
     double offsets[1 + FLOW_MOST_RELATIONS]; /* of the frames; NaN for one that is closed */
     double total;         /* of the shares, which are the weights within limits */
     double period, phase; /* that the parts fix, if the period is not 0 */
+    /* The caller sets these before it opens the head. They choose an atlas's tree: the one that has
+     * not seen the whole row `truth`, or if that is NULL, the order's. */
+    const double *truth;
+    int order;
+    flow_bump *bumps;
+    int bump_count;
+    double bump_total;
+    flow_interval bump_extent;
 } flow_head;
 
 /* A head with room on the tape. Its `outputs` are NULL if the tape has failed. */

@@ -21,8 +21,10 @@ static const flow_option read_options[] = {
     {"where", "COLUMN=VALUE", "use the matching rows, without that column",
      data, READ(where)},
     {"type", "COLUMN=TYPE",
-     "real, integer, category, date, date-dmy, date-mdy, time, duration or ignore",
+     "real, integer, category, date, date-dmy, date-mdy, time, duration, angle, angle-rad or ignore",
      data, READ(types)},
+    {"sphere", "LAT,LON", "two columns in degrees that are a point on a sphere",
+     data, READ(spheres)},
     {"condition", "A,B", "columns that the model is given",
      data, READ(condition)},
     {"labels", "FILE", "a class for each row or image",
@@ -104,9 +106,10 @@ static bool only_if(bool applies, flow_strings asked, const char *names, const c
 bool flow_fit_check_asked(flow_strings asked, ad_error *error)
 {
     return only_if(!first_asked(asked, "reflow"), asked,
-                   "columns type condition entity keep-rare scale coupling",
+                   "columns type sphere condition entity keep-rare scale coupling",
                    "cannot go with the option \"reflow\", whose model decides it", error) &&
-           only_if(!first_asked(asked, "init"), asked, "columns type condition keep-rare reflow",
+           only_if(!first_asked(asked, "init"), asked,
+                   "columns type sphere condition keep-rare reflow",
                    "cannot go with the option \"init\", whose model decides it", error) &&
            only_if(first_asked(asked, "condition labels reflow init"), asked, "condition-dropout",
                    "needs the option \"condition\" or the option \"labels\"", error);

@@ -72,7 +72,7 @@ static bool suits_masked(const flow_recipe *recipe, const flow_table *data)
 static int64_t find_breadth(const flow_codec *codec, ad_error *error)
 {
     flow_masked *masked = flow_masked_create(codec, (flow_masked_settings){true, 1, 4}, error);
-    int64_t breadth = masked ? flow_masked_breadth(masked) : -1;
+    int64_t breadth = masked ? flow_masked_burden(masked) : -1;
     flow_masked_free(masked);
     return breadth;
 }

@@ -1,4 +1,5 @@
 #include "flows/columns/dataset.h"
+#include "flows/columns/kinds/numbers.h"
 #include "flows/model/batch.h"
 #include <math.h>
 #include <stdlib.h>
@@ -61,10 +62,12 @@ static double prepare_cell(const scorer *work, const flow_modelled *column, doub
     const flow_grid *grid = &column->grid;
     double offset = flow_number_offset(work->dataset->codec, column, *cell);
     bool is_on_grid = isfinite(offset) && flow_grid_round(grid, *cell) == *cell;
-    if (state && !(flow_is_counted(column) && is_on_grid))
-        return 0;
     if (!flow_is_counted(column))
-        return offset;
+        return !state                              ? offset
+               : flow_is_point_mass(column, state) ? 0
+                                                   : flow_log_measure(column, *cell);
+    if (state && !is_on_grid)
+        return 0;
     /* A number between the grid's points shares the probability of the nearest. */
     *cell = grid->phase + grid->multiple * floor((*cell - grid->phase) / grid->multiple + 0.5);
     return offset - log(grid->multiple);

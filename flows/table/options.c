@@ -110,6 +110,28 @@ static bool apply_type(flow_table *table, const char *setting, bool *marks, ad_e
     return true;
 }
 
+static bool apply_sphere(flow_table *table, const char *setting, ad_error *error)
+{
+    const char *comma = strchr(setting, ',');
+    if (!comma)
+        return ad_fail(error, "in the option \"sphere\", %s is not LATITUDE,LONGITUDE", setting);
+    const flow_span names[] = {{setting, (size_t)(comma - setting)}, flow_span_of(comma + 1)};
+    table->sphere_count++;
+    for (int i = 0; i < 2; i++) {
+        int found = find_column(table, names[i], error);
+        if (found < 0)
+            return false;
+        flow_column *column = &table->columns[found];
+        if (column->type || column->why_ignored)
+            return ad_fail(error, "the option \"sphere\" cannot take column %.60s, which %s",
+                           column->name, column->type ? "already has a type" : "is left out");
+        column->sphere = table->sphere_count;
+        column->is_demanded = flow_column_set_type(table, column, i ? "longitude" : "latitude",
+                                                   (char[FLOW_TYPES_SIZE]){0});
+    }
+    return true;
+}
+
 static bool apply_lists(flow_table *table, bool *marks, ad_error *error)
 {
     const flow_read_options *options = &table->options;
@@ -201,6 +223,8 @@ bool flow_table_plan(flow_table *table, ad_error *error)
     bool ok = apply_lists(table, marks, error) && mark_filters(table, error);
     for (int i = 0; ok && i < options->types.count; i++)
         ok = apply_type(table, options->types.items[i], marks, error);
+    for (int i = 0; ok && i < options->spheres.count; i++)
+        ok = apply_sphere(table, options->spheres.items[i], error);
     ok = ok && mark_entity(table, error) && mark_weights(table, error) &&
          (!table->follow || table->follow(table, error));
     watch_identifiers(table, !table->follow);

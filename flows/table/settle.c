@@ -20,12 +20,15 @@ static int64_t first_fraction(const flow_table *table, const flow_column *column
     return -1;
 }
 
-/* The first stored row that lies outside [0, period), or -1. */
-static int64_t first_outside(const flow_table *table, const flow_column *column, double period)
+/* The first stored row that lies outside its type's period or limit, or -1. */
+static int64_t first_outside(const flow_table *table, const flow_column *column)
 {
-    for (int64_t row = 0; row < table->stored_rows; row++)
-        if (flow_stored_cell(column, row) < 0 || flow_stored_cell(column, row) >= period)
+    const flow_type *type = column->type;
+    for (int64_t row = 0; row < table->stored_rows; row++) {
+        double cell = flow_stored_cell(column, row);
+        if (type->period ? cell < 0 || cell >= type->period : fabs(cell) > type->limit)
             return row;
+    }
     return -1;
 }
 
@@ -54,14 +57,16 @@ static bool enforce_type(flow_table *table, flow_column *column, ad_error *error
     if (!table->delimiter && column->notation->parse_styled)
         derive_style(table, column);
     const flow_type *type = column->type;
-    int64_t row = type && type->is_whole ? first_fraction(table, column)
-                  : type && type->period ? first_outside(table, column, type->period)
-                                         : -1;
+    int64_t row = type && type->is_whole                  ? first_fraction(table, column)
+                  : type && (type->period || type->limit) ? first_outside(table, column)
+                                                          : -1;
     char buffer[FLOW_CELL_SIZE];
     return row < 0 ||
            ad_fail_as(error, AD_ERROR_DATA, "row %" PRId64 ", column %s: %s is no %s%s", row + 1,
                       column->name, flow_cell_text(column, row, buffer), type->name,
-                      type->period ? " of day; its type may be duration" : "");
+                      type->period  ? " of day; its type may be duration"
+                      : type->limit ? ", which lies from -90 to 90 degrees"
+                                    : "");
 }
 
 /* A column that was read as text only because its name suggests people may hold numbers. */

@@ -14,6 +14,7 @@ typedef struct {
     const flow_notation *notation; /* NULL leaves the column out */
     bool is_whole;                 /* a fraction is an error */
     double period;                 /* if not 0, values lie in [0, period), as a time of day's do */
+    double limit;                  /* if not 0, no value is larger in size, as no latitude is */
 } flow_type;
 
 /* Writes a value of a type that has a `format`, as that does. One outside a period is wrapped. */
@@ -65,6 +66,7 @@ typedef struct {
     bool is_followed;         /* `options.like` has it, and gave `style` its offset... */
     bool is_real;             /* ...and has it as real numbers */
     bool is_demanded;         /* the caller named it, so it is not left out as an identifier */
+    int sphere;               /* if not 0, the number of the one that it is an angle of */
     bool is_entity;           /* it numbers the table's entities */
     unsigned owners;          /* bit k is set if its cells are private to the table's people[k] */
     bool is_identifier;       /* by its name or its cells, which are there to be read */
@@ -110,7 +112,7 @@ struct flow_table {
     flow_follow *follow;           /* NULL for a first file */
     char *name;
     flow_column *columns;
-    int column_count;
+    int column_count, sphere_count;
     bool has_names, is_builtin, is_from_memory, keeps_rare, keeps_all, is_entity_named;
     char delimiter;         /* of a text file, or else 0 */
     bool has_decimal_comma; /* in all the columns that show a mark */

@@ -248,15 +248,12 @@ static void read_row(int64_t row, double *cells, const void *dataset)
     flow_dataset_cells(dataset, row, cells);
 }
 
-TEST(the_loss_has_the_gradient_of_finite_differences)
+/* It frees both. */
+static void check_gradient(flow_model *model, flow_table *table)
 {
-    flow_table *table = trips();
-    flow_model *model = random_model(table, FLOW_NUMBERS_MASKED);
-    assert_int_equal(model->codec->variable_count,
-                     5 + 1 + 4); /* a relation, and the dates' parts */
     flow_dataset *dataset = flow_dataset_create(model->codec, table, FLOW_USE_ROWS, &error);
     for (uint64_t seed = 0; seed < 6; seed++) {
-        flow_masked_feed feed = {model->masked, ROWS, read_row, dataset, seed};
+        flow_masked_feed feed = {model->masked, flow_table_rows(table), read_row, dataset, seed};
         expect_ok(nn_check(model->learnt[FLOW_MASKED].weights, flow_masked_loss, &feed,
                            &(ad_check_options){.tolerance = 1e-5}, &error),
                   error);
@@ -264,6 +261,101 @@ TEST(the_loss_has_the_gradient_of_finite_differences)
     flow_dataset_free(dataset);
     flow_model_free(model);
     flow_table_free(table);
+}
+
+TEST(the_loss_has_the_gradient_of_finite_differences)
+{
+    flow_table *table = trips();
+    flow_model *model = random_model(table, FLOW_NUMBERS_MASKED);
+    assert_int_equal(model->codec->variable_count,
+                     5 + 1 + 4); /* a relation, and the dates' parts */
+    check_gradient(model, table);
+}
+
+/* Places across the date line, and round the north pole. Half are in whole degrees. */
+static flow_table *places(void)
+{
+    enum { PLACES = 400 };
+    static double cells[PLACES][2];
+    for (int i = 0; i < PLACES; i++) {
+        double unit = i % 2 ? 1 : 100;
+        double latitude = i % 3 ? 15 * normal(9, i) : 90 - 30 * sqrt(uniform(9, i));
+        double longitude = i % 3 ? 175 + latitude + 20 * normal(10, i) : 360 * uniform(10, i);
+        cells[i][0] = round(unit * latitude) / unit;
+        cells[i][1] = round(unit * remainder(longitude, 360)) / unit;
+    }
+    return table_of(*cells, PLACES, 2, OPTIONS(.spheres = STRINGS("x1,x2")));
+}
+
+TEST(a_sphere_has_a_density_per_steradian_by_which_it_is_drawn)
+{
+    enum { POINTS = 6000, BOX = 30, BOXES = 6 * 12, FEW = 20000 };
+    flow_table *table = places();
+    flow_model *model = random_model(table, FLOW_NUMBERS_MASKED);
+    assert_int_equal(model->codec->atlas_count, 1);
+    static double spiral[POINTS][2]; /* of equal areas, with longitudes that must be wrapped */
+    for (int i = 0; i < POINTS; i++) {
+        spiral[i][0] = asin(1 - (2 * i + 1.0) / POINTS) * 180 / M_PI;
+        spiral[i][1] = fmod(i * 180 * (3 - sqrt(5)), 360);
+    }
+    double *densities = probabilities(model, *spiral, POINTS, 2);
+    double *drawn = draw(model, (flow_strings){0}, FEW), gaps[BOXES] = {0}, sum = 0, distance = 0;
+    for (int i = 0; i < POINTS; i++) {
+        double mass = densities[i] * 4 * M_PI / POINTS;
+        gaps[(int)((spiral[i][0] + 90) / BOX) + 6 * (int)(spiral[i][1] / BOX)] += mass;
+        sum += mass;
+    }
+    for (const double *row = drawn; row < drawn + 2 * FEW; row += 2) {
+        assert_true(fabs(row[0]) <= 90 && row[1] >= -180 && row[1] < 180);
+        gaps[(int)fmin((row[0] + 90) / BOX, 5) + 6 * (int)(fmod(row[1] + 360, 360) / BOX)] -=
+            1.0 / FEW;
+    }
+    for (int i = 0; i < BOXES; i++)
+        distance += fabs(gaps[i]) / 2;
+    expect_near(sum, 1, 0.015);
+    expect_near(distance, 0, 0.04);
+    free(densities);
+    free(drawn);
+    check_gradient(model, table);
+}
+
+TEST(an_angle_has_a_density_per_radian_and_no_seam)
+{
+    enum { POINTS = 3600 };
+    static double cells[ROWS];
+    for (int in_radians = 0; in_radians < 2; in_radians++) {
+        double turn = in_radians ? 2 * M_PI : 360;
+        for (int i = 0; i < ROWS; i++)
+            cells[i] = fmod(turn * (1.02 + normal(11, i) / 8), turn);
+        flow_table *table = table_of(
+            cells, ROWS, 1, OPTIONS(.types = STRINGS(in_radians ? "x1=angle-rad" : "x1=angle")));
+        for (int numbers = 0; numbers < 2; numbers++) {
+            flow_model *model = random_model(table, numbers);
+            double sum = one_column_total(model, -2.3 * turn, turn / POINTS, POINTS);
+            expect_near(sum * 2 * M_PI / POINTS, 1, 0.005);
+            expect_near(one_column_total(model, turn * 1e-7, 0, 1) /
+                            one_column_total(model, turn * (1 - 1e-7), 0, 1),
+                        1, 0.005);
+            flow_model_free(model);
+        }
+        flow_table_free(table);
+    }
+}
+
+TEST(three_clumped_columns_get_an_atlas_whose_loss_has_the_right_gradient)
+{
+    enum { FEW = 1100, CLUMPS = 90 };
+    static double cells[FEW][3];
+    for (int i = 0; i < FEW; i++) {
+        cells[i][0] = normal(12, i % CLUMPS) + normal(13, i) / 30;
+        cells[i][1] = 360 * uniform(14, i % CLUMPS) + normal(13, i) + normal(15, i);
+        cells[i][2] = i % 50 ? normal(16, i % CLUMPS) + normal(17, i) / 30 : NAN;
+    }
+    flow_table *table = table_of(*cells, FEW, 3, OPTIONS(.types = STRINGS("x2=angle")));
+    flow_model *model = random_model(table, FLOW_NUMBERS_MASKED);
+    assert_int_equal(model->codec->atlas_count, 1);
+    assert_int_equal(model->codec->atlases->column_count, 3);
+    check_gradient(model, table);
 }
 
 TEST(a_warm_generator_fills_without_allocating_and_keeps_what_is_given)
@@ -298,6 +390,9 @@ int main(void)
         cmocka_unit_test(densities_integrate_to_one_and_probabilities_sum_to_one),
         cmocka_unit_test(a_category_in_groups_sums_to_one_and_is_drawn_so),
         cmocka_unit_test(the_loss_has_the_gradient_of_finite_differences),
+        cmocka_unit_test(a_sphere_has_a_density_per_steradian_by_which_it_is_drawn),
+        cmocka_unit_test(an_angle_has_a_density_per_radian_and_no_seam),
+        cmocka_unit_test(three_clumped_columns_get_an_atlas_whose_loss_has_the_right_gradient),
         cmocka_unit_test(a_warm_generator_fills_without_allocating_and_keeps_what_is_given),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

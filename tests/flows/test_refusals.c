@@ -103,8 +103,8 @@ TEST(an_unknown_member_of_any_object_is_refused_by_name)
     }
     assert_int_equal(objects, 4); /* the root, and three columns */
     expect_error(
-        flow_codec_from_json("{\"columns\":[{\"name\":\"x\",\"type\":\"angle\"}]}", &error), error,
-        "\"angle\"");
+        flow_codec_from_json("{\"columns\":[{\"name\":\"x\",\"type\":\"colour\"}]}", &error), error,
+        "\"colour\"");
     assert_false(strstr(json, "entity") || strstr(json, "pooled"));
     free(json);
     release(data);

@@ -60,6 +60,54 @@ TEST(ready_made_fields_match_central_differences)
     }
 }
 
+/* Its slope is part of the result, so that a check reaches the second derivatives. */
+static ad_tensor gridded(nn_scope *net, const nn_field_input *in)
+{
+    ad_tensor features = nn_hashed_grid(net, "grid", in->x, (nn_grid){3, 2, 4, 1.5});
+    ad_tensor slope = ad_grad(ad_sum_all(ad_sin(features)), in->x);
+    return ad_mul_add(slope, in->t, nn_linear(net, "out", features, ad_dim(in->x, -1)));
+}
+
+TEST(hashed_grids_match_central_differences_to_second_order)
+{
+    for (int axes = 1; axes <= 5; axes++) {
+        ad_error error;
+        nn_network network = {gridded, AD_SHAPE(axes)};
+        nn_params *params = nn_network_init(&network, AD_F64, 0, &error);
+        if (axes == 5)
+            expect_error(params, error, "1 to 4 coordinates, not 5");
+        else
+            expect_ok(params && nn_network_check(&network, params, NULL, &error), error);
+        nn_params_free(params);
+    }
+}
+
+static ad_tensor grid_at(nn_scope *net, nn_slice rows, void *user)
+{
+    ad_tensor point = ad_from_doubles(nn_tape(net), AD_SHAPE(1, 2), user);
+    return nn_hashed_grid(net, "grid", ad_broadcast(point, AD_SHAPE(rows.count, 2)),
+                          (nn_grid){2, 1, 5});
+}
+
+TEST(a_hashed_grid_interpolates_the_entries_of_a_cell)
+{
+    double point[] = {-0.75, 2.5};
+    for (ad_dtype dtype = AD_F32; dtype <= AD_F64; dtype++) {
+        nn_params *params = nn_params_create(grid_at, point, dtype, 0, NULL);
+        for (int i = 0; i < 64; i++)
+            ad_store(dtype, nn_params_values(params), i, i);
+        ad_tape *tape = new_tape((ad_tape_options){dtype});
+        ad_tensor features = grid_at(nn_bind(params, tape, NULL), (nn_slice){0, 0, 1}, point);
+        /* The second prime is 17 modulo 32, so the corner (i, j) has the entry i ^ 17 j. A quarter
+         * of the way across has the weight 5 / 32. On the finer grid the point is at (-1.5, 5). */
+        expect_near(ad_value(features, 0), 27.0 / 64 * ((31 ^ 2) + (31 ^ 19)) + 5.0 / 64 * (2 + 19),
+                    1e-5);
+        expect_near(ad_value(features, 1), 32 + ((30 ^ 21) + (31 ^ 21)) / 2.0, 1e-5);
+        ad_tape_free(tape);
+        nn_params_free(params);
+    }
+}
+
 static ad_tensor two_layers(nn_scope *net, nn_slice rows, void *user)
 {
     const char *const *names = user;
@@ -180,6 +228,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_layer_matches_central_differences),
         cmocka_unit_test(ready_made_fields_match_central_differences),
+        cmocka_unit_test(hashed_grids_match_central_differences_to_second_order),
+        cmocka_unit_test(a_hashed_grid_interpolates_the_entries_of_a_cell),
         cmocka_unit_test(first_values_depend_on_names_and_not_on_order),
         cmocka_unit_test(a_field_that_mixes_rows_or_has_another_shape_is_refused),
         cmocka_unit_test(dropout_keeps_the_mean_and_acts_only_in_training),

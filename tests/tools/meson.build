@@ -23,6 +23,7 @@ tool_tests = [
   'nothing_lost',
   'objectives',
   'people',
+  'places',
   'plugins',
   'sample',
   'tables',

@@ -6,8 +6,7 @@
 #include "flows/table/number.h"
 #include <float.h>
 
-/* The last number that the column can hold up to `limit`, going in the direction `sign`. */
-static double last_up_to(const flow_grid *grid, double limit, double sign)
+double flow_last_up_to(const flow_grid *grid, double limit, double sign)
 {
     if (grid->digits && limit == 0)
         return -sign * DBL_MIN;
@@ -45,7 +44,7 @@ static double soft_bound(const flow_grid *grid, const flow_number_sample *sample
         return extreme;
     double limit = extreme < 0 ? (grid->digits ? 0 : -flow_shift_decimal(0.5, grid->exponent))
                                : customary_limit(least, greatest);
-    return isinf(limit) ? limit : fmax(sign * last_up_to(grid, sign * limit, sign), extreme);
+    return isinf(limit) ? limit : fmax(sign * flow_last_up_to(grid, sign * limit, sign), extreme);
 }
 
 void flow_fit_bounds(flow_modelled *column, const flow_number_sample *sample)
@@ -57,7 +56,7 @@ void flow_fit_bounds(flow_modelled *column, const flow_number_sample *sample)
     else if (sample->sorted[sample->count - 1] <= 0)
         grid->highest = 0;
     if (column->period)
-        grid->highest = last_up_to(grid, column->period * (1 - 1e-12), 1);
+        grid->highest = flow_last_up_to(grid, column->period * (1 - 1e-12), 1);
     column->soft_lowest = lowest > grid->lowest ? lowest : -INFINITY;
     column->soft_highest = highest < grid->highest ? highest : INFINITY;
 }

@@ -149,13 +149,14 @@ struct flow_kind {
     /* Whole values are scored by their probability, counted in this unit if all are multiples of
      * it. With 0 they have a density. */
     double unit;
+    double turn; /* of an angle, whose grid's bounds are then one turn apart; otherwise 0 */
 };
 
 /* Each kind's `type`, and then NULL. */
 extern const flow_type *const flow_kind_types[];
 
 /* Those that a codec makes by itself. */
-extern const flow_kind flow_real_kind, flow_category_kind, flow_ignored_kind;
+extern const flow_kind flow_real_kind, flow_category_kind, flow_ignored_kind, flow_latitude_kind;
 
 /* The kind that the caller chose for a column, or else one that recognises it. */
 const flow_kind *flow_kind_for(flow_numbers data);
@@ -178,6 +179,19 @@ static inline bool flow_is_counted(const flow_modelled *column)
 {
     return column->kind->unit && column->grid.exponent >= 0 && column->grid.multiple >= 1;
 }
+
+/* The same angle between the column's bounds. */
+double flow_wrap(const flow_modelled *column, double angle);
+
+/* The same angle within half a turn of the column's mean. Other numbers stay as they are. */
+static inline double flow_unwrap(const flow_modelled *column, double x)
+{
+    return column->kind->turn ? column->mean + remainder(x - column->mean, column->kind->turn) : x;
+}
+
+/* What turns a log-density in the column's units into one per radian, or for a latitude, per unit
+ * of its sine. 0 for other kinds. */
+double flow_log_measure(const flow_modelled *column, double x);
 
 /* The share from which a notable value is a mass of its own even to a density, as a rainfall of 0.
  */

@@ -9,6 +9,10 @@
     ROW(flow_date_kind)                                                                            \
     ROW(flow_duration_kind)                                                                        \
     ROW(flow_time_kind)                                                                            \
+    ROW(flow_angle_kind)                                                                           \
+    ROW(flow_radian_kind)                                                                          \
+    ROW(flow_latitude_kind)                                                                        \
+    ROW(flow_longitude_kind)                                                                       \
     ROW(flow_category_kind)                                                                        \
     ROW(flow_ignored_kind)
 
@@ -109,7 +113,7 @@ bool flow_parse_cell(const flow_modelled *column, flow_span text, double *value)
     const flow_notation *notation = type->notation;
     if (!notation->parse_styled)
         return !memchr(text.at, ',', text.length) && notation->parse(text, 0, value) &&
-               fabs(*value) <= FLOW_MAX_MAGNITUDE &&
+               fabs(*value) <= (type->limit ? type->limit : FLOW_MAX_MAGNITUDE) &&
                !(type->is_whole && flow_is_rounded_integer(text, *value));
     flow_style shown;
     if ((notation->may_differ && notation->may_differ(text)) ||

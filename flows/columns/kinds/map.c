@@ -297,3 +297,12 @@ bool flow_map_fit(flow_map *map, const double *sorted, int64_t count, int64_t po
         fit_spline(&fit, first, last);
     return derive(map);
 }
+
+bool flow_map_straight(flow_map *map, double mean, double deviation, double length)
+{
+    free(map->derivatives);
+    *map = (flow_map){0, map->x, map->z, -INFINITY, INFINITY, 2 * length};
+    add_knot(map, (knot){mean - length * deviation, -length});
+    add_knot(map, (knot){mean + length * deviation, length});
+    return derive(map);
+}

@@ -19,6 +19,10 @@ typedef struct {
  * `population`. Fails for lack of memory. */
 bool flow_map_fit(flow_map *map, const double *sorted, int64_t count, int64_t population);
 
+/* Replaces a fitted map with one that standardises numbers up to `length` deviations from the mean,
+ * and lets samples lie anywhere. Fails for lack of memory. */
+bool flow_map_straight(flow_map *map, double mean, double deviation, double length);
+
 /* Writes or reads a map, and returns whether it is sound. */
 bool flow_map_store(flow_map *map, flow_store *store);
 

@@ -29,6 +29,9 @@ bool flow_are_whole(flow_numbers numbers);
 /* The nearest number that a sample may hold. */
 double flow_round_number(const flow_modelled *column, double x);
 
+/* The last number that a grid can hold up to `limit`, going in the direction `sign`. */
+double flow_last_up_to(const flow_grid *grid, double limit, double sign);
+
 /* To within the error of a double, or as a float32 would hold it. */
 static inline bool flow_is_multiple(double x, double step)
 {

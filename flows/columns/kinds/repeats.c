@@ -48,6 +48,12 @@ static void climb(ladder *rungs, const flow_modelled *column, const flow_number_
     bool is_time = column->kind->type.notation != &flow_number_notation;
     double finest = flow_grid_step(&column->grid);
     double spread = sample->sorted[sample->count * 9 / 10] - sample->sorted[sample->count / 10];
+    /* Significant digits round the large numbers by themselves. */
+    double large =
+        fmax(-sample->sorted[sample->count / 100], sample->sorted[sample->count * 99 / 100]);
+    if (column->grid.digits && large > 0)
+        finest =
+            fmax(finest, flow_shift_decimal(1, (int)floor(log10(large)) + 1 - column->grid.digits));
     *rungs = (ladder){{finest}, {count_multiples(sample, 0)}, 1};
     int top = (int)floor(log10(spread));
     for (int i = 0; i < (is_time ? 8 : 16); i++) {

@@ -21,8 +21,8 @@ typedef struct {
 /* One column in memory, with `numbers`, `texts` or `floats`: one for each row. */
 typedef struct {
     const char *name;
-    /* real, integer, date, time, duration or category. With NULL, numbers are integer if all are
-     * whole, and texts are a category unless they are dates or times. */
+    /* real, integer, date, time, duration, angle, angle-rad or category. With NULL, numbers are
+     * integer if all are whole, and texts are a category unless they are dates or times. */
     const char *type;
     /* NaN is an empty cell, a date is seconds since 1970 in UTC, and a time is seconds. */
     const double *numbers;
@@ -62,6 +62,7 @@ typedef struct {
     /* For a file to fill: keeps every column's text for a flow_writer, and rows that are empty. */
     bool keep_all;
     const flow_typed_column *label_column; /* in place of the file `labels` */
+    flow_strings spheres; /* LATITUDE,LONGITUDE: two columns in degrees that are one point */
 } flow_read_options;
 
 /* Reads delimited text, .npy or IDX, gzipped or not, told apart by content. `name` is a path, "-"

@@ -43,6 +43,19 @@ ad_tensor nn_time_features(ad_tensor t, int64_t features);
 ad_tensor nn_fourier_features(nn_scope *net, const char *name, ad_tensor x, int64_t features,
                               double scale);
 
+/* All zeros are the defaults. */
+typedef struct {
+    int levels;   /* of grids, each with cells half as wide as the last; 12 */
+    int features; /* at each corner of a cell; 4 */
+    int bits;     /* a level's corners share 2^bits entries; 13 */
+    double cell;  /* the side of the first level's cells; 1 */
+} nn_grid;
+
+/* Points x [..., in] of 1 to 4 coordinates to [..., levels * features]. Each level hashes the
+ * corners of a point's cell into `weight` [levels, 2^bits, features], and interpolates between
+ * them. The first derivative in x is continuous. The table starts near zero. */
+ad_tensor nn_hashed_grid(nn_scope *net, const char *name, ad_tensor x, nn_grid grid);
+
 /* NN_SILU, NN_GELU and so on: one for each row of AD_ACTIVATIONS. */
 #define NN_NUMBER_ACTIVATION(ID, name, smooth) NN_##ID,
 typedef enum { AD_ACTIVATIONS(NN_NUMBER_ACTIVATION) NN_ACTIVATION_COUNT } nn_activation;
