@@ -17,6 +17,7 @@ static const option_entry options[] = {
          "read a column as real, integer, category or date, or ignore it"),
     INPUT(train_path, "train", "FILE", "the training rows, to see whether the samples repeat them"),
     INCLUDE(input_options),
+    INCLUDE(size_options),
     HEADING("Comparison"),
     NUMBER(comparing.rows, "rows", "N", "compare this many whole rows at once (4 blocks of 500)",
            .low = 2, .high = FLOW_MAX_TRANSPORT_ROWS),

@@ -1,8 +1,16 @@
 #include "tools/inputs.h"
+#include "tools/pictures/pictures.h"
 
 static flow_read_options text_form;
 
 const option_entry input_options[] = {GROUP(flow_read_option, text_form, "Text"), {{0}}};
+
+static int size;
+
+const option_entry size_options[] = {NUMBER(size, "size", "N",
+                                            "crop and resize a folder's pictures to N x N",
+                                            .low = 5, .high = 1024),
+                                     {{0}}};
 
 flow_table *input_table(const char *name, flow_read_options options)
 {
@@ -10,7 +18,10 @@ flow_table *input_table(const char *name, flow_read_options options)
     options.header = text_form.header;
     options.decimal = text_form.decimal;
     ad_error error;
-    flow_table *table = flow_table_read(name, &options, &error);
+    bool is_folder = pictures_is_folder(name);
+    command_only_if(is_folder || options.like, "size", "needs a folder of pictures");
+    flow_table *table =
+        is_folder ? pictures_read(name, size, options) : flow_table_read(name, &options, &error);
     command_check(table, &error);
     command_note("%s", flow_table_notes(table));
     return table;

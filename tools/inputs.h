@@ -8,7 +8,11 @@
 extern const option_entry input_options[];
 #define INPUT_OPTION_NAMES "encoding header decimal"
 
-/* flow_table_read() with those options added. Shows the reader's notes, or stops the tool. */
+/* --size, for the tools that read a folder of pictures without a model. */
+extern const option_entry size_options[];
+
+/* flow_table_read() with those options added, or pictures_read(). Shows the reader's notes, or
+ * stops the tool. */
 flow_table *input_table(const char *name, flow_read_options options);
 
 /* --arch for the tools that use a model, and its value or NULL. */

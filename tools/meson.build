@@ -1,6 +1,14 @@
 cairo = dependency('cairo', required: get_option('cairo'))
 mpi = dependency('mpi', language: 'c', required: get_option('mpi'), include_type: 'system')
 
+pictures = []
+has_pictures = true
+foreach name : ['libpng', 'libturbojpeg', 'libexif']
+  library = dependency(name, required: get_option('pictures'), include_type: 'system')
+  pictures += library
+  has_pictures = has_pictures and library.found()
+endforeach
+
 shared_sources = files(
   'command.c',
   'figure.c',
@@ -15,13 +23,19 @@ shared_sources = files(
 if cairo.found()
   shared_sources += files('axes.c', 'panels.c')
 endif
+if has_pictures
+  shared_sources += files('pictures/decode.c', 'pictures/read.c', 'pictures/resize.c',
+    'pictures/write.c')
+else
+  shared_sources += files('pictures/absent.c')
+endif
 tool_support = static_library('tool_support', shared_sources,
   c_args: [
     '-DTAPEFLOW_CAIRO=@0@'.format(cairo.found().to_int()),
     '-DTAPEFLOW_MPI=@0@'.format(mpi.found().to_int()),
   ],
   include_directories: includes,
-  dependencies: [cairo, mpi, openmp],
+  dependencies: [cairo, mpi, openmp, pictures],
 )
 
 # tapeflow-NAME is built from NAME.c, with these dependencies of its own.

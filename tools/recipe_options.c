@@ -43,9 +43,5 @@ void recipe_options_finish(void)
 void recipe_options_check_used(const flow_recipe *complete)
 {
     ad_error error;
-    for (int i = 0; flow_recipe_option(i); i++) {
-        const char *name = flow_recipe_option(i)->name;
-        command_check_call(!command_given(name) || flow_recipe_uses(complete, name, &error),
-                           &error);
-    }
+    command_check_call(flow_recipe_check_asked(complete, command_asked(), &error), &error);
 }

@@ -1,5 +1,6 @@
 #include "tools/figure.h"
 #include "tools/inputs.h"
+#include "tools/pictures/pictures.h"
 #include "tools/plot.h"
 #include "tools/progress.h"
 #include <inttypes.h>
@@ -10,6 +11,7 @@
 static flow_generate_options generate;
 static flow_read_options reading;
 static const char *output, *from_name, *given_name, *fill_name, *trajectory_path, *plot_path;
+static const char *folder; /* in place of `output` */
 static int64_t count;
 static bool reverse;
 
@@ -19,7 +21,8 @@ static const option_entry options[] = {
            "how many rows (1000, or 64 images; 1 for each row of --given-file or --fill)",
            .low = 1),
     OUTPUT(output, "output", "FILE",
-           ".csv, .npy, or a .png or .svg picture (CSV on standard output)"),
+           ".csv, .npy, a .png or .svg picture, or FOLDER/ for a PNG of each image (CSV on "
+           "standard output)"),
     OUTPUT(trajectory_path, "trajectory", "FILE.npy", "write the whole way, as (steps + 1, n, d)"),
     OUTPUT(plot_path, "plot", "FILE", "draw samples and trajectories"),
     NUMBER(generate.solve.seed, "seed", "N", "of every draw (a fresh one)"),
@@ -88,6 +91,10 @@ static void check_call(void)
     if (reverse ? solve->to > solve->from : solve->to < solve->from)
         command_misuse("the time cannot run from %g to %g with%s --reverse", solve->from, solve->to,
                        reverse ? "" : "out");
+    if (pictures_is_folder(output)) {
+        folder = output;
+        output = NULL;
+    }
     plot_check(plot_is_picture(output) ? output : NULL);
     plot_check(plot_path);
     command_check_outputs();
@@ -139,7 +146,7 @@ static double *write_rows(flow_generator *generator, const flow_model *model, in
     int64_t length = flow_codec_layout(flow_model_codec(model))->value_count;
     int64_t steps = flow_sampler_settings(flow_generator_sampler(generator)).steps;
     int64_t frames = trajectory_path ? steps + 1 : 0, chunk = flow_generator_batch(generator);
-    flow_writer *rows = plot_is_picture(output) ? NULL : open_writer(output, model, 0);
+    flow_writer *rows = folder || plot_is_picture(output) ? NULL : open_writer(output, model, 0);
     flow_writer *ways = frames ? open_writer(trajectory_path, model, frames) : NULL;
     double *first_rows = command_alloc(kept, length * sizeof(double));
     double *values = command_alloc(chunk, (1 + frames) * length * sizeof(double));
@@ -151,11 +158,13 @@ static double *write_rows(flow_generator *generator, const flow_model *model, in
         int64_t part = count - first < chunk ? count - first : chunk;
         ok = flow_generate(generator, first, part, values, way, &error) &&
              (!rows || flow_writer_write(rows, values, part, &error)) &&
+             (!folder || pictures_write(folder, flow_model_codec(model), values, first, part, count,
+                                        &error)) &&
              (!ways || flow_writer_write(ways, way, part, &error));
         if (first < kept)
             memcpy(first_rows + first * length, values,
                    (kept - first < part ? kept - first : part) * length * sizeof(double));
-        if (output && progress_due(&bar))
+        if ((output || folder) && progress_due(&bar))
             progress_show(&bar, first + part, "");
     }
     progress_end(&bar);
@@ -204,6 +213,8 @@ int main(int argc, char **argv)
     ad_error error;
     flow_generator *generator = flow_generator_create(model, &generate, &error);
     command_check(generator, &error);
+    if (folder)
+        pictures_prepare(folder, flow_model_codec(model));
     double *samples =
         write_rows(generator, model, plot_path || plot_is_picture(output) ? shown : 0);
     command_note("%s", flow_generator_notes(generator));

@@ -1,3 +1,4 @@
+#include "tools/pictures/pictures.h"
 #include "tools/plot.h"
 #include "tools/recipe_options.h"
 #include "tools/team.h"
@@ -18,6 +19,7 @@ static const option_entry options[] = {
     LIST(source_where, "source-where", "COLUMN=VALUE", "as --where, for --source"),
     RECIPE(recipe, "Data"),
     INCLUDE(input_options),
+    INCLUDE(size_options),
     INCLUDE(flow_options),
     INPUT(teacher_path, "reflow", "MODEL", "learn straighter paths from this model's pairs"),
     INCLUDE(network_options),
@@ -41,12 +43,14 @@ static const command tool = {
     "tapeflow-train",
     "DATA -o MODEL",
     "learn a flow from data",
-    "Learns a flow from noise, or from other data, to DATA: a table, .npy or IDX file, - for "
+    "Learns a flow from noise, or from other data, to DATA: a table, .npy or IDX file, a folder of "
+    "pictures, - for "
     "standard input, or one of moons, 8gaussians, checkerboard, spirals and scurve. Whatever is "
     "not given is chosen to suit the data. Ctrl-C saves, and --resume goes on.",
     "tapeflow-train wine.csv -o wine.safetensors --plot wine.png\n"
     "tapeflow-train moons --source 8gaussians --coupling ot -o bridge.safetensors\n"
     "tapeflow-train images.npy --labels labels.npy -o images.safetensors\n"
+    "tapeflow-train photos --size 32 -o photos.safetensors\n"
     "mpirun -n 4 tapeflow-train big.csv --batch 4096 -o big.safetensors",
     1,
     1,
@@ -58,7 +62,7 @@ static bool file_exists(const char *path)
     return stat(path, &status) == 0 && !nn_file_is_direct(path);
 }
 
-static void check_call(bool writes)
+static void check_call(const char *data_name, bool writes)
 {
     const char *path = training.fit.path;
     if (!path || strcmp(path, "-") == 0)
@@ -70,6 +74,10 @@ static void check_call(bool writes)
                     "needs -o to name a file, since a pipe takes only one model");
     ad_error error;
     command_check_call(flow_fit_check_asked(command_asked(), &error), &error);
+    command_only_if(!teacher_path && !init_path, "size", "cannot go with a model that decides it");
+    command_only_if(reading.condition || reading.labels || teacher_path || init_path ||
+                        pictures_is_folder(data_name),
+                    "condition-dropout", "needs --condition or --labels");
     command_only_if(source_name, "source-where", "needs --source DATA");
     command_only_if(recipe.coupling != FLOW_PAIRED || source_name, "coupling",
                     "paired needs --source DATA");
@@ -135,7 +143,7 @@ int main(int argc, char **argv)
     recipe_options_finish();
     nn_team team = training.fit.team = team_join();
     command_quiet |= team.rank > 0;
-    check_call(team.rank == 0);
+    check_call(data_name, team.rank == 0);
 
     nn_field field = input_plugin();
     flow_model *teacher = teacher_path ? load_teacher() : NULL;

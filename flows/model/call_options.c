@@ -110,9 +110,16 @@ bool flow_fit_check_asked(flow_strings asked, ad_error *error)
                    "cannot go with the option \"reflow\", whose model decides it", error) &&
            only_if(!first_asked(asked, "init"), asked,
                    "columns type sphere condition keep-rare reflow",
-                   "cannot go with the option \"init\", whose model decides it", error) &&
-           only_if(first_asked(asked, "condition labels reflow init"), asked, "condition-dropout",
-                   "needs the option \"condition\" or the option \"labels\"", error);
+                   "cannot go with the option \"init\", whose model decides it", error);
+}
+
+bool flow_recipe_check_asked(const flow_recipe *recipe, flow_strings asked, ad_error *error)
+{
+    for (const flow_option_row *row = flow_option_rows; row->about.name; row++)
+        if (first_asked(asked, row->about.name) &&
+            !flow_recipe_uses(recipe, row->about.name, error))
+            return false;
+    return true;
 }
 
 bool flow_solve_check_asked(flow_sample_options *solve, flow_strings asked, bool has_frames,

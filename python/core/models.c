@@ -20,17 +20,6 @@ static int as_task(PyObject *tuple, void *out)
                             &task->field);
 }
 
-static bool uses_all(const flow_model *model, flow_strings asked, ad_error *error)
-{
-    const flow_option *option;
-    for (int i = 0; (option = flow_recipe_option(i)); i++)
-        for (int k = 0; k < asked.count; k++)
-            if (strcmp(asked.items[k], option->name) == 0 &&
-                !flow_recipe_uses(flow_model_recipe(model), option->name, error))
-                return false;
-    return true;
-}
-
 /* Readies `earlier` to go on, or else makes a model. */
 static PyObject *open_model(const flow_task *task, const flow_recipe *recipe, flow_strings asked,
                             PyObject *earlier)
@@ -43,7 +32,7 @@ static PyObject *open_model(const flow_task *task, const flow_recipe *recipe, fl
     bool ok = flow_fit_check_asked(asked, &error) &&
               (model ? flow_model_resume(model, task, recipe, &error)
                      : (model = flow_model_create(task, recipe, &error)) != NULL) &&
-              uses_all(model, asked, &error);
+              flow_recipe_check_asked(flow_model_recipe(model), asked, &error);
     PyEval_RestoreThread(thread);
     if (earlier != Py_None)
         return ok ? Py_NewRef(earlier) : raise_error(&error);

@@ -50,17 +50,18 @@ PyObject *core_generate(PyObject *Py_UNUSED(module), PyObject *arguments)
     PyObject *named, *names, *given, *show, *owner, *result = NULL;
     long long count, each;
     unsigned long long seed;
-    int fill, best, on_path;
-    if (!PyArg_ParseTuple(arguments, "O&L(OOKi)OO&LppO&pO", as_model, &model, &count, &named,
+    int fill, best, exact, on_path;
+    if (!PyArg_ParseTuple(arguments, "O&L(OOKi)OO&LpppO&pO", as_model, &model, &count, &named,
                           &names, &seed, &options.solve.compute.threads, &given, as_table,
-                          &options.given_table, &each, &fill, &best, as_table, &options.from,
-                          &on_path, &show) ||
+                          &options.given_table, &each, &fill, &best, &exact, as_table,
+                          &options.from, &on_path, &show) ||
         !(owner = PyList_New(0)))
         return NULL;
     options.solve.seed = seed;
     options.rows_per_given = each;
     options.fill = fill;
     options.best = best;
+    options.exact = exact;
     options.on_path = on_path;
     options.given = borrow_strings(owner, given);
     if (options.given.items && set_solver(owner, named, names, &options.solve))

@@ -63,6 +63,7 @@ def generate(
     rows_per_given: int,
     fill: bool,
     best: bool,
+    exact: bool,
     moved: Table | None,
     on_path: bool,
     show: Show,

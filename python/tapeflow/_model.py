@@ -88,6 +88,7 @@ class Model(Generic[Frame]):
         given: Any = None,
         best: bool = False,
         seed: int | None = None,
+        exact: bool = False,
         threads: int | None = None,
         quiet: bool = False,
         **options: Any,
@@ -97,6 +98,7 @@ class Model(Generic[Frame]):
         `given` is a dict that fixes columns, each to a value or to a range (low, high), of which
         either end may be None. It may also be a table: then there are n rows for each of its rows,
         in turn. `best` gives one best guess in place of a draw. Without a `seed`, calls differ.
+        `exact` does without mixed precision.
         """
         _options.check_names("sample", options, _options.SAMPLE, READ)
         is_table = given is not None and not isinstance(given, Mapping)
@@ -104,7 +106,9 @@ class Model(Generic[Frame]):
             _options.check_names("sample", options, _options.SAMPLE)
         table, rows = Data(given).table(options, quiet, self._handle) if is_table else (None, 1)
         settings = None if is_table else given
-        values = self._draw(n, rows, settings, options, seed, threads, quiet, table, best=best)
+        values = self._draw(
+            n, rows, settings, options, seed, threads, quiet, exact, table, best=best
+        )
         frame: Frame = self._frame(values, is_rounded=options.get("until") is None)
         return frame
 
@@ -116,6 +120,7 @@ class Model(Generic[Frame]):
         given: Mapping[Any, Any] | None = None,
         best: bool = False,
         seed: int | None = None,
+        exact: bool = False,
         threads: int | None = None,
         quiet: bool = False,
     ) -> Other:
@@ -128,7 +133,9 @@ class Model(Generic[Frame]):
         if rows.form == "file":
             raise TypeError("fill() takes a frame or an array; tapeflow-sample --fill takes a file")
         table, count = rows.table({}, quiet, self._handle)
-        values = self._draw(n, count, given, {}, seed, threads, quiet, table, fill=True, best=best)
+        values = self._draw(
+            n, count, given, {}, seed, threads, quiet, exact, table, fill=True, best=best
+        )
         positions = _core.find_columns(self._handle, table)
         fill = self._fill_array if rows.form == "array" else self._fill_frame
         filled: Other = fill(rows, n, positions, values)
@@ -140,6 +147,7 @@ class Model(Generic[Frame]):
         *,
         given: Mapping[Any, Any] | None = None,
         seed: int | None = None,
+        exact: bool = False,
         threads: int | None = None,
         quiet: bool = False,
         **options: Any,
@@ -151,7 +159,7 @@ class Model(Generic[Frame]):
         """
         _options.check_names("move", options, _options.SAMPLE, READ)
         table, rows = Data(data).table(options, quiet, self._handle)
-        values = self._draw(1, rows, given, options, seed, threads, quiet, moved=table)
+        values = self._draw(1, rows, given, options, seed, threads, quiet, exact, moved=table)
         frame: Frame = self._frame(values, is_rounded=options.get("until") in (None, 1))
         return frame
 
@@ -184,6 +192,7 @@ class Model(Generic[Frame]):
         seed: int | None,
         threads: int | None,
         quiet: bool,
+        exact: bool,
         table: "_core.Table | None" = None,
         fill: bool = False,
         best: bool = False,
@@ -207,6 +216,7 @@ class Model(Generic[Frame]):
                 n or 1,
                 fill,
                 best,
+                exact,
                 moved,
                 on_path,
                 show,

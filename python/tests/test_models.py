@@ -228,5 +228,6 @@ print(tapeflow.load("m").sample(2).dtype.names)"""
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))], ids=str)
 def test_the_manuals_python_runs(page):
     names = {}
+    Path("examples").symlink_to(ROOT / "examples")
     for code in re.findall(r"^```python\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL):
         exec(code, names)

@@ -7,6 +7,7 @@ tools_environment = {
   'TAPEFLOW_CC': ' '.join(cc.cmd_array()),
   'TAPEFLOW_CFLAGS': sanitizers == 'none' ? '' : '-fsanitize=' + sanitizers,
   'TAPEFLOW_CAIRO': cairo.found() ? '1' : '',
+  'TAPEFLOW_PICTURES': has_pictures ? '1' : '',
   'TAPEFLOW_MPI': mpi.found() ? '1' : '',
   'PYTHONDONTWRITEBYTECODE': '1',
 }
@@ -24,6 +25,7 @@ tool_tests = [
   'objectives',
   'people',
   'places',
+  'pictures',
   'plugins',
   'sample',
   'tables',

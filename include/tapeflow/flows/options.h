@@ -16,12 +16,14 @@ const flow_option *flow_read_option(int index);
 /* Members of flow_sample_options, in the groups "Solver", "Sampling" and "Density". */
 const flow_option *flow_solve_option(int index);
 
-/* `asked` has the names of the options that a user has set. These two fail if one of those would be
+/* `asked` has the names of the options that a user has set. These fail if one of those would be
  * ignored. */
 
-/* For training. "reflow" and "init" stand for the `teacher` and `init` of a
- * flow_task. flow_recipe_uses() checks the rest, once the recipe is complete. */
+/* Before training. "reflow" and "init" stand for the `teacher` and `init` of a flow_task. */
 bool flow_fit_check_asked(flow_strings asked, ad_error *error);
+
+/* For a recipe whose every choice is made, such as a model's. */
+bool flow_recipe_check_asked(const flow_recipe *recipe, flow_strings asked, ad_error *error);
 
 /* For solving. It first chooses dopri5 if a tolerance was asked for and no solver. With
  * `has_frames`, "steps" also counts the intervals of a trajectory. */
