@@ -1,6 +1,6 @@
 """Runs the fenced blocks of each page of the manual, in order, in one folder.
 
-    sh            is run
+    sh            is run, with only a few steps of training unless it names some
     sh long       is not
     c             is a whole file: compiled, and run if it has a main
     c body        is the statements of a main, which has an `ad_error error`
@@ -15,10 +15,18 @@ from pathlib import Path
 import pytest
 from harness import COMPILE, ROOT, needs_cairo, shell
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 HEADERS = "".join(
     f"#include <{name}.h>\n" for name in ["math", "stdio", "stdlib", "tapeflow/flows"]
 )
+COMMANDS = f"""
+cc() {{ command {COMPILE} "$@"; }}
+python3() {{ {sys.executable} "$@"; }}
+tapeflow-train() {{
+    [[ $* == *--steps* ]] || set -- "$@" --steps 20
+    command tapeflow-train "$@"
+}}
+"""
 
 
 def run_c(code):
@@ -33,7 +41,7 @@ def run_c(code):
 
 def run_block(kind, code):
     if kind == "sh":
-        shell(f'cc() {{ command {COMPILE} "$@"; }}\npython3() {{ {sys.executable} "$@"; }}\n{code}')
+        shell(COMMANDS + code)
     elif kind == "c":
         run_c(code)
     elif kind == "c body":
@@ -51,5 +59,16 @@ def test_page(page):
     text = page.read_text()
     for kind, code in re.findall(r"^```([^\n]*)\n(.*?)^```$", text, re.MULTILINE | re.DOTALL):
         run_block(kind, code)
-    for target in re.findall(r"\]\(([\w./-]+)[#)]", text):
-        assert (page.parent / target).exists(), f"a link to {target}, which is not there"
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links(page):
+    for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), f"a link to {name}, which is not there"
+        assert not anchor or anchor in anchors(target), f"{name} has no heading {anchor}"

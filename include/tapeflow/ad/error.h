@@ -1,5 +1,5 @@
 /* How a call that can fail says why. tapeflow's own code never prints, exits or aborts, though the
- * OpenMP runtime can: see "Embedding" in the manual. */
+ * OpenMP runtime can: see "The C API" in the manual. */
 #ifndef TAPEFLOW_AD_ERROR_H
 #define TAPEFLOW_AD_ERROR_H
 
