@@ -18,6 +18,7 @@ library_sources += files(
   'masked/patches.c',
   'masked/plan.c',
   'masked/rules.c',
+  'masked/speller.c',
   'masked/sums.c',
   'mixture.c',
   'objectives/data.c',

@@ -1,5 +1,6 @@
 #include "tools/figure.h"
 #include "tools/command.h"
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -125,14 +126,88 @@ static plot_column describe_column(const plot_figure *figure, const flow_codec *
                          strcmp(type, "latitude") == 0, strcmp(type, "longitude") == 0};
 }
 
+/* The letters that a picture names, and the title of their panel. */
+typedef struct {
+    char length_name[80], letters_name[80], texts[MOST_CATEGORIES][8];
+    double points[MOST_CATEGORIES];
+} alphabet;
+
+/* The category of letter number `place` in a row, which is added if it is new and there is room. */
+static double letter_category(const flow_codec *codec, int column, double *row, int place,
+                              alphabet *seen, plot_column *shown)
+{
+    double *letters = row + flow_codec_column_info(codec, column).first_letter;
+    int found = 0;
+    while (found < shown->category_count && seen->points[found] != letters[place])
+        found++;
+    if (found < shown->category_count || found == MOST_CATEGORIES)
+        return found < MOST_CATEGORIES ? found : NAN;
+    seen->points[shown->category_count++] = letters[0] = letters[place];
+    letters[1] = 0;
+    snprintf(seen->texts[found], sizeof *seen->texts, "%.7s",
+             flow_codec_sequence(codec, column, row, &(flow_sequence_buffer){0}));
+    return found;
+}
+
+/* In place of its letters, each sequence gets a column with one of them from each row. The caller
+ * frees the sets' new values. */
+static void show_letters(plot_figure *figure, const flow_codec *codec, plot_column *columns,
+                         const char **names, alphabet *alphabets)
+{
+    int length = figure->columns, named = length - flow_codec_layout(codec)->letter_count;
+    figure->columns = named;
+    for (int i = 0; i < named; i++)
+        figure->columns += flow_codec_column_info(codec, i).letter_count > 0;
+    for (int i = 0, next = named; i < named; i++) {
+        if (!flow_codec_column_info(codec, i).letter_count)
+            continue;
+        alphabet *seen = &alphabets[i];
+        snprintf(seen->length_name, sizeof seen->length_name, "length of %.60s", columns[i].name);
+        snprintf(seen->letters_name, sizeof seen->letters_name, "letters of %.60s",
+                 columns[i].name);
+        columns[i].name = seen->length_name;
+        for (int k = 0; k < MOST_CATEGORIES; k++)
+            names[next * MOST_CATEGORIES + k] = seen->texts[k];
+        columns[next] =
+            (plot_column){seen->letters_name, 0, names + (size_t)next * MOST_CATEGORIES};
+        next++;
+    }
+    double *own = command_alloc(length, sizeof *own);
+    for (plot_set *set = figure->sets; set < figure->sets + PLOT_SETS; set++) {
+        double *values = command_alloc(set->rows, figure->columns * sizeof *values);
+        for (int64_t row = 0; row < set->rows; row++) {
+            double *shown = values + row * figure->columns;
+            memcpy(own, set->values + row * length, (size_t)length * sizeof *own);
+            memcpy(shown, own, (size_t)named * sizeof *own);
+            for (int i = 0, next = named; i < named; i++)
+                if (flow_codec_column_info(codec, i).letter_count) {
+                    shown[next] = own[i] >= 1
+                                      ? letter_category(codec, i, own, (int)(row % (int64_t)own[i]),
+                                                        &alphabets[i], &columns[next])
+                                      : NAN;
+                    next++;
+                }
+        }
+        set->values = values;
+    }
+    free(own);
+}
+
 static void write_table(const char *path, plot_figure figure, const flow_codec *codec)
 {
-    plot_column *columns = command_alloc(figure.columns, sizeof *columns);
-    const char **names = command_alloc(figure.columns, MOST_CATEGORIES * sizeof *names);
-    for (int i = 0; i < figure.columns; i++)
+    int named = figure.columns - flow_codec_layout(codec)->letter_count;
+    plot_column *columns = command_alloc(2 * (int64_t)named, sizeof *columns);
+    const char **names = command_alloc(2 * (int64_t)named, MOST_CATEGORIES * sizeof *names);
+    for (int i = 0; i < named; i++)
         columns[i] = describe_column(&figure, codec, i, names + (size_t)i * MOST_CATEGORIES);
     figure.column = columns;
+    alphabet *alphabets = named < figure.columns ? command_alloc(named, sizeof *alphabets) : NULL;
+    if (alphabets)
+        show_letters(&figure, codec, columns, names, alphabets);
     plot_write(path, &figure);
+    for (int i = 0; alphabets && i < PLOT_SETS; i++)
+        free((void *)figure.sets[i].values);
+    free(alphabets);
     free(names);
     free(columns);
 }
@@ -160,7 +235,7 @@ void figure_write(const char *path, const flow_model *model, const figure_parts 
     figure.sets[1] = (plot_set){"samples", parts->sample_count, parts->samples};
     if (parts->history)
         add_losses(&figure, parts->history);
-    if (parts->paths && layout->item.rank <= 1)
+    if (parts->paths && layout->item.rank <= 1 && !layout->letter_count)
         add_paths(&figure, model, parts);
     write_decoded(path, flow_model_codec(model), figure);
     const plot_set owned[] = {figure.sets[0], figure.paths, figure.losses[0], figure.losses[1]};

@@ -12,7 +12,9 @@ flow_column_info flow_codec_column_info(const flow_codec *codec, int value)
                               column->levels.count,
                               column->empty_share > 0,
                               column->style.zone != FLOW_NO_ZONE,
-                              column->style.utc_offset};
+                              column->style.utc_offset,
+                              column->capacity ? flow_first_decoded_letter(codec, column) : 0,
+                              column->capacity};
 }
 
 double flow_codec_category_value(const flow_codec *codec, int value, int index)
@@ -32,6 +34,18 @@ const char *flow_codec_cell(const flow_codec *codec, int value, double decoded,
     if (!text)
         flow_number_notation.format(decoded, NULL, buffer->text);
     return text ? text : buffer->text;
+}
+
+const char *flow_codec_sequence(const flow_codec *codec, int value, const double *row,
+                                flow_sequence_buffer *buffer)
+{
+    _Static_assert(sizeof buffer->text > (size_t)4 * FLOW_MOST_LETTERS, "a sequence must fit");
+    const flow_modelled *column = codec ? flow_codec_column(codec, value) : NULL;
+    if (!column || !column->capacity)
+        return NULL;
+    flow_sequence_write(row + flow_first_decoded_letter(codec, column),
+                        isnan(row[value]) ? 0 : column->capacity, buffer->text);
+    return buffer->text;
 }
 
 bool flow_codec_find_columns(const flow_codec *codec, const flow_table *table, int *columns,

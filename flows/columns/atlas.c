@@ -92,7 +92,7 @@ bool flow_atlas_store(flow_atlas *atlas, const flow_modelled *columns, int count
     atlas->patch_count = numbers / length;
     for (int i = 0; i < own; i++)
         if (atlas->columns[i] <= (i ? atlas->columns[i - 1] : -1) || atlas->columns[i] >= count ||
-            !columns[atlas->columns[i]].map.count)
+            !columns[atlas->columns[i]].is_moved || !columns[atlas->columns[i]].map.count)
             return false;
     return numbers % length == 0 && flow_atlas_prepare(atlas);
 }

@@ -79,7 +79,8 @@ static void place_features(flow_codec *codec, bool conditions)
 static bool has_law(const flow_codec *codec, const flow_modelled *column, int32_t shares)
 {
     if (codec->joint)
-        return !shares && !column->map.count && codec->variable_count == codec->column_count &&
+        return !shares && !column->map.count && !column->capacity &&
+               codec->variable_count == codec->column_count &&
                (column->format1.bin_count > 0) ==
                    (column->is_condition && flow_is_numeric(column) && isnan(column->constant));
     double sum = 0;
@@ -127,6 +128,8 @@ bool flow_codec_lay_out(flow_codec *codec, ad_error *error)
         column->coordinate = column->is_moved ? codec->coordinate_count++ : -1;
         if (column->value >= 0)
             codec->column_of_value[column->value - pixels] = i;
+        column->first_letter = layout->letter_count;
+        layout->letter_count += column->capacity;
         labels += column->value >= 0 && column->is_label;
     }
     choose_class(codec);
@@ -136,6 +139,8 @@ bool flow_codec_lay_out(flow_codec *codec, ad_error *error)
     layout->point = pixels ? codec->images.point
                            : AD_SHAPE(codec->coordinate_count ? codec->coordinate_count : 1);
     layout->item = pixels ? codec->images.item : AD_SHAPE(layout->value_count - labels);
+    layout->value_count += layout->letter_count;
+    codec->cell_count = codec->variable_count + layout->letter_count;
     layout->channels_first = codec->images.channels_first;
     layout->element = flow_element_codes[flow_codec_element(codec, true)];
     layout->lowest = codec->pixel.grid.lowest;
@@ -149,6 +154,14 @@ const flow_layout *flow_codec_layout(const flow_codec *codec)
     return codec ? &codec->layout : &nothing;
 }
 
+double flow_usual_letters(const flow_codec *codec)
+{
+    double sum = 0;
+    for (int i = 0; i < codec->column_count; i++)
+        sum += codec->columns[i].capacity ? flow_usual_length(&codec->columns[i]) : 0;
+    return sum;
+}
+
 const flow_modelled *flow_codec_entity(const flow_codec *codec)
 {
     for (int i = 0; i < codec->column_count; i++)
@@ -159,7 +172,8 @@ const flow_modelled *flow_codec_entity(const flow_codec *codec)
 
 const flow_modelled *flow_codec_column(const flow_codec *codec, int value)
 {
-    return value >= codec->pixel_count && value < codec->layout.value_count
+    return value >= codec->pixel_count &&
+                   value < codec->layout.value_count - codec->layout.letter_count
                ? &codec->columns[codec->column_of_value[value - codec->pixel_count]]
                : &codec->pixel;
 }
@@ -183,7 +197,7 @@ const char *flow_codec_text(const flow_codec *codec, int value, double decoded, 
 {
     const flow_modelled *column = flow_codec_column(codec, value);
     const flow_notation *notation = column->kind->type.notation;
-    if (notation == &flow_number_notation)
+    if (notation == &flow_number_notation || column->capacity)
         return NULL;
     if (notation->format) {
         flow_format_cell(column, decoded, buffer);

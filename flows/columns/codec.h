@@ -36,6 +36,7 @@ struct flow_codec {
     /* Derived. */
     flow_layout layout;
     int pixel_count;
+    int cell_count;       /* of a row in the masked flow: its variables, and then its letters */
     int coordinate_count; /* of columns; with none and no images, the flow moves one of noise */
     int class_column;
     int *column_of_value;
@@ -90,11 +91,25 @@ flow_codec *flow_codec_from_json(const char *json, ad_error *error);
 /* The column at a place in a decoded row, or else the pixel. */
 const flow_modelled *flow_codec_column(const flow_codec *codec, int value);
 
+/* Where a sequence's letters begin among a row's cells, and in a decoded row. */
+static inline int flow_first_letter(const flow_codec *codec, const flow_modelled *column)
+{
+    return codec->variable_count + column->first_letter;
+}
+
+static inline int flow_first_decoded_letter(const flow_codec *codec, const flow_modelled *column)
+{
+    return codec->layout.value_count - codec->layout.letter_count + column->first_letter;
+}
+
+/* About how many letters a row's sequences have together. */
+double flow_usual_letters(const flow_codec *codec);
+
 /* The column that told the entities apart in training, or NULL. */
 const flow_modelled *flow_codec_entity(const flow_codec *codec);
 
-/* The text of a decoded value that is not empty, or NULL if it is a plain number. `buffer` has
- * FLOW_CELL_SIZE bytes. */
+/* The text of a decoded value that is not empty, or NULL if it is a plain number or a length.
+ * `buffer` has FLOW_CELL_SIZE bytes. */
 const char *flow_codec_text(const flow_codec *codec, int value, double decoded, char *buffer);
 
 /* The smallest of bytes, float32 and float64 that holds decoded rows as the first file held its

@@ -30,11 +30,16 @@ static bool bind_column(flow_dataset *dataset, int index, ad_error *error)
     int *match = &dataset->matches[index];
     const flow_column *from = *match >= 0 ? &table->columns[*match] : NULL;
     if (from && !from->why_ignored) {
-        if (from->holds_words && flow_is_numeric(column) && has_any_cell(table, from))
+        if (from->holds_words && flow_is_numeric(column) && !column->capacity &&
+            has_any_cell(table, from))
             return ad_fail_as(
                 error, AD_ERROR_DATA,
                 "%s: column %s holds text such as \"%.*s\", but the model's holds numbers",
                 table->name, from->name, FLOW_SHOWN(flow_words_at(&from->words, 0)));
+        if (!from->holds_words && column->capacity && has_any_cell(table, from))
+            return ad_fail_as(error, AD_ERROR_DATA,
+                              "%s: column %s holds numbers, but the model's holds sequences",
+                              table->name, from->name);
         return !from->holds_words || translate_words(dataset, index, error);
     }
     *match = -1;
@@ -98,6 +103,24 @@ void flow_dataset_cells(const flow_dataset *dataset, int64_t row, double *cells)
         cells[i] = flow_dataset_value(dataset, i, row);
 }
 
+flow_span flow_dataset_sequence(const flow_dataset *dataset, int index, int64_t row)
+{
+    int match = dataset->matches[index];
+    double word = match < 0 ? NAN : flow_cell(dataset->table, &dataset->table->columns[match], row);
+    return isnan(word) ? flow_span_of("")
+                       : flow_words_at(&dataset->table->columns[match].words, (int32_t)word);
+}
+
+void flow_dataset_letters(const flow_dataset *dataset, int64_t row, double *letters)
+{
+    for (int i = 0; dataset->codec->layout.letter_count && i < dataset->codec->column_count; i++) {
+        const flow_modelled *column = &dataset->codec->columns[i];
+        if (column->capacity)
+            flow_sequence_read(column, flow_dataset_sequence(dataset, i, row),
+                               letters + column->first_letter);
+    }
+}
+
 void flow_dataset_values(const flow_dataset *dataset, const int64_t *rows, int64_t count,
                          double *values)
 {
@@ -116,6 +139,8 @@ void flow_dataset_values(const flow_dataset *dataset, const int64_t *rows, int64
             if (codec->columns[j].value >= 0)
                 values[codec->columns[j].value] = value == FLOW_PENDING ? -1 : value;
         }
+        flow_dataset_letters(dataset, row,
+                             values + codec->layout.value_count - codec->layout.letter_count);
     }
 }
 

@@ -44,6 +44,12 @@ void flow_dataset_encode(const flow_dataset *dataset, const int64_t *rows, int64
 /* Writes flow_dataset_value() of each column. */
 void flow_dataset_cells(const flow_dataset *dataset, int64_t row, double *cells);
 
+/* The text of a sequence's cell, or "" if that is empty or the table lacks it. */
+flow_span flow_dataset_sequence(const flow_dataset *dataset, int index, int64_t row);
+
+/* Writes the letters of all a row's sequences. */
+void flow_dataset_letters(const flow_dataset *dataset, int64_t row, double *letters);
+
 /* flow_codec_values(). */
 void flow_dataset_values(const flow_dataset *dataset, const int64_t *rows, int64_t count,
                          double *values);
@@ -78,6 +84,8 @@ uint64_t flow_dataset_row_hash(const flow_dataset *dataset, int64_t row);
 
 /* What scoring adds for a number beside the slope of its map: -inf, or the change of unit. */
 double flow_number_offset(const flow_codec *codec, const flow_modelled *column, double x);
+
+#define FLOW_WHY_NO_SEQUENCE "in the model, which lacks that length or one of those letters"
 
 /* Says, with the file, row, column and cell, that the model has no such cell. Returns false. */
 bool flow_dataset_refuse_cell(const flow_dataset *dataset, int index, int64_t row, const char *why,

@@ -99,6 +99,9 @@ bool flow_codec_decode(const flow_codec *codec, const double *drawn, ad_dtype dt
             }
             values[row * length + column->value] = value;
         }
+        memmove(values + (row + 1) * length - codec->layout.letter_count,
+                drawn + (row + 1) * length - codec->layout.letter_count,
+                (size_t)codec->layout.letter_count * sizeof *values);
         for (int i = codec->column_count; rounded && i < codec->variable_count; i++)
             if (!codec->columns[i].period)
                 keep_rule(codec, &codec->columns[i], values + row * length);

@@ -120,7 +120,7 @@ static bool add_bands(const fitting *fit, int index)
             if (flow_term_column(fit->codec->columns[i].terms[k]) == index)
                 return true;
     int64_t rows = fit->data->rows, looks = rows < MOST_ROWS ? rows : MOST_ROWS, count = 0;
-    if (column->map.count < 4 || column->is_listed)
+    if (column->map.count < 4 || column->is_listed || column->capacity)
         return true;
     for (int64_t i = 0; i < looks; i++) {
         fit->values[count] =

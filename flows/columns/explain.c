@@ -10,6 +10,8 @@ bool flow_dataset_refuse_cell(const flow_dataset *dataset, int index, int64_t ro
     char buffer[FLOW_CELL_SIZE];
     const char *text = flow_cell_text(column, flow_stored_row(table, row), buffer);
     const char *quote = column->holds_words && *text ? "\"" : "";
+    if (dataset->codec->columns[index].capacity && *text)
+        why = FLOW_WHY_NO_SEQUENCE;
     return ad_fail_as(error, AD_ERROR_DATA, "%s: row %" PRId64 ": %.60s is never %s%.60s%s %s",
                       table->name, flow_stored_row(table, row) + 1, column->name, quote,
                       *text ? text : "empty", quote, why);

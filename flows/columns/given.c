@@ -23,6 +23,9 @@ static bool parse_given(const flow_modelled *column, const char *text, double *v
         *value = FLOW_PENDING;
     if (*value == FLOW_PENDING && flow_text_is_missing(span))
         *value = NAN;
+    else if (column->capacity)
+        return flow_state_of(column, *value) >= 0 ||
+               ad_fail(error, "%.60s is never \"%.60s\" " FLOW_WHY_NO_SEQUENCE, column->name, text);
     else if (*value == FLOW_PENDING && !flow_is_numeric(column))
         return no_such_level(column, text, error);
     else if (flow_is_numeric(column) && !flow_parse_cell(column, span, value))
@@ -94,10 +97,14 @@ static bool apply_setting(flow_given *given, const flow_table *names, const char
               ad_fail(error, "%s is given twice", column->name);
     if (ok && column->why_ignored)
         ok = ad_fail(error, "the model leaves %s out: %s", column->name, column->why_ignored);
-    const char *dots = ok && flow_is_numeric(column) ? strstr(text, "..") : NULL;
+    const char *dots =
+        ok && flow_is_numeric(column) && !column->capacity ? strstr(text, "..") : NULL;
     ok = ok && (dots ? parse_range(given, column, text, dots, range, error)
                      : parse_given(column, text, &given->settings[index], error) &&
                            can_be_given(given, column, given->settings[index], error));
+    if (ok && column->capacity && isfinite(given->settings[index]))
+        flow_sequence_read(column, flow_span_of(text),
+                           given->settings + flow_first_letter(given->codec, column));
     free(text);
     return ok;
 }
@@ -108,7 +115,7 @@ bool flow_given_open(flow_given *given, flow_strings settings, ad_error *error)
     /* Columns are named here as they are when a table is read. */
     flow_table names = {.columns = flow_zeros(codec->column_count, sizeof(flow_column)),
                         .column_count = codec->column_count};
-    given->settings = flow_zeros(codec->column_count, sizeof *given->settings);
+    given->settings = flow_zeros(codec->cell_count, sizeof *given->settings);
     given->ranges = flow_zeros(codec->column_count, sizeof *given->ranges);
     bool ok = names.columns && given->settings && given->ranges;
     if (!ok)
@@ -134,7 +141,7 @@ void flow_given_close(flow_given *given)
 static void note_if_far(flow_given *given, const flow_modelled *column, double value)
 {
     int count = column->map.count ? column->map.count : column->format1.bin_count * FLOW_BIN_KNOTS;
-    if (*given->notes || !count || !isfinite(value) || column->is_required)
+    if (*given->notes || !count || !isfinite(value) || column->is_required || column->capacity)
         return;
     flow_interval data = column->map.count ? column->seen
                                            : (flow_interval){column->format1.knots[0],
@@ -166,9 +173,16 @@ static bool finish_row(flow_given *given, const double *cells, ad_error *error)
     return true;
 }
 
+static void take_set_letters(const flow_given *given, double *cells)
+{
+    memcpy(cells + given->codec->variable_count, given->settings + given->codec->variable_count,
+           (size_t)given->codec->layout.letter_count * sizeof *cells);
+}
+
 bool flow_given_row(flow_given *given, const flow_dataset *from, int64_t row, double *cells,
                     ad_error *error)
 {
+    take_set_letters(given, cells);
     for (int i = 0; i < given->codec->column_count; i++) {
         const flow_modelled *column = &given->codec->columns[i];
         cells[i] = given->settings[i];
@@ -178,6 +192,9 @@ bool flow_given_row(flow_given *given, const flow_dataset *from, int64_t row, do
         bool is_point = from->use == FLOW_USE_POINTS && !column->is_condition;
         if (given->fills && isnan(cell))
             continue;
+        if (column->capacity)
+            flow_sequence_read(column, flow_dataset_sequence(from, i, row),
+                               cells + flow_first_letter(given->codec, column));
         if (flow_state_of(column, cell) >= 0)
             cells[i] =
                 is_point && column->is_moved && is_number(column, cell) ? FLOW_PENDING : cell;
@@ -188,8 +205,23 @@ bool flow_given_row(flow_given *given, const flow_dataset *from, int64_t row, do
     return finish_row(given, cells, error);
 }
 
+static bool take_letters(const flow_codec *codec, const flow_modelled *column, const double *values,
+                         double *cells, ad_error *error)
+{
+    const double *from = values + flow_first_decoded_letter(codec, column);
+    for (int i = 0; i < column->capacity; i++) {
+        bool is_letter = i < values[column->value];
+        if (is_letter && flow_letter_index(column, from[i]) < 0)
+            return ad_fail(error, "%s never has the code point %g in the training data",
+                           column->name, from[i]);
+        cells[flow_first_letter(codec, column) + i] = is_letter ? from[i] : 0;
+    }
+    return true;
+}
+
 bool flow_given_values(flow_given *given, const double *values, double *cells, ad_error *error)
 {
+    take_set_letters(given, cells);
     for (int i = 0; i < given->codec->column_count; i++) {
         const flow_modelled *column = &given->codec->columns[i];
         bool is_read = column->value >= 0 &&
@@ -201,6 +233,9 @@ bool flow_given_values(flow_given *given, const double *values, double *cells, a
             return ad_fail(error, "the condition %s is NaN", column->name);
         if (!isnan(value) && (isinf(value) || flow_state_of(column, value) < 0))
             return ad_fail(error, "%s is never %g in the training data", column->name, value);
+        if (!isnan(value) && column->capacity &&
+            !take_letters(given->codec, column, values, cells, error))
+            return false;
     }
     return finish_row(given, cells, error);
 }

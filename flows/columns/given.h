@@ -11,7 +11,7 @@ typedef struct {
     const char *why_moved;
     bool fills;               /* an empty cell is to be drawn, and settings only fill such cells */
     bool requires_conditions; /* flow_given_values() refuses one that is NaN and has no setting */
-    double *settings;         /* for each column: a decoded value, or FLOW_HIDDEN */
+    double *settings;         /* the cells of a row: decoded values or FLOW_HIDDEN, and letters */
     flow_interval *ranges;    /* for each column */
     char notes[256];          /* a line about the first number that lay far outside the data */
 } flow_given;
@@ -22,9 +22,9 @@ bool flow_given_open(flow_given *given, flow_strings settings, ad_error *error);
 
 void flow_given_close(flow_given *given);
 
-/* Writes a cell for each column: the setting, what a row of `from` has unless that is NULL, or
- * FLOW_HIDDEN. Points to move are FLOW_PENDING. Fails if the model cannot produce what is given. It
- * allocates nothing. */
+/* Writes the letters, and a cell for each column: the setting, what a row of `from` has unless that
+ * is NULL, or FLOW_HIDDEN. Points to move are FLOW_PENDING. Fails if the model cannot produce what
+ * is given. It allocates nothing. */
 bool flow_given_row(flow_given *given, const flow_dataset *from, int64_t row, double *cells,
                     ad_error *error);
 

@@ -28,6 +28,7 @@ library_sources += files(
   'kinds/real.c',
   'kinds/repeats.c',
   'kinds/sample.c',
+  'kinds/sequence.c',
   'links.c',
   'match.c',
   'relations.c',

@@ -235,7 +235,8 @@ int64_t flow_find_relations(const flow_codec *codec, const flow_table *data, flo
 {
     search s = {codec, .rows = data->rows < MOST_ROWS ? (int)data->rows : MOST_ROWS};
     for (int i = 0; i < codec->column_count && s.count < FLOW_MOST_RELATED; i++)
-        if (codec->columns[i].map.count && !codec->columns[i].kind->turn)
+        if (codec->columns[i].map.count && !codec->columns[i].kind->turn &&
+            !codec->columns[i].capacity)
             s.columns[s.count++] = i;
     s.cells = flow_zeros((int64_t)(s.count + 1) * s.rows, sizeof *s.cells);
     s.is_ordinary = flow_zeros((int64_t)s.count * s.rows, sizeof *s.is_ordinary);

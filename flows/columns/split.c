@@ -30,9 +30,14 @@ uint64_t flow_dataset_row_hash(const flow_dataset *dataset, int64_t row)
     const flow_images *images = &dataset->table->images;
     for (int64_t k = 0, size = images->item.rank ? ad_shape_size(images->item) : 0; k < size; k++)
         absorb(&state, flow_image_value(dataset->table, row, k));
-    for (int i = 0; i < dataset->codec->column_count; i++)
+    for (int i = 0; i < dataset->codec->column_count; i++) {
         if (dataset->matches[i] >= 0)
             absorb(&state, flow_dataset_value(dataset, i, row));
+        if (dataset->codec->columns[i].capacity) {
+            flow_span text = flow_dataset_sequence(dataset, i, row);
+            state.hash = flow_hash(text.at, text.length, state.hash);
+        }
+    }
     return flush(&state);
 }
 
@@ -58,7 +63,7 @@ uint64_t flow_dataset_fingerprint(const flow_dataset *dataset)
 static bool repeats_by_nature(const flow_dataset *dataset)
 {
     const flow_codec *codec = dataset->codec;
-    double possible = codec->images.item.rank ? INFINITY : 1;
+    double possible = codec->images.item.rank || codec->layout.letter_count ? INFINITY : 1;
     for (const flow_modelled *column = codec->columns;
          column < codec->columns + codec->column_count; column++) {
         if (column->coordinate < 0)

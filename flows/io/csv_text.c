@@ -57,11 +57,21 @@ static void put_number(flow_csv_text *csv, double value)
     csv->bytes[csv->length++] = delimiter_of(csv);
 }
 
-static void put_value(flow_csv_text *csv, const flow_row_format *format, int place, double value)
+static const char *sequence_at(const flow_row_format *format, int place, const double *values,
+                               char *buffer)
 {
-    char buffer[FLOW_CELL_SIZE];
-    const char *text =
-        format->text && !isnan(value) ? format->text(format->owner, place, value, buffer) : NULL;
+    return format->letter_count && format->sequence(format->owner, place, values, buffer) ? buffer
+                                                                                          : NULL;
+}
+
+static void put_value(flow_csv_text *csv, const flow_row_format *format, int place,
+                      const double *values)
+{
+    char buffer[FLOW_SEQUENCE_SIZE];
+    double value = values[place];
+    const char *text = sequence_at(format, place, values, buffer);
+    if (!text && format->text && !isnan(value))
+        text = format->text(format->owner, place, value, buffer);
     if (text)
         put_text(csv, text);
     else
@@ -97,7 +107,7 @@ void flow_csv_put_header(flow_csv_text *csv, const flow_writer_options *options,
     for (int i = 0; options->kept && i < options->kept->column_count; i++)
         if (options->kept->columns[i].is_kept)
             put_text(csv, options->kept->columns[i].name);
-    for (int i = 0; i < format->length; i++) {
+    for (int i = 0; i < format->length - format->letter_count; i++) {
         char pixel[16];
         snprintf(pixel, sizeof pixel, "x%d", i + 1);
         const char *name = format->name(format->owner, i);
@@ -115,14 +125,14 @@ void flow_csv_put_row(flow_csv_text *csv, const flow_writer_options *options,
     }
     if (options->kept)
         put_kept(csv, options->kept, row);
-    int filled = 0;
-    while (filled < format->length && isnan(values[filled]))
+    int64_t filled = 0, columns = format->length - format->letter_count;
+    while (filled < columns && isnan(values[filled]))
         filled++;
-    for (int i = 0; i < format->length; i++)
-        if (i == 0 && filled == format->length) /* readers skip a row with nothing in it */
+    for (int i = 0; i < columns; i++)
+        if (i == 0 && filled == columns) /* readers skip a row with nothing in it */
             put_text(csv, "NA");
         else
-            put_value(csv, format, i, values[i]);
+            put_value(csv, format, i, values);
     end_row(csv);
 }
 
@@ -188,11 +198,15 @@ void flow_csv_put_filled_row(flow_csv_text *csv, const flow_writer_options *opti
     for (int i = 0; i < filling->count; i++) {
         const flow_filled_column *column = &filling->columns[i];
         char buffer[FLOW_FILLED_SIZE];
+        char letters[FLOW_SEQUENCE_SIZE];
         const char *text = take_kept(&kept, column);
-        if (flow_is_drawn(column, stored) && !isnan(values[column->place]))
-            text = flow_filled_text(column, format, values[column->place], false, buffer);
-        else if (!text)
+        if (flow_is_drawn(column, stored) && !isnan(values[column->place])) {
+            text = sequence_at(format, column->place, values, letters);
+            text = text ? text
+                        : flow_filled_text(column, format, values[column->place], false, buffer);
+        } else if (!text) {
             text = column->own ? own_text(column, format, stored, buffer) : "";
+        }
         /* Readers skip a row with nothing in it. */
         bool is_blank = !*text && i == filling->count - 1 && csv->length - start == i;
         put_text(csv, is_blank ? "NA" : text);

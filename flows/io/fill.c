@@ -82,7 +82,7 @@ bool flow_filling_plan(flow_filling *filling, const flow_writer_options *options
     for (int i = 0; i < table->column_count; i++)
         columns[i] = (flow_filled_column){&table->columns[i], -1};
     bool has_comma = has_decimal_comma(table);
-    for (int place = 0; place < format->length; place++) {
+    for (int place = 0; place < format->length - format->letter_count; place++) {
         const flow_place *from = &format->places[place];
         flow_filled_column *column = &columns[from->column < 0 ? filling->count++ : from->column];
         if (column->own && column->own->why_ignored)

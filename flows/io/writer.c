@@ -219,6 +219,8 @@ static bool start(flow_writer *writer, const char *path, ad_error *error)
     if (writer->is_npy && options->kept)
         return ad_fail(error, "%s: the option \"keep\" needs CSV, as a .npy holds only numbers",
                        writer->path);
+    if (writer->is_npy && writer->format.letter_count)
+        return ad_fail(error, "%s: sequences need CSV, as a .npy holds only numbers", writer->path);
     if (options->filled && !flow_filling_plan(&writer->filling, options, &writer->format, error))
         return false;
     if (options->filled && writer->is_npy && !flow_filling_is_numbers(&writer->filling))

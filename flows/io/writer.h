@@ -12,6 +12,8 @@ typedef struct {
     int column;
 } flow_place;
 
+enum { FLOW_SEQUENCE_SIZE = 4 * FLOW_MOST_LETTERS + 1 };
+
 /* What the values of a row are. */
 typedef struct {
     int64_t length;
@@ -23,6 +25,10 @@ typedef struct {
     /* A value's text, which may be in the FLOW_CELL_SIZE bytes of `buffer`; NULL for a number. */
     const char *(*text)(const void *owner, int place, double value, char *buffer);
     const flow_place *places; /* NULL unless a table is filled; need not outlive the start */
+    int64_t letter_count; /* at the end of a row. They are no columns, but parts of sequences. */
+    /* With letters: writes the text of a place in a row into FLOW_SEQUENCE_SIZE bytes. False if
+     * that is no sequence's place. */
+    bool (*sequence)(const void *owner, int place, const double *row, char *text);
 } flow_row_format;
 
 /* flow_writer_open(). Without a `format`, rows are plain numbers under the options' names. */

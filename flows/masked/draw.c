@@ -74,7 +74,7 @@ static bool has_room_for(const flow_modelled *law, flow_interval room, double su
            sum <= fmin(room.high + slack, law->possible.high);
 }
 
-static double draw_cell(flow_pass *walk, int64_t row, int variable)
+static double draw_value(flow_pass *walk, int64_t row, int variable)
 {
     const draw_round *round = walk->job;
     const flow_reveal_request *request = round->request;
@@ -107,6 +107,26 @@ static double draw_cell(flow_pass *walk, int64_t row, int variable)
     return request->best
                ? flow_head_best(&walk->head, &limits)
                : flow_head_draw(&walk->head, &limits, uniform_for(walk, round, row, variable));
+}
+
+/* A sequence gets as many letters as it is long, for the speller to replace. */
+static double draw_cell(flow_pass *walk, int64_t row, int variable)
+{
+    const flow_modelled *law = walk->masked->variables[variable].law;
+    double cell = draw_value(walk, row, variable);
+    for (int i = 0; i < law->capacity; i++)
+        walk->cells[row * walk->masked->count + flow_first_letter(walk->masked->codec, law) + i] =
+            i < cell;
+    return cell;
+}
+
+static int draw_letter(void *user, const flow_letter_choice *choice)
+{
+    const flow_pass *walk = user;
+    const draw_round *round = walk->job;
+    double uniform =
+        round->request->best ? NAN : uniform_for(walk, round, choice->row, choice->cell);
+    return flow_pick(choice->chances, choice->law->alphabet_size, 1, &uniform);
 }
 
 static void make_attempt(flow_pass *walk, const draw_round *round, const double *given)
@@ -183,6 +203,7 @@ static void draw_rows(nn_scope *net, nn_slice rows, void *user)
         return;
     memcpy(given, request.cells, size);
     walk.settle = draw_cell;
+    walk.spell = draw_letter;
     walk.job = &round;
     ad_stream choices = ad_stream_named(request.seed, "orders", 0);
     uint64_t orders = request.best ? 1 : (uint64_t)masked->orders;

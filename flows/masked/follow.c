@@ -1,5 +1,6 @@
 /* Following given rows in the order of drawing: to score them, and to calibrate on them. */
 #include "flows/masked/pass.h"
+#include <float.h>
 
 typedef struct {
     const flow_revealer *revealer;
@@ -22,6 +23,17 @@ static double score_cell(flow_pass *walk, int64_t row, int variable)
     if (isnan(flow_determined(masked, variable, walk->cells + row * masked->count, true)))
         job->log_density[row] += flow_head_score(&walk->head, &limits, cell);
     return cell;
+}
+
+static int score_letter(void *user, const flow_letter_choice *choice)
+{
+    const flow_pass *walk = user;
+    const scoring *job = walk->job;
+    int index = flow_letter_index(choice->law,
+                                  job->truth[choice->row * walk->masked->count + choice->cell]);
+    job->log_density[choice->row] +=
+        index < 0 ? -INFINITY : log(fmax(choice->chances[index], FLT_MIN));
+    return index < 0 ? 0 : index;
 }
 
 /* Settles the rows of `truth` from turn `first` of the order on. */
@@ -49,6 +61,7 @@ static void score_rows(nn_scope *net, nn_slice rows, void *user)
     double *sums = ad_tape_alloc(walk.tape, size);
     job.log_density = ad_tape_alloc(walk.tape, size);
     walk.settle = score_cell;
+    walk.spell = score_letter;
     walk.job = &job;
     for (int k = 0; k < walk.masked->orders && ad_tape_ok(walk.tape, NULL); k++) {
         flow_take_order(&walk, k);

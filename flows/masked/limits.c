@@ -119,8 +119,7 @@ double flow_head_limit(flow_head *head, const flow_limits *limits)
 
 /* ---- Drawing ---- */
 
-/* The entry that `*uniform` picks, which is then uniform again. With NaN it is the largest. */
-static int pick(const double *shares, int count, double total, double *uniform)
+int flow_pick(const double *shares, int count, double total, double *uniform)
 {
     double left = *uniform * total;
     int picked = 0;
@@ -148,7 +147,7 @@ static double draw_number(const flow_head *head, const flow_frame *frame, int co
         for (int i = 0; i < 3; i++)
             total += masses[i] =
                 mass_within(head, frame, rounding, component, image_within(law, ends, on, i - 1));
-        turns = pick(masses, 3, total, &uniform) - 1;
+        turns = flow_pick(masses, 3, total, &uniform) - 1;
     }
     flow_stretch within = image_within(law, ends, on, turns);
     const flow_bump *bump = flow_is_patches(head, frame, rounding, component)
@@ -170,13 +169,13 @@ static double draw_number(const flow_head *head, const flow_frame *frame, int co
 double flow_head_draw(const flow_head *head, const flow_limits *limits, double uniform)
 {
     const flow_variable *variable = head->variable;
-    int at = pick(head->shares, variable->output_count, head->total, &uniform);
+    int at = flow_pick(head->shares, variable->output_count, head->total, &uniform);
     if (variable->group_count) {
         int32_t first = flow_open_group(head, at);
         double total = limit_group(head, first, limits);
         return flow_value_of_state(variable->law,
-                                   first + pick(head->weights + variable->group_count,
-                                                FLOW_GROUP_STATES, total, &uniform));
+                                   first + flow_pick(head->weights + variable->group_count,
+                                                     FLOW_GROUP_STATES, total, &uniform));
     }
     const flow_frame *frame = variable->frames + variable->frame_count - 1;
     while (at < frame->first)

@@ -1,6 +1,6 @@
 /* Training the masked flow: hide some of a row's cells, and predict each of them from the rest. */
 #include "ad/support.h"
-#include "flows/masked/plan.h"
+#include "flows/masked/speller.h"
 
 typedef struct {
     const flow_masked *masked;
@@ -11,14 +11,16 @@ typedef struct {
 
 enum { KIND_DRAW, SHARE_DRAW, CONDITIONS_DRAW, ORDER_DRAW, FIRST_COLUMN_DRAW };
 
-/* Half the rows stop somewhere in the order of drawing. The others hide cells at random, as a file
- * to fill does. Conditions are mostly known. */
+/* Half the rows stop somewhere in the order of drawing, and half of those at a sequence if there is
+ * one. The others hide cells at random, as a file to fill does. Conditions are mostly known. */
 static int hide(const flow_masked *masked, const double *draws, double *cells)
 {
     int first = draws[CONDITIONS_DRAW] < 0.8 && masked->condition_count < masked->order_count
                     ? masked->condition_count
                     : 0;
     int stop = first + (int)(draws[SHARE_DRAW] * (masked->order_count - first));
+    if (masked->sequence_count && draws[KIND_DRAW] < 0.25)
+        stop = masked->order_count - 1 - (int)(draws[SHARE_DRAW] * masked->sequence_count);
     const int *order = flow_order(masked, (int)(draws[ORDER_DRAW] * masked->orders));
     bool is_ordered = draws[KIND_DRAW] < 0.5;
     for (int i = first; i < masked->order_count; i++) {
@@ -106,6 +108,34 @@ static double judge_row(const examples *batch, judging *job, int64_t row)
     return rest;
 }
 
+/* Adds the loss of each hidden sequence, unless drawing would come to another cell first. */
+static ad_tensor add_letters(nn_scope *net, const examples *batch, ad_tensor output, ad_tensor loss)
+{
+    static const double worth = 4; /* of a sequence of the usual length, in letters */
+    const flow_masked *masked = batch->masked;
+    int64_t rows = ad_dim(output, 0);
+    for (int i = 0; i < masked->order_count; i++) {
+        int column = masked->order[i];
+        const flow_variable *own = &masked->variables[column];
+        bool *is_wanted = own->law->capacity ? ad_tape_alloc(nn_tape(net), (size_t)rows) : NULL;
+        if (!is_wanted)
+            continue;
+        for (int64_t row = 0; row < rows; row++)
+            is_wanted[row] = !flow_is_known(batch->cells[row * masked->count + column]) &&
+                             (batch->next[row] < 0 || batch->next[row] == column);
+        flow_spelling job = {masked,
+                             column,
+                             batch->truth,
+                             rows,
+                             is_wanted,
+                             output,
+                             own->output + own->speller_output};
+        loss = ad_add(loss, ad_scale(flow_spelling_loss(net, &job),
+                                     worth / fmax(flow_usual_length(own->law), worth)));
+    }
+    return loss;
+}
+
 ad_tensor flow_masked_loss(nn_scope *net, nn_slice rows, void *user)
 {
     const flow_masked_feed *feed = user;
@@ -123,8 +153,8 @@ ad_tensor flow_masked_loss(nn_scope *net, nn_slice rows, void *user)
         return input;
     for (int64_t row = 0; row < rows.count; row++) {
         make_example(feed, &batch, rows, row);
-        for (int i = 0; i < masked->count; i++)
-            flow_write_inputs(masked, i, batch.cells[row * masked->count + i], job.dtype, inputs,
+        for (int i = 0; i < masked->codec->variable_count; i++)
+            flow_write_inputs(masked, i, batch.cells + row * masked->count, job.dtype, inputs,
                               row * masked->input_count + masked->variables[i].input);
     }
     ad_tensor output = flow_outputs(net, masked, ad_matmul(input, flow_input_weights(net, masked)),
@@ -135,5 +165,5 @@ ad_tensor flow_masked_loss(nn_scope *net, nn_slice rows, void *user)
     job.outputs = ad_data(output);
     for (int64_t row = 0; job.outputs && row < rows.count; row++)
         ad_store(job.dtype, rests, row, judge_row(&batch, &job, row));
-    return ad_add(ad_sum(ad_mul(output, slope), -1), rest);
+    return add_letters(net, &batch, output, ad_add(ad_sum(ad_mul(output, slope), -1), rest));
 }

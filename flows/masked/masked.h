@@ -2,7 +2,8 @@
  * are known, so rows are drawn one cell at a time, around whatever is given.
  *
  * A row here has a cell for each of the codec's variables: a decoded value, NaN if it is empty,
- * FLOW_HIDDEN, or FLOW_PENDING for "some number" that the continuous flow is to move. */
+ * FLOW_HIDDEN, or FLOW_PENDING for "some number" that the continuous flow is to move. The letters
+ * of its sequences follow. */
 #ifndef FLOWS_MASKED_MASKED_H
 #define FLOWS_MASKED_MASKED_H
 
@@ -32,9 +33,13 @@ bool flow_masked_needs_weights(const flow_masked *masked);
 /* The number of the network's inputs and outputs together. */
 int64_t flow_masked_breadth(const flow_masked *masked);
 
-/* The breadth by which to shorten a run. An atlas adds to it: it takes time, and the more of the
- * row it covers, the less is left to learn. */
+/* The breadth by which to shorten a run. Sequences add to it. So does an atlas: it takes time, and
+ * the more of the row it covers, the less is left to learn. */
 int64_t flow_masked_burden(const flow_masked *masked);
+
+/* About how many terms' worth of evidence an example adds to the loss: 1, or more with sequences.
+ */
+double flow_masked_terms(const flow_masked *masked);
 
 /* First weights, under which the columns are independent and have their shares. */
 nn_params *flow_masked_init(const flow_masked *masked, ad_dtype dtype, uint64_t seed,

@@ -1,6 +1,6 @@
 /* The masked flow's network: a sum over the known cells, residual blocks, and one last layer. */
 #include "flows/columns/kinds/numbers.h"
-#include "flows/masked/plan.h"
+#include "flows/masked/speller.h"
 
 ad_tensor flow_zeros_on(ad_tape *tape, int64_t rows, int64_t width, void **values)
 {
@@ -30,16 +30,20 @@ static double write_number(const flow_variable *own, double cell, ad_dtype dtype
     return z;
 }
 
-void flow_write_inputs(const flow_masked *masked, int variable, double cell, ad_dtype dtype,
+void flow_write_inputs(const flow_masked *masked, int variable, const double *cells, ad_dtype dtype,
                        void *inputs, int64_t at)
 {
     const flow_variable *own = &masked->variables[variable];
     const flow_modelled *law = own->law;
+    double cell = cells[variable];
     if (!own->input_count || !flow_is_known(cell) || (cell == FLOW_PENDING && own->shows_number))
         return;
     int32_t state = flow_state_of(law, cell);
     if (state < 0)
         return;
+    if (law->capacity && !isnan(cell)) /* its words are its last inputs */
+        flow_write_words(law, cells + flow_first_letter(masked->codec, law), dtype, inputs,
+                         at + own->input_count - flow_word_input_count(law));
     if (own->group_count) {
         ad_store(dtype, inputs, at + flow_group_of(law, state), 1);
         state = own->group_count + state % FLOW_GROUP_STATES;
@@ -101,6 +105,9 @@ static ad_tensor on_hidden_rows(nn_scope *net, nn_slice rows, void *user)
 {
     const flow_masked *masked = user;
     ad_tensor inputs = ad_full(nn_tape(net), AD_SHAPE(rows.count, masked->input_count), 0);
+    for (int i = 0; i < masked->order_count; i++)
+        if (masked->variables[masked->order[i]].law->capacity)
+            flow_speller_declare(net, masked, masked->order[i]);
     return flow_outputs(net, masked, ad_matmul(inputs, flow_input_weights(net, masked)), 0,
                         masked->output_count);
 }

@@ -77,8 +77,8 @@ static void show(const flow_pass *walk, int variable)
     bool any = false;
     for (int64_t row = 0, at = variable; inputs && row < walk->rows; row++, at += masked->count)
         if (!walk->is_shown[at] && flow_is_known(walk->cells[at])) {
-            flow_write_inputs(masked, variable, walk->cells[at], walk->dtype, inputs,
-                              row * own->input_count);
+            flow_write_inputs(masked, variable, walk->cells + row * masked->count, walk->dtype,
+                              inputs, row * own->input_count);
             any = walk->is_shown[at] = true;
         }
     if (any) {
@@ -105,18 +105,20 @@ static void settle_variable(flow_pass *walk, int column, int variable)
     const flow_masked *masked = walk->masked;
     const flow_variable *own = &masked->variables[variable];
     ad_mark mark = ad_tape_mark(walk->tape);
+    ad_tensor all = AD_NONE;
     const void *outputs = NULL;
-    for (int64_t row = 0; row < walk->rows; row++) {
+    bool *is_settled = ad_tape_alloc(walk->tape, (size_t)walk->rows + 1);
+    for (int64_t row = 0; is_settled && row < walk->rows; row++) {
         double *cells = walk->cells + row * masked->count;
-        if (!is_due(walk, row, column, variable))
+        if (!(is_settled[row] = is_due(walk, row, column, variable)))
             continue;
         if (!own->output_count) { /* a part that never varies */
             cells[variable] = flow_value_of_state(own->law, 0);
             continue;
         }
         if (walk->net && !outputs &&
-            !(outputs = ad_data(
-                  flow_outputs(walk->net, masked, sums_of(walk), own->output, own->output_count))))
+            !(outputs = ad_data(all = flow_outputs(walk->net, masked, sums_of(walk), own->output,
+                                                   own->output_count))))
             return;
         walk->head.truth = walk->truth ? walk->truth + row * masked->count : NULL;
         flow_head_open(&walk->head, variable, cells, walk->dtype, outputs, row * own->output_count);
@@ -124,6 +126,11 @@ static void settle_variable(flow_pass *walk, int column, int variable)
         if (variable == column)
             flow_derive_from(masked, column, cells);
     }
+    if (outputs && own->law->capacity && walk->spell)
+        flow_spell(walk->net,
+                   &(flow_spelling){masked, column, walk->cells, walk->rows, is_settled, all,
+                                    own->speller_output},
+                   walk->spell, walk);
     ad_tape_rewind(walk->tape, mark);
     show(walk, variable);
 }
@@ -148,6 +155,6 @@ void flow_show_all(const flow_pass *walk)
            (size_t)(walk->rows * masked->settings.width) * ad_dtype_size(walk->dtype));
     for (int64_t row = 0; row < walk->rows; row++)
         flow_derive_all(masked, walk->cells + row * masked->count);
-    for (int i = 0; i < masked->count; i++)
+    for (int i = 0; i < masked->codec->variable_count; i++)
         show(walk, i);
 }

@@ -2,7 +2,7 @@
 #ifndef FLOWS_MASKED_PASS_H
 #define FLOWS_MASKED_PASS_H
 
-#include "flows/masked/plan.h"
+#include "flows/masked/speller.h"
 
 struct flow_revealer {
     const flow_masked *masked;
@@ -23,6 +23,9 @@ struct flow_pass {
     flow_head head;
     /* Gives the hidden cell, whose head is open. */
     double (*settle)(flow_pass *walk, int64_t row, int variable);
+    /* Then gives each letter of a sequence, with the pass as `user`. NULL leaves them as they are.
+     */
+    flow_choose_letter *spell;
     void *job;
     const int *order;
     const double *truth; /* unless NULL, each row's head is opened as in training on this row */

@@ -1,6 +1,6 @@
 /* Laying out the network's inputs and outputs for a codec. */
-#include "flows/masked/plan.h"
 #include "flows/columns/kinds/numbers.h"
+#include "flows/masked/speller.h"
 #include <float.h>
 
 enum { MOST_COMPONENTS = 10 };
@@ -46,8 +46,7 @@ static void link_atlas(flow_masked *masked, const flow_atlas *atlas)
 
 /* Conditions come first. Then come categories in groups, which are slow to keep to a link, and the
  * listed terms of an exact sum, which the last term has no freedom to be. The rest keep their
- * order.
- */
+ * order, but sequences come last: they can follow other cells more closely than those can them. */
 static int turn_of(const flow_masked *masked, int column)
 {
     const flow_variable *variable = &masked->variables[column];
@@ -55,34 +54,40 @@ static int turn_of(const flow_masked *masked, int column)
     bool is_early = law->states > FLOW_MOST_DENSE_STATES;
     for (int i = 0; law->is_listed && i < variable->relation_count; i++)
         is_early |= !isnan(masked->variables[variable->relations[i]].law->constant);
-    return law->is_condition ? 0 : is_early ? 1 : 2;
+    return law->is_condition ? 0 : law->capacity ? 3 : is_early ? 1 : 2;
+}
+
+static bool varies(const flow_variable *variable)
+{
+    return variable->shows_number || variable->law->states > 1 || variable->law->alphabet_size;
 }
 
 static void choose_order(flow_masked *masked)
 {
-    for (int turn = 0; turn < 3; turn++) {
+    for (int turn = 0; turn < 4; turn++) {
+        int before = masked->order_count;
         for (int i = 0; i < masked->codec->column_count; i++) {
-            if (turn_of(masked, i) == turn &&
-                (masked->variables[i].shows_number || masked->codec->columns[i].states > 1))
+            if (turn_of(masked, i) == turn && varies(&masked->variables[i]))
                 masked->order[masked->order_count++] = i;
         }
         masked->condition_count = turn ? masked->condition_count : masked->order_count;
+        masked->sequence_count = masked->order_count - before;
     }
 }
 
-/* Each later order is a shuffle of the last turn, or the reverse of the one before it. They repeat
+/* Each later order is a shuffle of turn 2, or the reverse of the one before it. They repeat
  * if an atlas has more trees. */
 static void add_orders(flow_masked *masked)
 {
-    int count = masked->order_count, first = 0;
+    int count = masked->order_count, first = 0, end = count - masked->sequence_count;
     while (first < count && turn_of(masked, masked->order[first]) < 2)
         first++;
-    masked->orders = count - first < 3 ? 1 : masked->orders;
+    masked->orders = end - first < 3 ? 1 : masked->orders;
     for (int k = 1; k < masked->orders; k++) {
         int *order = masked->order + k * count;
         memcpy(order, order - count, (size_t)count * sizeof *order);
-        for (int i = first; i < count; i++) {
-            int other = k % 2 ? first + count - 1 - i
+        for (int i = first; i < end; i++) {
+            int other = k % 2 ? first + end - 1 - i
                               : first + (int)ad_draw_below((ad_stream){0, k}, i, i - first + 1);
             if (other > i)
                 continue;
@@ -191,7 +196,7 @@ static void place(flow_masked *masked, int index, int components)
     flow_variable *variable = &masked->variables[index];
     const flow_modelled *law = variable->law;
     bool is_relation = law->term_count > 1;
-    if (!variable->shows_number && law->states < 2)
+    if (!varies(variable))
         return;
     if (!is_relation)
         add_frames(masked, index, components);
@@ -202,6 +207,11 @@ static void place(flow_masked *masked, int index, int components)
         variable->centre = (low + high) / 2;
         variable->spread = fmax((high - low) / 2, DBL_MIN);
         variable->input_count += law->step_count + 2 + (law->is_listed ? 0 : masked->wave_count);
+    }
+    if (law->capacity) {
+        variable->speller_output = variable->output_count;
+        variable->output_count += FLOW_SPELLER_INPUTS;
+        variable->input_count += flow_word_input_count(law);
     }
     variable->output = masked->output_count;
     masked->input_count += variable->input_count;
@@ -258,7 +268,7 @@ flow_masked *flow_masked_create(const flow_codec *codec, flow_masked_settings se
             codec,
             settings.network,
             flow_zeros(codec->variable_count, sizeof(flow_variable)),
-            codec->variable_count,
+            codec->cell_count,
             flow_zeros(((int64_t)settings.orders + FLOW_ATLAS_TREES) * codec->column_count,
                        sizeof(int)),
             settings.orders,
@@ -284,7 +294,8 @@ bool flow_masked_needs_weights(const flow_masked *masked)
 {
     const flow_variable *first = masked->variables + masked->order[0];
     return masked->order_count > 1 ||
-           (masked->order_count && first->shows_number && !first->law->is_listed);
+           (masked->order_count &&
+            (first->law->capacity || (first->shows_number && !first->law->is_listed)));
 }
 
 int64_t flow_masked_breadth(const flow_masked *masked)
@@ -298,6 +309,12 @@ int64_t flow_masked_burden(const flow_masked *masked)
     for (int i = 0; i < masked->order_count; i++)
         charted +=
             (masked->variables[masked->order[i]].atlas != NULL) / (double)masked->order_count;
-    return flow_masked_breadth(masked) +
+    double letters = fmin(flow_usual_letters(masked->codec), 16); /* the batch shrinks past that */
+    return flow_masked_breadth(masked) + (int64_t)(512 * letters) +
            (int64_t)(8 * charted * charted * (double)masked->most_patches);
+}
+
+double flow_masked_terms(const flow_masked *masked)
+{
+    return fmax(1, flow_usual_letters(masked->codec) / 16);
 }

@@ -37,18 +37,19 @@ typedef struct {
      * The logits of its levels, and then of its regions, follow the frames' outputs. */
     const flow_atlas *atlas;
     int atlas_place, atlas_output;
+    int speller_output; /* of a sequence: where the speller's inputs lie among its outputs */
 } flow_variable;
 
 struct flow_masked {
     const flow_codec *codec;
     nn_settings settings;
     flow_variable *variables;
-    int count;
+    int count; /* of a row's cells, which are the variables and then letters */
     /* [orders][order_count]: the columns that are drawn, with the conditions first. Each row takes
      * one order at random, and with it one tree of any atlas, so the law is the mean of theirs. */
     int *order;
     int orders;
-    int order_count, condition_count;
+    int order_count, condition_count, sequence_count; /* the last are the last of every order */
     int input_count, output_count, widest_head, wave_count;
     int64_t most_patches; /* in a tree */
     double *prior;        /* added to the outputs, so that zeros give each column's own law */
@@ -120,7 +121,7 @@ double flow_determined(const flow_masked *masked, int column, const double *cell
 ad_tensor flow_zeros_on(ad_tape *tape, int64_t rows, int64_t width, void **values);
 
 /* Writes a variable's inputs, from element `at` of an array of zeros. */
-void flow_write_inputs(const flow_masked *masked, int variable, double cell, ad_dtype dtype,
+void flow_write_inputs(const flow_masked *masked, int variable, const double *cells, ad_dtype dtype,
                        void *inputs, int64_t at);
 
 /* The first layer's weights, [inputs, width]. Its result is a sum over the known cells. */
@@ -178,7 +179,11 @@ typedef struct {
 /* Keeps the head to the limits, and returns the probability that they had. */
 double flow_head_limit(flow_head *head, const flow_limits *limits);
 
-/* After that: the cell that a uniform number picks, the best guess, and a cell's log-density. */
+/* The entry that `*uniform` picks, which is then uniform again. With NaN it is the largest. */
+int flow_pick(const double *shares, int count, double total, double *uniform);
+
+/* After flow_head_limit(): the cell that a uniform number picks, the best guess, and a cell's
+ * log-density. */
 double flow_head_draw(const flow_head *head, const flow_limits *limits, double uniform);
 double flow_head_best(const flow_head *head, const flow_limits *limits);
 double flow_head_score(flow_head *head, const flow_limits *limits, double cell);

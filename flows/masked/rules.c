@@ -16,7 +16,7 @@ void flow_derive_from(const flow_masked *masked, int column, double *cells)
 
 void flow_derive_all(const flow_masked *masked, double *cells)
 {
-    for (int i = masked->codec->column_count; i < masked->count; i++)
+    for (int i = masked->codec->column_count; i < masked->codec->variable_count; i++)
         cells[i] = FLOW_HIDDEN;
     for (int i = 0; i < masked->codec->column_count; i++)
         if (flow_is_known(cells[i]))

@@ -99,6 +99,10 @@ static bool adopt(flow_model *model, const flow_spec *spec, const nn_params *par
         return ad_fail_as(error, AD_ERROR_UNSUPPORTED,
                           "a model cannot hold a state of blocks, or one with known entries: save "
                           "its parameters instead");
+    if (flow_codec_layout(codec)->letter_count)
+        return ad_fail_as(
+            error, AD_ERROR_UNSUPPORTED,
+            "a model of sequences cannot be made from weights: train it on its table");
     if (network->user)
         return ad_fail(error, "a model cannot hold a field's `user` pointer");
     model->recipe = flow_recipe_of_spec(spec);

@@ -21,13 +21,13 @@ bool flow_batch_open(flow_batch *batch, const flow_model *model, const flow_samp
     /* Enough rows to keep every thread busy, in a few megabytes. */
     double per_thread =
         fmax(fmin(2048, 65536.0 / (double)size), flow_masked_draws_numbers(model) ? 256 : 4);
-    double most = fmax(4e6 / (double)(frames * size + (size_t)model->codec->variable_count), 1);
+    double most = fmax(4e6 / (double)(frames * size + (size_t)model->codec->cell_count), 1);
     batch->capacity =
         options->warm_rows > 0 ? options->warm_rows : (int64_t)fmin(threads * per_thread, most);
 
     size_t rows = (size_t)batch->capacity;
     flow_encoded *out = &batch->encoded;
-    batch->cells = calloc(rows, (model->codec->variable_count + 1) * sizeof(double));
+    batch->cells = calloc(rows, (model->codec->cell_count + 1) * sizeof(double));
     out->dtype = AD_F64;
     out->points = calloc(rows, size * sizeof(double));
     out->conditions = calloc(rows, (layout->condition_count + 1) * sizeof(double));

@@ -21,7 +21,7 @@ static const flow_option read_options[] = {
     {"where", "COLUMN=VALUE", "use the matching rows, without that column",
      data, READ(where)},
     {"type", "COLUMN=TYPE",
-     "real, integer, category, date, date-dmy, date-mdy, time, duration, angle, angle-rad or ignore",
+     "real, integer, category, date, date-dmy, date-mdy, time, duration, angle, angle-rad, sequence or ignore",
      data, READ(types)},
     {"sphere", "LAT,LON", "two columns in degrees that are a point on a sphere",
      data, READ(spheres)},

@@ -3,6 +3,8 @@
 #include "flows/model/model.h"
 
 /* What the task itself decides, which the recipe must not contradict. */
+enum { LETTERS_IN_BATCH = 4096 };
+
 static bool take_task(flow_recipe *recipe, const flow_task *task, ad_error *error)
 {
     if (!ad_given(task, "task", error) || !ad_given(task->data, "data", error))
@@ -106,6 +108,9 @@ static bool prepare(flow_model *model, const flow_task *task, ad_error *error)
         flow_recipe_fill(recipe, &teacher->recipe,
                          same ? FLOW_PUPIL_OF_SAME_ARCH : FLOW_EVERY_PUPIL);
     }
+    if (recipe->batch == FLOW_AUTO && flow_usual_letters(model->codec) > LETTERS_IN_BATCH / 256.0)
+        recipe->batch =
+            16 * (int64_t)ceil(LETTERS_IN_BATCH / flow_usual_letters(model->codec) / 16);
     int64_t breadth =
         recipe->numbers == FLOW_NUMBERS_MASKED ? find_breadth(model->codec, error) : 0;
     if (breadth < 0)

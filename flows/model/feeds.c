@@ -18,7 +18,9 @@ static int64_t row_of(const flow_part *part, int64_t index)
 static void read_cells(int64_t index, double *cells, const void *user)
 {
     const flow_part *part = user;
-    flow_dataset_cells(part->dataset, row_of(part, index), cells);
+    int64_t row = row_of(part, index);
+    flow_dataset_cells(part->dataset, row, cells);
+    flow_dataset_letters(part->dataset, row, cells + part->dataset->codec->variable_count);
 }
 
 static void fill_from_part(const flow_request *request, void *user)

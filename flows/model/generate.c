@@ -64,7 +64,7 @@ static bool reveal(flow_generator *generator, int64_t first, int64_t count, ad_e
     const flow_batch *batch = &generator->batch;
     for (int64_t i = 0; batch->format1 && i < count; i++)
         flow_format1_draw(batch->format1, options->solve.seed, first + i,
-                          batch->cells + i * generator->codec->variable_count);
+                          batch->cells + i * generator->codec->cell_count);
     flow_reveal_request request = {
         first,         count,        batch->cells, options->solve.seed, generator->given.ranges,
         options->fill, options->best};
@@ -75,7 +75,7 @@ static bool reveal(flow_generator *generator, int64_t first, int64_t count, ad_e
 static bool warm_up(flow_generator *generator, ad_error *error)
 {
     int64_t rows = generator->batch.revealer ? generator->options.solve.warm_rows : 0;
-    for (int64_t i = 0; i < rows * generator->codec->variable_count; i++)
+    for (int64_t i = 0; i < rows * generator->codec->cell_count; i++)
         generator->batch.cells[i] = FLOW_HIDDEN;
     return !rows || reveal(generator, 0, rows, error);
 }
@@ -166,7 +166,7 @@ static bool draw_given(flow_generator *generator, int64_t first, int64_t count,
     const flow_codec *codec = generator->codec;
     int64_t length = codec->layout.value_count;
     for (int64_t i = 0; i < count; i++) {
-        double *cells = generator->batch.cells + i * codec->variable_count;
+        double *cells = generator->batch.cells + i * codec->cell_count;
         if (!(generator->options.given_in_values && values
                   ? flow_given_values(&generator->given, values + i * length, cells, error)
                   : flow_given_row(&generator->given, generator->rows,
@@ -175,10 +175,15 @@ static bool draw_given(flow_generator *generator, int64_t first, int64_t count,
     }
     if (!reveal(generator, first, count, error))
         return false;
+    int letters = codec->layout.letter_count;
+    for (int64_t i = 0; letters && i < count; i++)
+        memcpy(generator->drawn + (i + 1) * length - letters,
+               generator->batch.cells + (i + 1) * codec->cell_count - letters,
+               (size_t)letters * sizeof(double));
     for (int64_t i = 0; i < count; i++)
         for (int j = 0; j < codec->column_count; j++) {
             const flow_modelled *column = &codec->columns[j];
-            double cell = generator->batch.cells[i * codec->variable_count + j];
+            double cell = generator->batch.cells[i * codec->cell_count + j];
             bool is_moved =
                 generator->moves && column->is_moved && flow_state_of(column, cell) == 0;
             if (column->value >= 0)

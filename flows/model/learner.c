@@ -195,7 +195,7 @@ bool flow_learner_open_masked(flow_learner *learner, flow_masked_feed training,
     options.clip = options.clip > 0;
     options.learning_rate /= 2;
     options.beta2 = 0.99;
-    nn_params *weights = begin(learner, options, 1, error);
+    nn_params *weights = begin(learner, options, flow_masked_terms(training.masked), error);
     learner->masked_trainer = weights ? nn_trainer_create(weights, &learner->train, error) : NULL;
     if (!learner->masked_trainer)
         return false;

@@ -79,8 +79,9 @@ static bool score_states(scorer *work, int64_t first, int64_t count, ad_error *e
     const flow_codec *codec = work->dataset->codec;
     const flow_batch *batch = &work->batch;
     for (int64_t i = 0; i < count; i++) {
-        double *cells = batch->cells + i * codec->variable_count;
+        double *cells = batch->cells + i * codec->cell_count;
         flow_dataset_cells(work->dataset, first + i, cells);
+        flow_dataset_letters(work->dataset, first + i, cells + codec->variable_count);
         work->states[i] = 0;
         for (int j = 0; j < codec->column_count; j++)
             if (codec->columns[j].value >= 0)

@@ -59,6 +59,12 @@ static const char *text_at(const void *codec, int place, double value, char *buf
     return flow_codec_text(codec, place, value, buffer);
 }
 
+static bool sequence_at(const void *codec, int place, const double *row, char *text)
+{
+    _Static_assert(sizeof(flow_sequence_buffer) == FLOW_SEQUENCE_SIZE, "it is only its text");
+    return flow_codec_sequence(codec, place, row, (flow_sequence_buffer *)text) != NULL;
+}
+
 /* Times that were not rounded are all written to the microsecond. */
 static flow_style style_for(const flow_modelled *column, bool unrounded)
 {
@@ -123,7 +129,9 @@ flow_writer *flow_writer_open(const char *path, const flow_writer_options *optio
                               places               ? exact_text_at
                               : options->unrounded ? unrounded_text_at
                                                    : text_at,
-                              places};
+                              places,
+                              codec->layout.letter_count,
+                              sequence_at};
     flow_writer *writer = flow_writer_start(path, options, &format, error);
     free(places);
     return writer;

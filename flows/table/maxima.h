@@ -9,6 +9,7 @@ enum {
     FLOW_MAX_COLUMNS = 65536,
     FLOW_MAX_IMAGE_VALUES = 1 << 24,
     FLOW_MAX_CATEGORIES = 1 << 20,
+    FLOW_MOST_LETTERS = 256, /* of a sequence */
     FLOW_MAX_ROW_BYTES = 1 << 24,
     FLOW_MAX_NPY_HEADER = 1 << 16,
 };

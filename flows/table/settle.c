@@ -40,6 +40,23 @@ static void derive_style(const flow_table *table, flow_column *column)
             flow_style_hold(&column->style, flow_stored_cell(column, row));
 }
 
+/* Counts a text's characters, by the bytes that begin one. */
+static bool check_lengths(const flow_table *table, const flow_column *column, ad_error *error)
+{
+    for (int64_t row = 0; row < table->stored_rows; row++) {
+        int64_t length = 0;
+        for (const char *at = flow_cell_text(column, row, (char[FLOW_CELL_SIZE]){0}); *at; at++)
+            length += (*at & 0xc0) != 0x80;
+        if ((double)length > column->type->limit)
+            return ad_fail_as(error, AD_ERROR_DATA,
+                              "row %" PRId64 ", column %s: it has %" PRId64
+                              " characters, and a %s has at most %.0f",
+                              row + 1, column->name, length, column->type->name,
+                              column->type->limit);
+    }
+    return true;
+}
+
 static bool enforce_type(flow_table *table, flow_column *column, ad_error *error)
 {
     bool is_read = !column->why_ignored || column->is_filter;
@@ -57,6 +74,8 @@ static bool enforce_type(flow_table *table, flow_column *column, ad_error *error
     if (!table->delimiter && column->notation->parse_styled)
         derive_style(table, column);
     const flow_type *type = column->type;
+    if (type && type->limit && column->holds_words)
+        return check_lengths(table, column, error);
     int64_t row = type && type->is_whole                  ? first_fraction(table, column)
                   : type && (type->period || type->limit) ? first_outside(table, column)
                                                           : -1;

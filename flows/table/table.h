@@ -14,7 +14,7 @@ typedef struct {
     const flow_notation *notation; /* NULL leaves the column out */
     bool is_whole;                 /* a fraction is an error */
     double period;                 /* if not 0, values lie in [0, period), as a time of day's do */
-    double limit;                  /* if not 0, no value is larger in size, as no latitude is */
+    double limit;                  /* if not 0, no number is larger in size, and no text longer */
 } flow_type;
 
 /* Writes a value of a type that has a `format`, as that does. One outside a period is wrapped. */

@@ -148,9 +148,10 @@ static PyObject *describe_column(const flow_codec *codec, int place)
         texts = append(texts, new_text(flow_codec_category(codec, place, value)));
         values = append(values, PyFloat_FromDouble(value));
     }
-    return Py_BuildValue("issiNNNN", place, info.name, info.type, info.index, texts, values,
+    return Py_BuildValue("issiNNNNii", place, info.name, info.type, info.index, texts, values,
                          PyBool_FromLong(info.can_be_empty),
-                         info.has_zone ? PyLong_FromLong(info.utc_offset) : Py_NewRef(Py_None));
+                         info.has_zone ? PyLong_FromLong(info.utc_offset) : Py_NewRef(Py_None),
+                         info.first_letter, info.letter_count);
 }
 
 PyObject *core_columns(PyObject *Py_UNUSED(module), PyObject *arguments)

@@ -74,6 +74,8 @@ class Modelled(NamedTuple):
     category_values: list[float]
     can_be_empty: bool
     utc_offset: int | None
+    first_letter: int
+    letter_count: int
 
 
 def modelled(codec: "_core.Codec") -> list[Modelled]:
@@ -230,7 +232,14 @@ def _with_levels(type: Type, codes: Array, texts: list[str]) -> Column:
         return Column(Type(type.label, "text"), codes, texts)
 
 
-def from_core(codec: "_core.Codec", column: Modelled, type: Type, decoded: Array) -> Column:
+def from_core(codec: "_core.Codec", column: Modelled, type: Type, rows: Array) -> Column:
+    decoded = rows[:, column.place].copy()
+    if column.letter_count:
+        points = rows[:, column.first_letter :][:, : column.letter_count].astype(np.uint32, "C")
+        found, codes = np.unique(points.view(f"U{column.letter_count}")[:, 0], return_inverse=True)
+        return _with_levels(
+            Type(type.label, "text"), np.where(np.isnan(decoded), -1, codes), found.tolist()
+        )
     if column.type == "category" or type.kind in ("text", "category", "boolean"):
         empty = np.isnan(decoded)
         values = (

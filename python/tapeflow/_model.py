@@ -223,7 +223,8 @@ class Model(Generic[Frame]):
             )
         _messages.warn(notes, stacklevel=4)
         pixels = math.prod(self._item) if len(self._item) > 1 else 0
-        return np.frombuffer(values).reshape(n * rows, pixels + len(self._columns))
+        places = sum(1 + each.letter_count for each in self._columns)
+        return np.frombuffer(values).reshape(n * rows, pixels + places)
 
     def _setting(self, label: Any, value: Any) -> str:
         found = [each for each in self._columns if self._schema.type_of(each).label == label]
@@ -260,7 +261,7 @@ class Model(Generic[Frame]):
         frames, made = library(schema.form), []
         for each in self._columns:
             type = schema.type_of(each)
-            column = _column.from_core(self._handle, each, type, values[:, each.place].copy())
+            column = _column.from_core(self._handle, each, type, values)
             made.append((type.label, frames.write(column, each.can_be_empty)))
         return frames.assemble(made)
 
@@ -293,7 +294,7 @@ class Model(Generic[Frame]):
                 else _column.usual_type(each)
             )
             type = own.type if own and not empty.all() else usual
-            column = _column.from_core(self._handle, each, type, values[:, each.place].copy())
+            column = _column.from_core(self._handle, each, type, values)
             filled = frames.put(filled, position, type.label, frames.write(column, False), empty)
         return filled
 

@@ -210,3 +210,15 @@ def test_a_model_of_a_file_gives_typed_frames():
     assert tapeflow.load("m", frame="records").sample(50, seed=1)["byte"].tolist() == list(
         samples.byte
     )
+
+
+def test_sequences_and_places_come_back_as_text_and_numbers():
+    random = np.random.default_rng(0)
+    words = ["".join(random.choice(list("ACéT"), random.integers(3, 9))) for _ in range(ROWS)]
+    frame = pd.DataFrame({"seq": words, "lat": random.normal(50, 1, ROWS), "lon": 7.5})
+    model = tapeflow.fit(frame, type={"seq": "sequence"}, sphere="lat,lon", **QUICK)
+    drawn = model.sample(50)
+    assert drawn.dtypes.equals(frame.dtypes) and drawn.seq.str.fullmatch("[ACéT]{3,8}").all()
+    assert drawn.seq.nunique() > 40 and np.isfinite(model.logp(drawn)).all()
+    filled = model.fill(frame.assign(seq=frame.seq.mask(frame.index == 1))[:3])
+    assert filled.seq[0] == words[0] and filled.seq.str.fullmatch("[ACéT]{3,8}").all()

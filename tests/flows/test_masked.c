@@ -246,6 +246,8 @@ static flow_table *trips(void)
 static void read_row(int64_t row, double *cells, const void *dataset)
 {
     flow_dataset_cells(dataset, row, cells);
+    flow_dataset_letters(dataset, row,
+                         cells + ((const flow_dataset *)dataset)->codec->variable_count);
 }
 
 /* It frees both. */
@@ -358,6 +360,77 @@ TEST(three_clumped_columns_get_an_atlas_whose_loss_has_the_right_gradient)
     check_gradient(model, table);
 }
 
+/* The strings of a and ß, numbered in binary after a leading 1, each with a class. Number 1 is
+ * empty. */
+static flow_table *strings(int first, int end, int count, const flow_read_options *options)
+{
+    static char texts[ROWS][16];
+    static const char *cells[ROWS], *classes[ROWS];
+    for (int i = 0; i < count; i++) {
+        char *text = texts[i];
+        for (int number = first + i % (end - first); number > 1; number /= 2)
+            text = stpcpy(text, number % 2 ? "a" : "ß");
+        *text = '\0';
+        cells[i] = texts[i];
+        classes[i] = i / (end - first) % 2 ? "odd" : "even";
+    }
+    flow_typed_column columns[] = {{"text", "sequence", .texts = cells},
+                                   {"class", "category", .texts = classes}};
+    flow_table *table = flow_table_from_columns(columns, 2, count, options, &error);
+    expect_ok(table, error);
+    return table;
+}
+
+TEST(sequences_sum_to_one_and_are_drawn_as_often_as_they_are_scored)
+{
+    enum { END = 32, FEW = 20000 };
+    flow_table *table = strings(1, END, 20 * (END - 1), NULL);
+    flow_model *model = random_model(table, FLOW_NUMBERS_MASKED);
+    flow_table *all = strings(1, END, 2 * (END - 1), OPTIONS(.like = model->codec));
+    double scores[2][END - 1], counts[2][END] = {{0}}, sum = 0, squares = 0;
+    expect_ok(flow_model_score(model, all, NULL, *scores, NULL, &error), error);
+    flow_column_info info = flow_codec_column_info(model->codec, 0);
+    int length = model->codec->layout.value_count;
+    assert_int_equal(length, 2 + info.letter_count);
+    double *drawn = draw(model, (flow_strings){0}, FEW);
+    for (const double *row = drawn; row < drawn + FEW * length; row += length) {
+        int number = 1;
+        for (int i = isnan(row[0]) ? 0 : (int)row[0]; i-- > 0;)
+            number = 2 * number + (row[info.first_letter + i] == 'a');
+        assert_in_range(number, 1, END - 1);
+        counts[(int)row[1]][number]++;
+    }
+    for (int i = 0; i < 2 * (END - 1); i++) {
+        double chance = exp(scores[i % 2][i / 2]);
+        squares += pow(counts[i % 2][1 + i / 2] - FEW * chance, 2) / (FEW * chance);
+        sum += chance;
+    }
+    expect_near(sum, 1, 1e-4);
+    expect_near(squares / (2 * END - 3), 1, 0.6);
+
+    flow_generate_options options = flow_generate_defaults();
+    options.given_in_values = options.fill = true;
+    options.solve.warm_rows = 2;
+    options.solve.compute.threads = 1;
+    flow_generator *generator = flow_generator_create(model, &options, &error);
+    drawn[0] = 2;
+    drawn[info.first_letter] = 0xdf;
+    drawn[info.first_letter + 1] = 'a';
+    drawn[1] = drawn[length] = NAN;
+    long before = allocations_count();
+    expect_ok(generator && flow_generate(generator, 0, 2, drawn, NULL, &error), error);
+    assert_int_equal(allocations_count(), before);
+    assert_string_equal(flow_codec_sequence(model->codec, 0, drawn, &(flow_sequence_buffer){0}),
+                        "ßa");
+    assert_true(drawn[length] >= 1 && drawn[length + info.first_letter] >= 'a');
+    drawn[info.first_letter] = 'b';
+    expect_error(flow_generate(generator, 0, 1, drawn, NULL, &error), error, "code point 98");
+    flow_generator_free(generator);
+    free(drawn);
+    flow_table_free(all);
+    check_gradient(model, table);
+}
+
 TEST(a_warm_generator_fills_without_allocating_and_keeps_what_is_given)
 {
     flow_table *table = trips();
@@ -393,6 +466,7 @@ int main(void)
         cmocka_unit_test(a_sphere_has_a_density_per_steradian_by_which_it_is_drawn),
         cmocka_unit_test(an_angle_has_a_density_per_radian_and_no_seam),
         cmocka_unit_test(three_clumped_columns_get_an_atlas_whose_loss_has_the_right_gradient),
+        cmocka_unit_test(sequences_sum_to_one_and_are_drawn_as_often_as_they_are_scored),
         cmocka_unit_test(a_warm_generator_fills_without_allocating_and_keeps_what_is_given),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -28,6 +28,7 @@ tool_tests = [
   'pictures',
   'plugins',
   'sample',
+  'sequences',
   'tables',
   'train',
 ]

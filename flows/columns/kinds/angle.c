@@ -114,15 +114,8 @@ static bool store(flow_modelled *column, flow_store *to)
                       fabs(column->grid.lowest) < turn));
 }
 
-/* Only the user knows that numbers are angles. */
-static bool recognises(flow_numbers data)
-{
-    (void)data;
-    return false;
-}
-
 #define AS_ANGLES                                                                                  \
-    .recognises = recognises, .fit = fit, .prepare = flow_prepare_numbers,                         \
+    .recognises = flow_never_recognises, .fit = fit, .prepare = flow_prepare_numbers,              \
     .state_of = flow_number_state, .feature = flow_number_feature, .encode = encode,               \
     .value_of = flow_number_value, .decode = decode, .describe = describe, .store = store
 

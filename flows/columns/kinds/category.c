@@ -162,6 +162,8 @@ static double value_of(const flow_modelled *column, int32_t state)
 
 double flow_level_value(const flow_modelled *column, flow_span text)
 {
+    if (column->capacity)
+        return flow_sequence_length(column, text);
     int32_t level = flow_words_find(&column->levels, text);
     double number;
     if (level < 0 && column->is_pooled)

@@ -93,6 +93,12 @@ typedef struct {
     flow_words spellings;  /* if pooled, each level's flow_spelling_key(), under its number */
     int32_t pool;          /* the level FLOW_OTHER, or -1 */
 
+    /* Of a sequence, whose value is its length. */
+    double *alphabet; /* Unicode code points, in order */
+    int alphabet_size;
+    int capacity;     /* the most letters that it can have; 0 for any other kind */
+    int first_letter; /* derived: its place among the letters of a row */
+
     /* Derived by the kind's `prepare`. */
     int32_t states; /* the last is "empty", if a cell can be */
     int feature_count;
@@ -156,7 +162,11 @@ struct flow_kind {
 extern const flow_type *const flow_kind_types[];
 
 /* Those that a codec makes by itself. */
-extern const flow_kind flow_real_kind, flow_category_kind, flow_ignored_kind, flow_latitude_kind;
+extern const flow_kind flow_real_kind, flow_integer_kind, flow_category_kind, flow_ignored_kind,
+    flow_latitude_kind, flow_sequence_kind;
+
+/* The `recognises` of a kind that only the caller can choose. */
+bool flow_never_recognises(flow_numbers data);
 
 /* The kind that the caller chose for a column, or else one that recognises it. */
 const flow_kind *flow_kind_for(flow_numbers data);
@@ -193,6 +203,29 @@ static inline double flow_unwrap(const flow_modelled *column, double x)
  * of its sine. 0 for other kinds. */
 double flow_log_measure(const flow_modelled *column, double x);
 
+/* The length of a text, or FLOW_PENDING if the sequence has no room or no letters for it. */
+double flow_sequence_length(const flow_modelled *column, flow_span text);
+
+/* Writes `capacity` letters, of which those past the text's end are 0. */
+void flow_sequence_read(const flow_modelled *column, flow_span text, double *letters);
+
+/* Writes up to `count` letters as UTF-8, with a NUL. Each takes at most 4 bytes. */
+void flow_sequence_write(const double *letters, int count, char *text);
+
+/* A letter's place in the alphabet, or -1. */
+int flow_letter_index(const flow_modelled *column, double letter);
+
+static inline int flow_count_letters(const flow_modelled *column, const double *letters)
+{
+    int count = 0;
+    while (count < column->capacity && letters[count] > 0)
+        count++;
+    return count;
+}
+
+/* Near the mean of a sequence's lengths, and at least 1. */
+double flow_usual_length(const flow_modelled *column);
+
 /* The share from which a notable value is a mass of its own even to a density, as a rainfall of 0.
  */
 #define FLOW_PILE_SHARE 0.05
@@ -228,7 +261,7 @@ static inline double flow_state_feature(int32_t state, int32_t states, int featu
     return (signs ^ signs >> 15) >> feature & 1 ? 0.5 : -0.5;
 }
 
-/* The decoded value of a category's text, or FLOW_PENDING if no level stands for it. */
+/* The decoded value of a category's or a sequence's text, or FLOW_PENDING if none stands for it. */
 double flow_level_value(const flow_modelled *column, flow_span text);
 
 /* Writes a file's text, cut short and unable to steer a terminal, and returns its width. */

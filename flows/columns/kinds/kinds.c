@@ -14,6 +14,7 @@
     ROW(flow_latitude_kind)                                                                        \
     ROW(flow_longitude_kind)                                                                       \
     ROW(flow_category_kind)                                                                        \
+    ROW(flow_sequence_kind)                                                                        \
     ROW(flow_ignored_kind)
 
 #define DECLARE(kind) extern const flow_kind kind;
@@ -34,6 +35,12 @@ const flow_kind *flow_kind_for(flow_numbers data)
             found = kind;
     }
     return found;
+}
+
+bool flow_never_recognises(flow_numbers data)
+{
+    (void)data;
+    return false;
 }
 
 const flow_kind *flow_kind_named(const char *name)
@@ -67,6 +74,7 @@ void flow_modelled_clear(flow_modelled *column)
     free(column->step_shares);
     free(column->terms);
     free(column->edges);
+    free(column->alphabet);
     free(column->format1.knots);
     flow_map_clear(&column->map);
     free(column->level_numbers);

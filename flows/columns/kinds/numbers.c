@@ -38,7 +38,7 @@ bool flow_prepare_numbers(flow_modelled *column)
     column->feature_count = column->is_condition && varies
                                 ? 1 + has_empty
                                 : (int)fmin(column->states - 1, FLOW_MOST_FEATURES);
-    column->is_moved = !column->is_condition && varies && !column->is_listed;
+    column->is_moved = !column->is_condition && varies && !column->is_listed && !column->capacity;
     find_intervals(column);
     return true;
 }

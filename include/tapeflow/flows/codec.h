@@ -41,11 +41,12 @@ typedef struct {
     int condition_count;    /* numbers that the network is given with each row; may be 0 */
     int guided_count;       /* how many of those, at the front, come from `condition` columns */
     int class_count;        /* of the labels, or else of the first category in `condition`; or 0 */
-    int value_count;        /* a decoded row's length: `item`, and then a labels file's label */
+    int value_count;        /* a decoded row's length: `item`, a labels file's label, and letters */
     ad_shape item;          /* [columns], or an image's shape as it was read */
     double lowest, highest; /* the range of the images' pixels */
     bool channels_first;    /* `item` is [c, h, w] */
     const char *element;    /* that a .npy holds decoded rows as: "u1", "f4" or "f8" */
+    int letter_count;       /* the places for sequences' letters, at the end of a decoded row */
 } flow_layout;
 
 /* The sizes of a model's arrays. It lasts as long as the codec. */
@@ -53,7 +54,7 @@ const flow_layout *flow_codec_layout(const flow_codec *codec);
 
 /* A decoded row is `value_count` numbers in the data's units. An empty cell is NaN and a date is
  * seconds since 1970. A category is its number if all are numbers, with (other) one past the last,
- * or else its place in sorted order.
+ * or else its place in sorted order. A sequence is its length, and its letters come at the end.
  *
  * This copies `count` rows of a table that was read `like` the codec, or that it was fitted on, as
  * decoded rows: those that `rows` lists, or the first if it is NULL. A category or condition that
@@ -61,7 +62,7 @@ const flow_layout *flow_codec_layout(const flow_codec *codec);
 bool flow_codec_values(const flow_codec *codec, const flow_table *table, const int64_t *rows,
                        int64_t count, double *values, ad_error *error);
 
-/* The name of a decoded table's column `value`, or NULL for a pixel. */
+/* The name of a decoded table's column `value`, or NULL for a pixel or a letter. */
 const char *flow_codec_name(const flow_codec *codec, int value);
 
 /* The text of a category's decoded value, or NULL if it is empty or the column is no category. */
@@ -76,6 +77,9 @@ typedef struct {
     bool can_be_empty;
     bool has_zone; /* as in flow_typed_column */
     int utc_offset;
+    /* Of a sequence: so many places of a decoded row, from the first, hold its letters as Unicode
+     * code points, and then zeros. */
+    int first_letter, letter_count;
 } flow_column_info;
 
 flow_column_info flow_codec_column_info(const flow_codec *codec, int value);
@@ -90,6 +94,15 @@ typedef struct {
 /* A decoded value as a CSV file would have it, without quotes. It may be in `buffer`. */
 const char *flow_codec_cell(const flow_codec *codec, int value, double decoded,
                             flow_cell_buffer *buffer);
+
+typedef struct {
+    char text[4 * 256 + 1];
+} flow_sequence_buffer;
+
+/* The sequence whose length is at place `value` of a decoded row, as UTF-8 in `buffer`; or NULL if
+ * that is no sequence's place. An empty cell is "". */
+const char *flow_codec_sequence(const flow_codec *codec, int value, const double *row,
+                                flow_sequence_buffer *buffer);
 
 /* For each place of a decoded row: the index of its column in a table that was read `like` the
  * codec, or -1. */

@@ -21,8 +21,9 @@ typedef struct {
 /* One column in memory, with `numbers`, `texts` or `floats`: one for each row. */
 typedef struct {
     const char *name;
-    /* real, integer, date, time, duration, angle, angle-rad or category. With NULL, numbers are
-     * integer if all are whole, and texts are a category unless they are dates or times. */
+    /* real, integer, date, time, duration, angle, angle-rad, sequence or category. With NULL,
+     * numbers are integer if all are whole, and texts are a category unless they are dates or
+     * times. */
     const char *type;
     /* NaN is an empty cell, a date is seconds since 1970 in UTC, and a time is seconds. */
     const double *numbers;
