@@ -100,6 +100,7 @@ bool flow_table_copy_columns(flow_table *table, const flow_typed_column *columns
         for (int64_t row = 0; columns[i].floats && row < rows; row++)
             cells[row] = columns[i].floats[row];
     }
+    table->has_typed_columns = true;
     if (!flow_array_adopt(table, array, error) ||
         !copy_names(table, &columns->name, sizeof *columns, error))
         return false;

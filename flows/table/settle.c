@@ -190,9 +190,9 @@ static const char *why_leave_out(const flow_table *table, flow_column *column)
 /* An array's dates are seconds, and a second file's columns are what the first one's were. */
 static bool may_be_dates(const flow_table *table, const flow_column *column)
 {
-    return table->delimiter && !table->follow && !column->type && !column->why_ignored &&
-           !column->is_no_date && column->notation == &flow_number_notation &&
-           !flow_why_personal(table, column);
+    return (table->delimiter || table->has_typed_columns) && column->element == FLOW_FLOAT64 &&
+           !table->follow && !column->type && !column->why_ignored && !column->is_no_date &&
+           column->notation == &flow_number_notation && !flow_why_personal(table, column);
 }
 
 static bool settle(flow_table *table, ad_error *error)

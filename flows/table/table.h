@@ -114,6 +114,7 @@ struct flow_table {
     flow_column *columns;
     int column_count, sphere_count;
     bool has_names, is_builtin, is_from_memory, keeps_rare, keeps_all, is_entity_named;
+    bool has_typed_columns; /* it is from flow_table_from_columns() */
     char delimiter;         /* of a text file, or else 0 */
     bool has_decimal_comma; /* in all the columns that show a mark */
     flow_images images;

@@ -81,10 +81,17 @@ static utf8proc_int32_t plain_space(utf8proc_int32_t point, void *unused)
 
 char *flow_text_clean(flow_span text, ad_error *error)
 {
-    utf8proc_uint8_t *clean = NULL;
+    /* ASCII needs no tables, which saves much on a column of identifiers. */
+    size_t plain = 0;
+    while (plain < text.length && text.at[plain] && !(text.at[plain] & 0x80))
+        plain++;
+    utf8proc_uint8_t *clean =
+        plain == text.length ? (utf8proc_uint8_t *)strndup(text.at, plain) : NULL;
     utf8proc_ssize_t length =
-        utf8proc_map_custom((const utf8proc_uint8_t *)text.at, (utf8proc_ssize_t)text.length,
-                            &clean, UTF8PROC_STABLE | UTF8PROC_COMPOSE, plain_space, NULL);
+        clean
+            ? (utf8proc_ssize_t)plain
+            : utf8proc_map_custom((const utf8proc_uint8_t *)text.at, (utf8proc_ssize_t)text.length,
+                                  &clean, UTF8PROC_STABLE | UTF8PROC_COMPOSE, plain_space, NULL);
     if (length < 0) {
         if (length == UTF8PROC_ERROR_NOMEM)
             ad_no_memory(error);

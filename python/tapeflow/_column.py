@@ -170,10 +170,15 @@ def truth_text(value: bool, like: Modelled | None) -> str:
 
 def to_core(column: Column, name: str, like: Modelled | None) -> "_core.Column":
     kind, cells, offset = column.type.kind, column.cells, None
+    if like and like.type == "date" and kind in ("integer", "real") and column.levels is None:
+        values, codes = np.unique(cells, return_inverse=True)  # dates such as 20240131
+        column = Column(
+            column.type, codes, ["" if np.isnan(each) else f"{each:.0f}" for each in values]
+        )
     if column.levels is not None:
-        texts = [
-            truth_text(each, like) if kind == "boolean" else str(each) for each in column.levels
-        ]
+        cells, texts = column.cells, column.levels
+        if kind != "text":
+            texts = [truth_text(each, like) if kind == "boolean" else str(each) for each in texts]
         type = "category" if kind == "category" and not like else None
         return name, type, np.ascontiguousarray(cells, np.int32), texts, None
     if kind == "date":
@@ -240,7 +245,8 @@ def from_core(codec: "_core.Codec", column: Modelled, type: Type, rows: Array) -
         return _with_levels(
             Type(type.label, "text"), np.where(np.isnan(decoded), -1, codes), found.tolist()
         )
-    if column.type == "category" or type.kind in ("text", "category", "boolean"):
+    is_digits = column.type == "date" and type.kind in ("integer", "real")
+    if column.type == "category" or type.kind in ("text", "category", "boolean") or is_digits:
         empty = np.isnan(decoded)
         values = (
             np.array(column.category_values) if column.categories else np.unique(decoded[~empty])

@@ -26,6 +26,9 @@ def reword(message: str) -> str:
         r"^(the table: )line (\d+), column 1 \((.*?)\)", r"\1row \2, column \3", message
     )
     message = re.sub(r"\b(row|image) (\d+)\b", lambda m: f"{m[1]} [{int(m[2]) - 1}]", message)
+    message = re.sub(
+        r"column (\d+)(?=: \S+ is past)", lambda m: f"column [{int(m[1]) - 1}]", message
+    )
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f]", "?", message).rstrip()
 
 

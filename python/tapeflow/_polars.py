@@ -39,7 +39,7 @@ def read(frame: Any, position: int) -> Column:
         type.dtype = None
     if dtype != pl.Enum:
         series = series.cast(pl.String)
-        series = series.cast(pl.Enum(series.drop_nulls().unique()))
+        series = series.cast(pl.Enum(series.drop_nulls().unique(maintain_order=True)))
     levels = series.dtype.categories.to_list()
     if dtype in (pl.Enum, pl.Categorical):
         type = Type(type.label, "category", None, None, levels, dtype == pl.Enum)

@@ -138,6 +138,17 @@ def test_values_of_any_type_can_be_given(typed):
     assert samples.took.max() <= pd.Timedelta("9min")
 
 
+def test_dates_that_are_digits_stay_dates(pets):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(600) % 300, "D")
+    frame = pets.assign(day=days.strftime("%Y%m%d").astype(int))
+    model = tapeflow.fit(frame, **QUICK)
+    samples = model.sample(500, given={"day": (20240215, None)})
+    assert samples.day.dtype == "int64" and np.isfinite(model.logp(samples)).all()
+    assert pd.to_datetime(samples.day.astype(str)).min() >= pd.Timestamp("2024-02-15")
+    filled = model.fill(frame.assign(day=frame.day.where(frame.age > 9)))
+    assert pd.to_datetime(filled.day.astype(int).astype(str)).dt.year.between(2023, 2025).all()
+
+
 def test_rare_and_unused_categories_stay_out_of_the_file(pets):
     breeds = ["Unusedname", "pug", "Rarename", "collie"]
     frame = pets.assign(

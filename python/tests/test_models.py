@@ -107,6 +107,7 @@ def test_fine_tuning_keeps_the_types(pets):
             ValueError,
             "cannot go with `init`",
         ),
+        (lambda m, df: tapeflow.fit(df.assign(mass=np.inf)), ValueError, "row [0], column [2]"),
         (lambda m, df: tapeflow.fit(df[:0]), ValueError, "empty"),
         (lambda m, df: tapeflow.fit({"a": [1]}), TypeError, "not dict"),
         (lambda m, df: tapeflow.fit(df, type={"mass": "integer"}), ValueError, "row [0], column"),
