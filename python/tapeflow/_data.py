@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Mapping
 from importlib import import_module
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def library(form: str) -> Library:
     return import_module(f"tapeflow._{form}")
 
 
-def is_path(data: Any) -> bool:
+def is_path(data: Any) -> TypeGuard[str | os.PathLike[str]]:
     return isinstance(data, str | os.PathLike)
 
 

@@ -96,6 +96,14 @@ def fit(
         0 if checkpoint_every is None else _options.whole("checkpoint_every", checkpoint_every, 1)
     )
     threads = _options.thread_count(threads)
+    for given in filter(is_path, (data, source, arch, init, reflow, options.get("labels"))):
+        if (
+            output
+            and os.path.exists(output)
+            and os.path.exists(given)
+            and os.path.samefile(output, given)
+        ):
+            raise ValueError(f"{output} is an input, so it cannot be the `output`")
     resumed = _resumed(resume, output, force, arch)
     if resumed and options.get("seed") is None:
         options["seed"] = resumed.options["seed"]

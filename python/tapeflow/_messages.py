@@ -18,6 +18,10 @@ def _keyword(match: re.Match[str]) -> str:
     return f"{name}=" + {"on": "True", "off": "False"}.get(value, f'"{value}"')
 
 
+def _position(match: re.Match[str]) -> str:
+    return f"{match[1]} [{int(match[2]) - 1}]"
+
+
 def reword(message: str) -> str:
     """Options become keywords, and rows count from 0."""
     message = re.sub(r"COLUMN=([a-z-]+)", r'{COLUMN: "\1"}', message)
@@ -25,10 +29,8 @@ def reword(message: str) -> str:
     message = re.sub(
         r"^(the table: )line (\d+), column 1 \((.*?)\)", r"\1row \2, column \3", message
     )
-    message = re.sub(r"\b(row|image) (\d+)\b", lambda m: f"{m[1]} [{int(m[2]) - 1}]", message)
-    message = re.sub(
-        r"column (\d+)(?=: \S+ is past)", lambda m: f"column [{int(m[1]) - 1}]", message
-    )
+    message = re.sub(r"\b(row|image) (\d+)(?=[,:]| has)", _position, message)
+    message = re.sub(r"(column) (\d+)(?=: \S+ is past)", _position, message)
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f]", "?", message).rstrip()
 
 

@@ -73,8 +73,10 @@ def read(frame: Any, position: int) -> Column:
 
 def _write_dates(column: Column) -> Any:
     dates = pd.Series(column.times())
-    if column.type.zone:
-        return dates.dt.tz_localize("UTC").dt.tz_convert(_column.zone_of(column.type.zone))
+    if zone := column.type.zone:  # by its name, so that pandas chooses between pytz and zoneinfo
+        return dates.dt.tz_localize("UTC").dt.tz_convert(
+            zone if "/" in zone else _column.zone_of(zone)
+        )
     return dates.dt.date if column.type.dtype == "date" else dates
 
 
@@ -95,7 +97,7 @@ def _write_levels(column: Column, can_be_empty: bool) -> Any:
     if type.kind in ("boolean", "integer") and not can_be_empty:
         usual = None
     levels = pd.Series(column.levels, dtype=type.dtype if type.kind == "text" else usual)
-    return pd.Series(pd.api.extensions.take(levels.array, column.cells, allow_fill=True))
+    return pd.Series(levels.array.take(column.cells, allow_fill=True))
 
 
 def write(column: Column, can_be_empty: bool) -> Any:
@@ -141,6 +143,8 @@ def put(frame: Any, position: int, label: Any, drawn: Any, where: Array) -> Any:
     own = frame.iloc[:, position].reset_index(drop=True)
     if isinstance(drawn.dtype, pd.CategoricalDtype) and not where.all():
         own = own.cat.set_categories(drawn.cat.categories)
+    elif all(isinstance(each.dtype, pd.DatetimeTZDtype) for each in (own, drawn)):
+        drawn = drawn.astype(own.dtype)
     elif own.dtype != drawn.dtype:
         own = own.astype(object)
     frame.isetitem(position, (drawn if where.all() else own.mask(where, drawn)).array)

@@ -128,6 +128,13 @@ def test_errors_are_ordinary_and_name_the_cause(model, pets, call, error, words)
         call(model, pets)
 
 
+def test_an_input_is_not_overwritten(pets):
+    pets.to_csv("pets.csv")
+    with pytest.raises(ValueError, match="is an input"):
+        tapeflow.fit("pets.csv", output="./pets.csv", force=True)
+    assert len(pd.read_csv("pets.csv")) == len(pets)
+
+
 def test_an_impossible_row_is_named_by_its_position(model, pets):
     with pytest.warns(UserWarning, match=r"row \[1\]"):
         scores = model.logp(pets[:2].assign(kind=["cat", "emu"]))
