@@ -58,6 +58,38 @@ static int64_t longer_side(ad_tensor x)
     return ad_dim(x, 1) > ad_dim(x, 2) ? ad_dim(x, 1) : ad_dim(x, 2);
 }
 
+/* Swaps the middle two of [rows * height, a, b, rest], which makes patches or undoes them. */
+static ad_tensor regroup(ad_tensor x, int64_t lines, int64_t a, int64_t b, ad_shape result)
+{
+    return ad_reshape(ad_transpose(ad_reshape(x, AD_SHAPE(lines, a, b, -1)), 1, 2), result);
+}
+
+/* Pads images to whole patches, and makes each patch one pixel. */
+static ad_tensor patches_of(ad_tensor x, int64_t side)
+{
+    if (side < 1 || side > longer_side(x))
+        return ad_tape_fail(x.tape, "a patch's side must be from 1 to the image's, not %d",
+                            (int)side);
+    for (int axis = 1; axis <= 2; axis++)
+        if (ad_dim(x, axis) % side)
+            x = ad_pad(x, axis, 0, side - ad_dim(x, axis) % side);
+    int64_t rows = ad_dim(x, 0), high = ad_dim(x, 1) / side, wide = ad_dim(x, 2) / side;
+    return regroup(x, rows * high, side, wide, AD_SHAPE(rows, high, wide, -1));
+}
+
+static ad_tensor pixels_of(ad_tensor patches, int64_t side, ad_tensor image)
+{
+    int64_t rows = ad_dim(patches, 0), high = ad_dim(patches, 1), wide = ad_dim(patches, 2);
+    return crop_like(
+        regroup(patches, rows * high, wide, side, AD_SHAPE(rows, high * side, wide * side, -1)),
+        image);
+}
+
+static ad_tensor known_patches(const nn_field_input *in, int64_t side)
+{
+    return patches_of(ad_reshape(in->known, ad_shape_of(in->x)), side);
+}
+
 /* ---- The U-Net ---- */
 
 static const ad_conv_options same_size = {.padding = {1, 1}};
@@ -129,11 +161,13 @@ ad_tensor nn_unet(nn_scope *net, const nn_field_input *in)
         return in->x;
     const nn_settings *settings = in->settings;
     unet u = {settings, embed_context(net, in, 4 * (int64_t)settings->width)};
-    ad_tensor h = nn_conv(net, "in", in->x, settings->width, 3, same_size);
+    int64_t side = settings->patch ? settings->patch : 1;
+    ad_tensor x = patches_of(in->x, side), h = nn_conv(net, "in", x, settings->width, 3, same_size);
     if (ad_present(in->known))
-        h = with_known(net, h, ad_reshape(in->known, ad_shape_of(in->x)), 3);
+        h = with_known(net, h, known_patches(in, side), 3);
     h = nn_activate(settings->activation, normalised(net, "norm", unet_level(net, &u, h, 1)));
-    return nn_zero_conv(net, "out", h, ad_dim(in->x, -1) * in->outputs, 3, same_size);
+    h = nn_zero_conv(net, "out", h, ad_dim(x, -1) * in->outputs, 3, same_size);
+    return pixels_of(h, side, in->x);
 }
 
 /* ---- The diffusion transformer ---- */
@@ -146,22 +180,6 @@ static int64_t patch_side(const nn_field_input *in)
            8 * side * side * values <= in->settings->width)
         side *= 2;
     return in->settings->patch ? in->settings->patch : side;
-}
-
-/* Swaps the middle two of [rows * height, a, b, rest], which makes patches or undoes them. */
-static ad_tensor regroup(ad_tensor x, int64_t lines, int64_t a, int64_t b, ad_shape result)
-{
-    return ad_reshape(ad_transpose(ad_reshape(x, AD_SHAPE(lines, a, b, -1)), 1, 2), result);
-}
-
-/* Pads images to whole patches, and makes each patch one pixel. */
-static ad_tensor patches_of(ad_tensor x, int64_t side)
-{
-    for (int axis = 1; axis <= 2; axis++)
-        if (ad_dim(x, axis) % side)
-            x = ad_pad(x, axis, 0, side - ad_dim(x, axis) % side);
-    int64_t rows = ad_dim(x, 0), high = ad_dim(x, 1) / side, wide = ad_dim(x, 2) / side;
-    return regroup(x, rows * high, side, wide, AD_SHAPE(rows, high, wide, -1));
 }
 
 /* Adds a branch, through a gate that starts closed. */
@@ -189,22 +207,17 @@ ad_tensor nn_dit(nn_scope *net, const nn_field_input *in)
     if (!takes_images("dit", in))
         return in->x;
     const nn_settings *settings = in->settings;
-    int64_t rows = ad_dim(in->x, 0), side = patch_side(in);
-    if (side < 1 || side > longer_side(in->x))
-        return ad_tape_fail(in->x.tape, "dit: a patch's side must be from 1 to the image's, not %d",
-                            settings->patch);
+    int64_t side = patch_side(in);
     ad_tensor context = embed_context(net, in, settings->width), h = patches_of(in->x, side);
     int64_t grid[] = {ad_dim(h, 1), ad_dim(h, 2)};
     h = ad_add(nn_linear(net, "in", h, settings->width),
                nn_parameter(net, "position", AD_SHAPE(grid[0], grid[1], settings->width),
                             (nn_init){.normal = 0.2}));
     if (ad_present(in->known))
-        h = with_known(net, h, patches_of(ad_reshape(in->known, ad_shape_of(in->x)), side), 1);
+        h = with_known(net, h, known_patches(in, side), 1);
     for (int i = 0; i < settings->depth; i++)
         h = transformer_block(nn_child(net, "block%d", i), settings, h, context);
     h = nn_zero_linear(net, "out", nn_adaptive_layer_norm(net, "norm", h, context),
                        side * side * ad_dim(in->x, -1) * in->outputs);
-    h = regroup(h, rows * grid[0], grid[1], side,
-                AD_SHAPE(rows, grid[0] * side, grid[1] * side, -1));
-    return crop_like(h, in->x);
+    return pixels_of(h, side, in->x);
 }

@@ -247,6 +247,7 @@ NETWORKS = [
     ("resmlp", Network([5], 67, 3, time_features=8, **EVERY_INPUT)),
     ("unet", Network([28, 28, 1], 32, 1, time_features=32, attention_level=1)),
     ("unet", Network([19, 11, 3], 20, 2, time_features=8, attention_level=2, **EVERY_INPUT)),
+    ("unet", Network([19, 11, 3], 24, 1, time_features=8, patch=2, **EVERY_INPUT)),
     ("dit", Network([28, 28, 1], 128, 4, time_features=32, patch=4)),
     ("dit", Network([19, 11, 3], 70, 2, time_features=8, patch=3, **EVERY_INPUT)),
 ]

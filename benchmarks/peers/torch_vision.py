@@ -100,12 +100,32 @@ class ResidualBlock(nn.Module):
         return h
 
 
+def grid_of(net: Network) -> list[int]:
+    return [math.ceil(side / max(net.patch, 1)) for side in net.sample[:2]]
+
+
+def patches_of(net: Network, x: Tensor) -> Tensor:
+    if net.patch <= 1:
+        return x
+    (height, width, _), (down, across), side = net.sample, grid_of(net), net.patch
+    x = F.pad(x, (0, 0, 0, across * side - width, 0, down * side - height))
+    return x.reshape(len(x), down, side, across, -1).transpose(2, 3).flatten(3)
+
+
+def pixels_of(net: Network, patches: Tensor) -> Tensor:
+    if net.patch <= 1:
+        return patches
+    (height, width, _), (down, across), side = net.sample, grid_of(net), net.patch
+    lines = patches.unflatten(-1, (side, -1)).transpose(2, 3)
+    return lines.reshape(len(patches), down * side, across * side, -1)[:, :height, :width]
+
+
 class UNet(Field):
     def __init__(self, net: Network):
         super().__init__(net, 4 * net.width)
-        width, values = net.width, net.sample[2]
+        width, values = net.width, max(net.patch, 1) ** 2 * net.sample[2]
         self.add_module("in", conv(values, width))
-        levels = 1 + max(0, math.ceil(math.log2(max(net.sample[:2]) / SHORT_SIDE)))
+        levels = 1 + max(0, math.ceil(math.log2(max(grid_of(net)) / SHORT_SIDE)))
         sizes = [width, width] + [2 * width] * (levels - 1)
         for number in range(1, levels + 1):
             inputs, channels = sizes[number - 1 : number + 1]
@@ -140,9 +160,10 @@ class UNet(Field):
         return x
 
     def forward(self, t: Tensor, x: Tensor, **given: Tensor) -> Tensor:
+        x = patches_of(self.net, x)
         h = getattr(self, "in")(x.movedim(-1, 1)).contiguous()  # a tenth quicker than channels-last
         h = self.descend(self.numbered("level"), h, self.embed(t, given))
-        return self.out(self.net.activate(self.norm(h))).movedim(1, -1)
+        return pixels_of(self.net, self.out(self.net.activate(self.norm(h))).movedim(1, -1))
 
 
 def adaptive_norm(layer: nn.Module, x: Tensor, context: Tensor) -> Tensor:
@@ -171,26 +192,20 @@ class DiT(Field):
 
     def __init__(self, net: Network):
         super().__init__(net, net.width)
-        self.grid = [math.ceil(side / net.patch) for side in net.sample[:2]]
         values = net.patch**2 * net.sample[2]
         self.add_module("in", nn.Linear(values, net.width))
-        self.position = nn.Parameter(torch.zeros(*self.grid, net.width))
+        self.position = nn.Parameter(torch.zeros(*grid_of(net), net.width))
         for i in range(net.depth):
             self.add_module(f"block{i}", TransformerBlock(net))
         self.norm = nn.Linear(net.width, 2 * net.width)
         self.out = nn.Linear(net.width, values * net.outputs)
 
     def forward(self, t: Tensor, x: Tensor, **given: Tensor) -> Tensor:
-        (height, width, _), (down, across), side = self.net.sample, self.grid, self.net.patch
         context = self.embed(t, given)[:, None, None]
-        x = F.pad(x, (0, 0, 0, across * side - width, 0, down * side - height))
-        patches = x.reshape(len(x), down, side, across, -1).transpose(2, 3).flatten(3)
-        h = getattr(self, "in")(patches) + self.position
+        h = getattr(self, "in")(patches_of(self.net, x)) + self.position
         for block in self.numbered("block"):
             h = block(h, context)
-        h = self.out(adaptive_norm(self.norm, h, context)).unflatten(-1, (side, -1))
-        image = h.transpose(2, 3).reshape(len(x), down * side, across * side, -1)
-        return image[:, :height, :width]
+        return pixels_of(self.net, self.out(adaptive_norm(self.norm, h, context)))
 
 
 FIELDS: dict[str, Callable[[Network], Field]] = {"unet": UNet, "dit": DiT}

@@ -26,15 +26,20 @@ static void choose_flow(flow_recipe *recipe, const flow_layout *layout)
                                                                  : 1);
 }
 
-static void choose_for_images(flow_recipe *recipe)
+static void choose_for_images(flow_recipe *recipe, ad_shape image)
 {
     CHOOSE(recipe->width, recipe->arch == FLOW_UNET ? 32 : 128);
     CHOOSE(recipe->depth, recipe->arch == FLOW_UNET ? 1 : 4);
     CHOOSE(recipe->time_features, 32);
     CHOOSE(recipe->skip, false);
     CHOOSE(recipe->batch, 32);
-    CHOOSE(recipe->steps, 4000);
-    CHOOSE(recipe->learning_rate, recipe->arch == FLOW_UNET ? 2e-3 : 1e-3);
+    /* A U-Net on patches of 2 x 2 takes a third of the time, and learns nearly as much in a step.
+     * It needs channels to spare, and an attention level counts on the whole image. */
+    bool halves = recipe->arch == FLOW_UNET && !recipe->attention_level && image.rank == 3 &&
+                  image.dims[0] >= 24 && image.dims[1] >= 24 && 8 * image.dims[2] <= recipe->width;
+    CHOOSE(recipe->patch, halves ? 2 : 0);
+    CHOOSE(recipe->steps, halves ? 7000 : 4000);
+    CHOOSE(recipe->learning_rate, (recipe->arch == FLOW_UNET ? 2e-3 : 1e-3) * (halves ? 2 : 1));
     CHOOSE(recipe->times, FLOW_TIMES_STRATIFIED);
 }
 
@@ -117,9 +122,10 @@ void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_
     choose_flow(recipe, layout);
     CHOOSE(recipe->arch, layout->point.rank > 1 ? FLOW_UNET : FLOW_RESMLP);
     if (recipe->arch == FLOW_UNET || recipe->arch == FLOW_DIT)
-        choose_for_images(recipe);
+        choose_for_images(recipe, layout->point);
     else
         choose_for_tables(recipe, (double)ad_shape_size(layout->point), (double)rows);
+    CHOOSE(recipe->patch, 0);
     CHOOSE(recipe->fourier_features, 0);
     CHOOSE(recipe->fourier_scale, recipe->fourier_features ? 3.5 : 0);
     CHOOSE(recipe->dropout, 0);

@@ -215,7 +215,7 @@ TEST(values_by_name_are_exact)
 TEST(an_option_says_what_it_needs)
 {
     flow_recipe recipe = *flow_model_recipe(model);
-    expect_error(flow_recipe_uses(&recipe, "patch", &error), error, "\"arch\" set to dit");
+    expect_error(flow_recipe_uses(&recipe, "patch", &error), error, "\"arch\" set to unet or dit");
     expect_error(flow_recipe_uses(&recipe, "fourier-scale", &error), error, "fourier-features");
     expect_ok(flow_recipe_uses(&recipe, "patience", &error), error);
     recipe.meanflow = true;

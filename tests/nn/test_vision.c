@@ -26,6 +26,7 @@ static void check_with_every_input(nn_field field, ad_shape sample, nn_settings 
 TEST(unet_matches_finite_differences)
 {
     check_with_every_input(nn_unet, AD_SHAPE(9, 2, 2), (nn_settings){2, 1, .attention_level = 2});
+    check_with_every_input(nn_unet, AD_SHAPE(5, 3, 2), (nn_settings){2, 1, .patch = 2});
 }
 
 TEST(dit_matches_finite_differences)

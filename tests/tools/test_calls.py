@@ -45,7 +45,7 @@ def test_help_version_and_manual(tool):
         ("--time-features 3", "even"),
         ("--resume --force", "cannot go with --resume"),
         ("--ot-batch 8", "needs --coupling ot"),
-        ("--patch 2", "needs --arch dit"),
+        ("--patch 2", "needs --arch unet or dit"),
         ("--condition-dropout 0.5", "--condition"),
         ("--optimizer sgd --weight-decay 1", "needs --optimizer adamw"),
         ("--source-where a=b", "needs --source"),

@@ -14,7 +14,7 @@ typedef struct {
     int fourier_features; /* sines and cosines of random projections of x and t */
     double fourier_scale;
     double dropout;
-    int patch;           /* for nn_dit() */
+    int patch;           /* for nn_unet() and nn_dit() */
     int attention_level; /* for nn_unet() */
     int skip; /* unless 0, nn_mlp() and nn_resmlp() add x times a gain that depends on the time */
 } nn_settings;

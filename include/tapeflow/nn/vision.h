@@ -29,7 +29,8 @@ ad_tensor nn_masked_attention(nn_scope *net, const char *name, ad_tensor x, int 
 /* A U-Net for images of any size. The first level has `width` channels. Each further one has twice
  * that, and halves the image, until no side is over 8. Each has `depth` residual blocks on the way
  * down and one more on the way up, all told of nn_context(). The middle has attention, and so have
- * the blocks of level `attention_level`, counted from 1. */
+ * the blocks of level `attention_level`, counted from 1. With a `patch` above 1, it takes squares
+ * of that many pixels a side as one pixel. */
 ad_tensor nn_unet(nn_scope *net, const nn_field_input *in);
 
 /* A diffusion transformer for images of any size: `depth` blocks of `width` features on squares of
