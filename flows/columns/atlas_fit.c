@@ -246,7 +246,7 @@ static bool shows_detail(const flow_atlas *atlas, const flow_dataset *dataset, c
                          int64_t count)
 {
     enum { MOST_LOOKS = 2000 };
-    static const double least_gain = 0.05; /* in nats a row */
+    static const double least_gain = 0.15; /* in nats a row */
     int64_t looks = count < MOST_LOOKS ? count : MOST_LOOKS;
     double gain = 0;
     for (int64_t look = 0; look < looks; look++) {

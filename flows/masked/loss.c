@@ -9,7 +9,8 @@ typedef struct {
     int *next;             /* for each row: the column that drawing would come to now, or -1 */
 } examples;
 
-enum { KIND_DRAW, SHARE_DRAW, CONDITIONS_DRAW, ORDER_DRAW, FIRST_COLUMN_DRAW };
+enum { KIND_DRAW, SHARE_DRAW, CONDITIONS_DRAW, ORDER_DRAW, KEEP_DRAW, FIRST_COLUMN_DRAW };
+enum { MOST_ATTEMPTS = 4 };
 
 /* Half the rows stop somewhere in the order of drawing, and half of those at a sequence if there is
  * one. The others hide cells at random, as a file to fill does. Conditions are mostly known. */
@@ -49,6 +50,16 @@ static void show_parts(const examples *batch, const double *truth, double *cells
     }
 }
 
+/* A row with nothing known teaches only each column's own law, with which the network starts. In a
+ * narrow table such rows would be up to half of all. */
+static bool is_worth_keeping(const flow_masked *masked, const double *draws, const double *cells)
+{
+    bool keeps = masked->order_count == 1 || draws[KEEP_DRAW] < 0.1 * masked->order_count;
+    for (int i = 0; !keeps && i < masked->order_count; i++)
+        keeps = flow_is_known(cells[masked->order[i]]);
+    return keeps;
+}
+
 static void make_example(const flow_masked_feed *feed, const examples *batch, nn_slice rows,
                          int64_t i)
 {
@@ -63,10 +74,14 @@ static void make_example(const flow_masked_feed *feed, const examples *batch, nn
                                             (uint64_t)feed->rows),
                truth, feed->user);
     flow_derive_all(masked, truth);
-    memcpy(cells, truth, (size_t)masked->count * sizeof *cells);
-    ad_draw_uniforms(ad_stream_named(feed->seed, "masks", step), index * (uint64_t)draws, draws,
-                     batch->draws);
-    batch->next[i] = hide(masked, batch->draws, cells);
+    for (uint64_t attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        memcpy(cells, truth, (size_t)masked->count * sizeof *cells);
+        ad_draw_uniforms(ad_stream_named(feed->seed, "masks", step),
+                         (index * MOST_ATTEMPTS + attempt) * (uint64_t)draws, draws, batch->draws);
+        batch->next[i] = hide(masked, batch->draws, cells);
+        if (is_worth_keeping(masked, batch->draws, cells))
+            break;
+    }
     show_parts(batch, truth, cells);
 }
 

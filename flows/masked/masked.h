@@ -17,6 +17,7 @@ typedef struct {
     bool draws_numbers; /* and so whole rows; otherwise all but the continuous flow's coordinates */
     int orders;         /* in which rows are drawn; at least 1 */
     int octaves;        /* of the waves that show the network each number */
+    int components;     /* the most in a number's mixture */
     nn_settings network;
 } flow_masked_settings;
 

@@ -3,8 +3,6 @@
 #include "flows/masked/speller.h"
 #include <float.h>
 
-enum { MOST_COMPONENTS = 10 };
-
 /* The share that stands in for one of 0, so that new rows with such a state can be scored. */
 static const double unseen_share = 1e-6;
 
@@ -167,7 +165,8 @@ static void set_prior(const flow_frame *frame, bool has_patches, double *prior)
         }
         for (int k = 0; k < count; k++)
             squares += pow(flow_normal_quantile((k + 0.5) / count), 2) / count;
-        double shrink = count > 1 ? sqrt(fmin(1, 0.8 / squares)) : 0;
+        double between = fmax(0.8, 1 - 2.0 / count); /* the means' share of the variance */
+        double shrink = count > 1 ? sqrt(fmin(1, between / squares)) : 0;
         for (int k = 0; k < count; k++) {
             double *component = prior + first + k;
             component[0] = log(share / count);
@@ -220,7 +219,7 @@ static void place(flow_masked *masked, int index, int components)
         masked->widest_head = variable->output_count;
 }
 
-static bool lay_out(flow_masked *masked, bool draws_numbers)
+static bool lay_out(flow_masked *masked, bool draws_numbers, int most_components)
 {
     static const flow_modelled unused;
     const flow_codec *codec = masked->codec;
@@ -250,7 +249,7 @@ static bool lay_out(flow_masked *masked, bool draws_numbers)
     choose_order(masked);
     add_orders(masked);
     /* A wide table's network spends less on each number. */
-    int components = (int)flow_clamp(400.0 / fmax(numbers, 1), 2, MOST_COMPONENTS);
+    int components = (int)flow_clamp(400.0 / fmax(numbers, 1), 2, most_components);
     for (int i = 0; i < codec->variable_count; i++)
         place(masked, i, components);
     masked->prior = flow_zeros(masked->output_count, sizeof *masked->prior);
@@ -273,7 +272,8 @@ flow_masked *flow_masked_create(const flow_codec *codec, flow_masked_settings se
                        sizeof(int)),
             settings.orders,
             .wave_count = 2 * settings.octaves};
-    if (masked && masked->variables && masked->order && lay_out(masked, settings.draws_numbers))
+    if (masked && masked->variables && masked->order &&
+        lay_out(masked, settings.draws_numbers, settings.components))
         return masked;
     flow_masked_free(masked);
     ad_no_memory(error);

@@ -72,6 +72,7 @@ static bool build_with_states(flow_model *model, const flow_codec *codec, nn_fie
     recipe->masked_depth = usual.masked_depth;
     recipe->masked_orders = usual.masked_orders;
     recipe->masked_octaves = usual.masked_octaves;
+    recipe->masked_components = usual.masked_components;
     recipe->masked_dropout = usual.masked_dropout;
     if (!flow_model_build(model, field, error))
         return false;

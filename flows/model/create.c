@@ -73,7 +73,7 @@ static bool suits_masked(const flow_recipe *recipe, const flow_table *data)
 /* Of a masked flow that draws the numbers, or -1. */
 static int64_t find_breadth(const flow_codec *codec, ad_error *error)
 {
-    flow_masked *masked = flow_masked_create(codec, (flow_masked_settings){true, 1, 4}, error);
+    flow_masked *masked = flow_masked_create(codec, (flow_masked_settings){true, 1, 4, 10}, error);
     int64_t breadth = masked ? flow_masked_burden(masked) : -1;
     flow_masked_free(masked);
     return breadth;

@@ -93,14 +93,18 @@ static void choose_masked(flow_recipe *recipe, double size, double rows, double 
         CHOOSE(recipe->masked_dropout, recipe->dropout);
         CHOOSE(recipe->masked_decay, recipe->weight_decay);
     }
-    int width = leads && rows >= 40000 ? 192 : 128, depth = leads ? 4 : 2;
+    /* Many rows of a few numbers show sharp edges, which want many components and steps more than
+     * they want a wide network. */
+    bool sharp = leads && size <= 3 && rows >= 2500 * size && breadth < 200;
+    int width = sharp ? 64 : leads && rows >= 40000 ? 192 : 128, depth = leads ? 4 : 2;
     CHOOSE(recipe->masked_width, width);
     CHOOSE(recipe->masked_depth, depth);
     /* Few rows show little detail, and leave each order with errors of its own to average out. */
     CHOOSE(recipe->masked_orders, leads && rows < 5000 ? 16 : 1);
     CHOOSE(recipe->masked_octaves,
-           leads ? (int)clamp(2 * log2(rows / size / 200), 0, fmin(5, 200 / size)) : 0);
-    CHOOSE(recipe->masked_dropout, 0.1);
+           leads ? (int)clamp(2 * log2(rows / size / 200), 0, fmin(sharp ? 3 : 5, 200 / size)) : 0);
+    CHOOSE(recipe->masked_components, sharp ? (int)(64 / fmax(size, 2)) : 10);
+    CHOOSE(recipe->masked_dropout, !sharp ? 0.1 : rows < 10000 * size ? 0.05 : 0);
     CHOOSE(recipe->masked_decay, recipe->optimizer == NN_SGD ? 0 : clamp(600 / rows, 0.01, 0.1));
     if (!leads)
         return;
@@ -108,7 +112,7 @@ static void choose_masked(flow_recipe *recipe, double size, double rows, double 
     CHOOSE(recipe->steps,
            500 * llround(clamp(fmin(fmin(2.5 * rows, 6000 + 0.6 * rows), affordable), 2000, 20000) /
                          500));
-    CHOOSE(recipe->batch, 256);
+    CHOOSE(recipe->batch, sharp && rows >= 40000 ? 384 : 256);
 }
 
 void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_t rows,

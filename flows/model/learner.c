@@ -236,13 +236,32 @@ bool flow_learner_step(flow_learner *learner, nn_step_report *report, ad_error *
     return !validation_is_due(learner) || validate(learner, error);
 }
 
+/* Whether the second half of the run so far has gained next to nothing. Only the masked flow's loss
+ * shows that, since a velocity's hardly moves with fine detail; and only on enough rows. */
+static bool has_levelled_off(const flow_learner *learner)
+{
+    enum { FEWEST_STEPS = 1000, FEWEST_ROWS = 1000 };
+    static const double least_gain = 5e-4; /* in nats a cell */
+    const flow_history *history = &learner->learnt->history;
+    const flow_fit_point *last = &history->points[history->point_count - 1];
+    if (learner->trainer || last->step < FEWEST_STEPS || history->validation_rows < FEWEST_ROWS)
+        return false;
+    double lowest[2] = {INFINITY, INFINITY};
+    for (const flow_fit_point *point = history->points; point <= last; point++) {
+        double *half = &lowest[2 * point->step > last->step];
+        *half = fmin(*half, point->validation_loss);
+    }
+    return lowest[0] - lowest[1] < least_gain;
+}
+
 bool flow_learner_is_finished(const flow_learner *learner)
 {
     const flow_history *history = &learner->learnt->history;
     int64_t validated = history->points[history->point_count - 1].step,
             patience = learner->recipe->patience;
     return history->step >= learner->recipe->steps ||
-           (patience > 0 && validated - history->kept_step >= patience);
+           (patience > 0 &&
+            (validated - history->kept_step >= patience || has_levelled_off(learner)));
 }
 
 /* Calibration looks at no more rows than a small share of the run did. */

@@ -14,13 +14,13 @@ bool flow_model_plan(flow_model *model, ad_error *error)
     nn_settings settings = {recipe->masked_width, recipe->masked_depth,
                             (nn_activation)recipe->activation, .dropout = recipe->masked_dropout};
     if (settings.width < 1 || settings.depth < 1 || settings.dropout < 0 ||
-        recipe->masked_orders < 1 || recipe->masked_octaves < 0)
+        recipe->masked_orders < 1 || recipe->masked_octaves < 0 || recipe->masked_components < 2)
         return ad_fail(error, "the masked flow's network has no size");
-    model->masked = flow_masked_create(model->codec,
-                                       (flow_masked_settings){flow_masked_draws_numbers(model),
-                                                              recipe->masked_orders,
-                                                              recipe->masked_octaves, settings},
-                                       error);
+    model->masked = flow_masked_create(
+        model->codec,
+        (flow_masked_settings){flow_masked_draws_numbers(model), recipe->masked_orders,
+                               recipe->masked_octaves, recipe->masked_components, settings},
+        error);
     return model->masked != NULL;
 }
 

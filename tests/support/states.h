@@ -12,7 +12,8 @@ static inline bool draw_states(const flow_codec *codec, flow_strings settings,
 {
     flow_given given = {codec};
     double *cells = flow_zeros(count * codec->variable_count, sizeof *cells);
-    flow_masked *masked = flow_masked_create(codec, (flow_masked_settings){.orders = 1}, error);
+    flow_masked *masked =
+        flow_masked_create(codec, (flow_masked_settings){.orders = 1, .components = 10}, error);
     flow_revealer *revealer = masked ? flow_revealer_create(masked, NULL, NULL, error) : NULL;
     bool ok =
         revealer && (cells || ad_no_memory(error)) && flow_given_open(&given, settings, error);

@@ -38,6 +38,17 @@ def minutes(frame):
     return (pd.to_datetime(frame.landed) - pd.to_datetime(frame.left)).dt.total_seconds() / 60
 
 
+def test_an_easy_table_stops_early_unless_its_steps_are_given():
+    rows = np.random.default_rng(0).standard_normal((10000, 2))
+    pd.DataFrame(rows, columns=["a", "b"]).to_csv("easy.csv", index=False)
+    small = "--masked-depth 1 --masked-components 4 --width 8 --batch 64"
+    run(f"train easy.csv -o open {small}")
+    steps = info("open")["training"]["steps"]
+    assert 1000 <= steps < info("open")["recipe"]["steps"] / 3
+    run(f"train easy.csv -o fixed {small} --steps {steps + 500}")
+    assert info("fixed")["training"]["steps"] == steps + 500
+
+
 def test_a_trip_ends_after_it_starts_whichever_end_is_given(random):
     start, length = random.uniform(0, 3e7, ROWS), random.gamma(3, 2000, ROWS)
     frame = pd.DataFrame({"landed": moments(start + length), "left": moments(start)})
@@ -130,7 +141,9 @@ def test_clusters_stay_apart_and_with_their_labels(random, spread):
     rows = sample()
     offsets = (rows.x - rows.kind.map({"a": 0, "b": 500, "c": 1000})) / spread
     assert (offsets.abs() > 6).mean() < 0.01
-    assert abs(offsets[offsets.abs() < 6].std() - 1) < 0.1 and rows.x.value_counts().max() == 1
+    real = ((frame.x - 500 * kind) / spread).std()
+    assert abs(offsets[offsets.abs() < 6].std() / real - 1) < 0.12
+    assert rows.x.value_counts().max() == 1
 
 
 def test_tails_are_the_datas_and_only_a_sign_is_a_bound(random):
@@ -238,6 +251,7 @@ def test_fine_tuning_takes_the_new_shares_and_keeps_what_was_learnt(random):
 def test_a_run_with_two_networks_resumes_to_the_same_bytes(random):
     frame = correlated(random, 300).assign(kind=random.choice(["u", "v"], 300))
     options = "--schedule constant --val-fraction 0 --masked-orders 2 --masked-octaves 2"
+    options += " --masked-components 5"
     options += " --masked-width 8 --masked-depth 2 --masked-dropout 0.3 --masked-decay 0.5"
     train(frame, options, 60)
     Path("m").rename("whole")

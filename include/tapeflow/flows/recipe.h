@@ -44,7 +44,7 @@ typedef struct {
     uint64_t seed;
 
     int numbers; /* a flow_numbers_source */
-    int masked_width, masked_depth, masked_orders, masked_octaves;
+    int masked_width, masked_depth, masked_orders, masked_octaves, masked_components;
     double masked_dropout, masked_decay;
 
     double mass_penalty; /* as in flow_train_options */
