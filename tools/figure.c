@@ -55,6 +55,7 @@ static void add_paths(plot_figure *figure, const flow_model *model, const figure
     int64_t length = (int64_t)figure->times * figure->columns;
     int64_t rows =
         smaller(smaller(parts->sample_count, PLOT_MOST_PATHS), MOST_PATH_VALUES / length);
+    rows = options.from ? smaller(rows, flow_table_rows(options.from)) : rows;
     double *ends = command_alloc(rows, figure->columns * sizeof *ends);
     double *paths = command_alloc(rows, length * sizeof *paths);
     bool moved = flow_generate(generator, 0, rows, ends, paths, &error);
@@ -200,6 +201,8 @@ static void write_table(const char *path, plot_figure figure, const flow_codec *
     const char **names = command_alloc(2 * (int64_t)named, MOST_CATEGORIES * sizeof *names);
     for (int i = 0; i < named; i++)
         columns[i] = describe_column(&figure, codec, i, names + (size_t)i * MOST_CATEGORIES);
+    if (flow_codec_layout(codec)->snapshot_count)
+        columns[flow_codec_layout(codec)->time_value].is_time = true;
     figure.column = columns;
     alphabet *alphabets = named < figure.columns ? command_alloc(named, sizeof *alphabets) : NULL;
     if (alphabets)

@@ -57,10 +57,25 @@ static bool choose_plane(const plot_figure *figure, int plane[2])
     if (find_sphere(figure, plane))
         return true;
     int found = 0;
-    for (int column = 0; column < figure->columns && found < 2; column++)
-        if (!figure->column[column].category_count)
-            plane[found++] = column;
+    for (int is_time = 0; is_time < 2; is_time++)
+        for (int column = 0; column < figure->columns && found < 2; column++)
+            if (!figure->column[column].category_count && figure->column[column].is_time == is_time)
+                plane[found++] = column;
+    if (found == 2 && figure->column[plane[1]].is_time) {
+        int time = plane[1];
+        plane[1] = plane[0];
+        plane[0] = time;
+    }
     return found == 2;
+}
+
+/* The first column that dates snapshots, or -1. */
+static int find_time(const plot_figure *figure)
+{
+    for (int column = 0; column < figure->columns; column++)
+        if (figure->column[column].is_time)
+            return column;
+    return -1;
 }
 
 /* Hammer's projection, which keeps areas, so that dots lie as densely as they do on the sphere. */
@@ -126,8 +141,15 @@ static void draw_scatter(page *sheet, int index, const int plane[2])
         keep_shapes(&x, &y);
     axes panel = axes_draw(sheet->pen, set->label, x, y);
     axes_colour(sheet->pen, index, 0.45);
+    int time = find_time(figure);
+    axis times = time < 0 ? x : axis_of_sets(figure, time);
     for (int64_t row = 0; row < set->rows && row < PLOT_MOST_ROWS; row++) {
         const double *values = set->values + row * figure->columns;
+        if (time >= 0 && times.high > times.low) { /* from blue through green to red */
+            double late = (values[time] - times.low) / (times.high - times.low);
+            cairo_set_source_rgba(sheet->pen, 0.9 * late, 2.6 * late * (1 - late) + 0.1,
+                                  0.9 - 0.9 * late, 0.45);
+        }
         draw_dot(&panel, values[plane[0]], values[plane[1]], set->rows > 500 ? 1.2 : 2.2);
     }
 }

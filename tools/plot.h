@@ -19,6 +19,7 @@ typedef struct {
     int category_count; /* if not 0, values are indices of `categories` */
     const char *const *categories;
     bool is_latitude, is_longitude; /* in degrees */
+    bool is_time;                   /* of snapshots: it colours the dots */
 } plot_column;
 
 /* Whatever is set is drawn, in panels of one picture. */

@@ -12,6 +12,7 @@ static flow_generate_options generate;
 static flow_read_options reading;
 static const char *output, *from_name, *given_name, *fill_name, *trajectory_path, *plot_path;
 static const char *folder; /* in place of `output` */
+static const char *start, *until;
 static int64_t count;
 static bool reverse;
 
@@ -36,8 +37,8 @@ static const option_entry options[] = {
     HEADING("Moving points"),
     INPUT(from_name, "from", "DATA", "move these rows, in order, instead of noise"),
     NUMBER(reverse, "reverse", NULL, "move them from the data back towards the source"),
-    NAMED(flow_solve_option, generate.solve, "start"),
-    NAMED(flow_solve_option, generate.solve, "until"),
+    TEXT(start, "start", "T", "they lie on the flow at time T: from 0 to 1, or in --time's units"),
+    TEXT(until, "until", "T", "stop at time T, and do not round"),
     TEXT(reading.columns, "columns", "A,B", "read only these columns"),
     LIST(reading.where, "where", "COLUMN=VALUE", "read only the matching rows"),
     INPUT(reading.labels, "labels", "FILE", "a class for each row of --from"),
@@ -82,15 +83,7 @@ static void check_call(void)
     ad_error error;
     command_check_call(flow_solve_check_asked(solve, command_asked(), trajectory_path, &error),
                        &error);
-    generate.on_path = reverse || command_given("start");
     generate.trajectories = trajectory_path;
-    if (reverse && !command_given("start"))
-        solve->from = 1;
-    if (reverse && !command_given("until"))
-        solve->to = 0;
-    if (reverse ? solve->to > solve->from : solve->to < solve->from)
-        command_misuse("the time cannot run from %g to %g with%s --reverse", solve->from, solve->to,
-                       reverse ? "" : "out");
     if (pictures_is_folder(output)) {
         folder = output;
         output = NULL;
@@ -98,6 +91,24 @@ static void check_call(void)
     plot_check(plot_is_picture(output) ? output : NULL);
     plot_check(plot_path);
     command_check_outputs();
+}
+
+/* A row of a snapshot has its own time, from which it goes either way. */
+static void settle_times(const flow_codec *codec)
+{
+    flow_sample_options *solve = &generate.solve;
+    bool has_times = flow_codec_layout(codec)->snapshot_count;
+    generate.on_path = start || (reverse && !has_times);
+    solve->from = reverse && !has_times;
+    solve->to = !reverse;
+    ad_error error;
+    if (start && !flow_codec_parse_time(codec, start, &solve->from, &error))
+        command_misuse("--start: %s", error.message);
+    if (until && !flow_codec_parse_time(codec, until, &solve->to, &error))
+        command_misuse("--until: %s", error.message);
+    if (!has_times && (reverse ? solve->to > solve->from : solve->to < solve->from))
+        command_misuse("the time cannot run from %g to %g with%s --reverse", solve->from, solve->to,
+                       reverse ? "" : "out");
 }
 
 /* Reads --from, --given-file or --fill, if there is one, and settles the number of rows. */
@@ -196,6 +207,7 @@ int main(int argc, char **argv)
     const char *model_path = command_parse(&tool, argc, argv)[0];
     check_call();
     flow_model *model = input_model(model_path);
+    settle_times(flow_model_codec(model));
     if (!command_given("seed") && !generate.best) {
         uint32_t fresh;
         if (getentropy(&fresh, sizeof fresh) != 0)

@@ -68,15 +68,24 @@ static void write_plot(const char *path, const flow_model *model, const flow_tas
     int64_t count = figure_most_samples(model);
     if (layout->item.rank > 1 && count > PLOTTED_IMAGES)
         count = PLOTTED_IMAGES;
-    if (task->source && flow_table_rows(task->source) < count)
-        count = flow_table_rows(task->source);
     flow_generate_options options = flow_generate_defaults();
-    options.from = task->source;
+    options.from = layout->snapshot_count ? task->data : task->source;
+    int stops = layout->snapshot_count ? layout->snapshot_count : 1;
+    int64_t each = count / stops;
+    if (options.from && flow_table_rows(options.from) < each)
+        each = flow_table_rows(options.from);
+    count = each * stops;
     double *samples = command_alloc(count, layout->value_count * sizeof *samples);
-    ad_error error;
-    flow_generator *generator = flow_generator_create(model, &options, &error);
-    command_check(generator && flow_generate(generator, 0, count, samples, NULL, &error), &error);
-    flow_generator_free(generator);
+    for (int stop = 0; stop < stops;
+         stop++) { /* the first rows, as they would be at each snapshot */
+        const double *times = layout->snapshots;
+        options.solve.to = times ? (times[stop] - times[0]) / (times[stops - 1] - times[0]) : 1;
+        ad_error error;
+        flow_generator *generator = flow_generator_create(model, &options, &error);
+        double *rows = samples + stop * each * layout->value_count;
+        command_check(generator && flow_generate(generator, 0, each, rows, NULL, &error), &error);
+        flow_generator_free(generator);
+    }
     figure_write(
         path, model,
         &(figure_parts){task->data, "data", samples, count, &options, flow_model_history(model)});

@@ -59,6 +59,14 @@ static void choose_class(flow_codec *codec)
             codec->class_column = i;
             codec->layout.class_count = column->states;
         }
+        if (column->is_time) {
+            codec->class_column = i;
+            codec->layout.snapshots = column->notable;
+            codec->layout.snapshot_count = column->notable_count;
+            codec->layout.class_count = column->notable_count - 1;
+            codec->layout.time_value = column->value;
+            return;
+        }
     }
 }
 

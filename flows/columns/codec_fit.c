@@ -1,5 +1,6 @@
 /* Learning a codec from a table. */
 #include "flows/columns/dataset.h"
+#include "flows/columns/times.h"
 
 static bool declare_column(flow_modelled *column, const flow_table *data, const flow_column *from)
 {
@@ -10,6 +11,7 @@ static bool declare_column(flow_modelled *column, const flow_table *data, const 
     column->is_moved = flow_is_numeric(column) && !column->is_condition; /* until it is fitted */
     column->style = why ? (flow_style){0} : from->style;
     column->is_label = from->is_label;
+    column->is_time = from->is_time;
     column->is_entity = from->is_entity;
     if (why && asprintf(&column->why_ignored, "%s%s", why,
                         from->is_entity ? "; rows that share it are one entity" : "") < 0)
@@ -52,6 +54,8 @@ static bool fit_columns(flow_codec *codec, const flow_table *data, const flow_ta
              column->kind->fit(column, (flow_numbers){data, &data->columns[i]}, other,
                                codec->scale) ||
              ad_no_memory(error);
+        if (ok && column->is_time)
+            ok = flow_fit_snapshots(column, (flow_numbers){data, &data->columns[i]}, error);
         ok = ok && is_honoured(column, data, &data->columns[i], error);
     }
     free(matches);
@@ -97,6 +101,8 @@ flow_codec *flow_codec_learn(const flow_table *data, const flow_table *source, f
     codec->images = data->images;
     for (int i = 0; i < codec->column_count; i++)
         codec->columns[i].is_detailed = is_detailed;
+    if (flow_table_has_times(data)) /* its snapshots are each other's sources */
+        source = data;
     if (fit_columns(codec, data, source, error) && has_something_to_model(codec, data, error) &&
         (scale != FLOW_SCALE_AUTO || source || data->is_builtin ||
          flow_codec_derive(codec, data, is_detailed, error)) &&

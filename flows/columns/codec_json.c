@@ -1,5 +1,5 @@
 /* A codec to and from JSON. docs/model-format.md describes the members. */
-#include "flows/columns/codec.h"
+#include "flows/columns/times.h"
 #include "flows/table/date.h"
 #include <float.h>
 
@@ -22,6 +22,7 @@ static void store_column(flow_modelled *column, flow_store store, flow_store *ou
     flow_store_text(&store, "why", &column->why_ignored);
     flow_store_switch(&store, "condition", &column->is_condition);
     flow_store_switch(&store, "label", &column->is_label);
+    flow_store_switch(&store, "snapshots", &column->is_time);
     flow_store_switch(&store, "required", &column->is_required);
     flow_store_switch(&store, "entity", &column->is_entity);
     flow_store_real(&store, "empty_share", &column->empty_share, 0);
@@ -33,6 +34,9 @@ static void store_column(flow_modelled *column, flow_store store, flow_store *ou
     bool is_sound = kind == &flow_ignored_kind
                         ? column->why_ignored && !column->is_condition && !states
                         : kind->store(column, &store) && !column->why_ignored;
+    is_sound &= !column->is_time ||
+                (column->is_condition && column->empty_share == 0 && column->notable_count > 1 &&
+                 column->notable_count <= FLOW_MOST_SNAPSHOTS);
     store.failed |= !is_sound || column->empty_share < 0 || column->empty_share > 1;
     flow_store_close(&store, outer);
 }

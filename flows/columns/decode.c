@@ -10,7 +10,8 @@ void flow_write_condition(const flow_codec *codec, const flow_modelled *column, 
         return;
     int32_t state = flow_state_of(column, value);
     if (is_class && out.classes)
-        out.classes[row] = state < 0 ? 0 : state;
+        out.classes[row] =
+            (int32_t)fmax(column->is_time ? state - 2 : state, 0); /* the interval before */
     int64_t first = row * codec->layout.condition_count + column->feature;
     for (int feature = 0; out.conditions && feature < column->feature_count; feature++)
         ad_store(out.dtype, out.conditions, first + feature,

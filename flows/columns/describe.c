@@ -11,7 +11,11 @@ static bool describe_column(const flow_modelled *column, int name_width, FILE *o
         return fprintf(out, "left out: %s\n", column->why_ignored) > 0;
     if (column->empty_share == 1)
         return fputs("always empty\n", out) >= 0;
-    fprintf(out, "%s%s", column->is_condition ? "condition, " : "", column->kind->type.name);
+    fprintf(out, "%s%s",
+            column->is_time        ? "snapshots, "
+            : column->is_condition ? "condition, "
+                                   : "",
+            column->kind->type.name);
     bool ok = column->kind->describe(column, out);
     if (column->empty_share > 0) {
         flow_grid two_digits = {.digits = column->empty_share > 0.99 ? 6 : 2, .highest = 100};

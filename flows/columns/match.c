@@ -39,7 +39,8 @@ static bool match_in_order(const flow_codec *codec, column_set set, const flow_t
 
 static bool has_same_role(const flow_modelled *column, const flow_column *from)
 {
-    if (strcmp(column->name, from->name) != 0 || column->is_label != from->is_label)
+    if (strcmp(column->name, from->name) != 0 || column->is_label != from->is_label ||
+        column->is_time != from->is_time)
         return false;
     /* What an option left out must stay out. What a guess left out may be guessed otherwise now.
      * The reason tells which it was; the first release spelled its options with dashes. */
@@ -160,6 +161,7 @@ bool flow_codec_follow(flow_table *table, ad_error *error)
         const flow_modelled *like = &codec->columns[i];
         flow_column *column = &table->columns[matches[i]];
         used[matches[i]] = column->is_demanded = column->is_followed = true;
+        column->is_time = like->is_time;
         column->is_real = like->kind == &flow_real_kind;
         column->style.utc_offset = like->style.utc_offset;
         column->has_empty_question =

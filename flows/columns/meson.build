@@ -34,4 +34,5 @@ library_sources += files(
   'relations.c',
   'shares.c',
   'split.c',
+  'times.c',
 )

@@ -33,6 +33,8 @@ static const flow_option read_options[] = {
      data, READ(entity)},
     {"weights", "COLUMN", "how much each row counts",
      data, READ(weights)},
+    {"time", "COLUMN", "learn one flow through the snapshots that this column dates",
+     data, READ(time)},
     {"keep-rare", NULL, "store rare texts, instead of pooling them as (other)",
      data, READ(keep_rare)},
     {"missing", "NAME", "what becomes of rows with empty cells",
@@ -106,10 +108,10 @@ static bool only_if(bool applies, flow_strings asked, const char *names, const c
 bool flow_fit_check_asked(flow_strings asked, ad_error *error)
 {
     return only_if(!first_asked(asked, "reflow"), asked,
-                   "columns type sphere condition entity keep-rare scale coupling",
+                   "columns type sphere condition time entity keep-rare scale coupling",
                    "cannot go with the option \"reflow\", whose model decides it", error) &&
            only_if(!first_asked(asked, "init"), asked,
-                   "columns type sphere condition keep-rare reflow",
+                   "columns type sphere condition time keep-rare reflow",
                    "cannot go with the option \"init\", whose model decides it", error);
 }
 

@@ -11,7 +11,10 @@ static bool take_task(flow_recipe *recipe, const flow_task *task, ad_error *erro
         return false;
     flow_recipe implied = flow_recipe_defaults();
     implied.seed = recipe->seed;
-    if (task->source)
+    bool has_times = flow_table_has_times(task->data);
+    if (has_times && (task->source || task->teacher))
+        return ad_fail(error, "a flow through snapshots can have neither a source nor a teacher");
+    if (task->source || has_times)
         implied.source = FLOW_SOURCE_DATA;
     if (task->field)
         implied.arch = FLOW_OWN_FIELD;
@@ -28,7 +31,7 @@ static bool take_task(flow_recipe *recipe, const flow_task *task, ad_error *erro
     flow_recipe_fill(recipe, &implied, FLOW_NO_PUPIL);
     if (!flow_recipe_agrees(recipe, &implied, error))
         return ad_fail_within(error, "the recipe does not suit the task");
-    if ((recipe->source == FLOW_SOURCE_DATA) != (task->source != NULL))
+    if ((recipe->source == FLOW_SOURCE_DATA) != (task->source || has_times))
         return ad_fail(
             error, task->source
                        ? "the teacher starts from noise, not from a source's rows"
@@ -90,6 +93,16 @@ static bool take_weights(flow_model *model, const flow_model *init, ad_error *er
     return true;
 }
 
+/* Each interval must end just where the next begins, and the network always be told which it is. */
+static bool suits_snapshots(const flow_spec *spec, ad_error *error)
+{
+    flow_coefficients start = flow_path_at(&spec->path, 0), end = flow_path_at(&spec->path, 1);
+    if (!(start.alpha + start.gamma + end.beta + end.gamma < 1e-6))
+        return ad_fail(error, "a path through snapshots cannot have noise left at its ends");
+    return spec->condition_dropout == 0 ||
+           ad_fail(error, "a flow through snapshots cannot have condition dropout");
+}
+
 static bool prepare(flow_model *model, const flow_task *task, ad_error *error)
 {
     flow_recipe *recipe = &model->recipe;
@@ -118,7 +131,8 @@ static bool prepare(flow_model *model, const flow_task *task, ad_error *error)
     flow_recipe_complete(recipe, flow_codec_layout(model->codec), flow_table_rows(task->data),
                          breadth);
     recipe->learning_rate /= is_gentle ? 4 : 1;
-    if (!flow_model_build(model, task->field, error))
+    if (!flow_model_build(model, task->field, error) ||
+        (model->codec->layout.snapshot_count && !suits_snapshots(&model->spec, error)))
         return false;
     nn_params *weights = model->learnt[FLOW_CONTINUOUS].weights;
     if (teacher && teacher->recipe.prediction == recipe->prediction &&

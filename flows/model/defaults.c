@@ -1,11 +1,22 @@
 /* The recipe that suits the data, when the user does not say. */
 #include "flows/model/model.h"
+#include <tapeflow/flows/transport.h>
 
 #define CHOOSE(member, value) ((member) = (member) == FLOW_AUTO ? (value) : (member))
 
 static double clamp(double value, double low, double high)
 {
     return fmin(fmax(value, low), high);
+}
+
+/* Transport pairs the rows of each interval apart, so a group holds enough of each. */
+static void choose_for_snapshots(flow_recipe *recipe, int intervals)
+{
+    CHOOSE(recipe->coupling, FLOW_OT);
+    if (recipe->coupling != FLOW_INDEPENDENT)
+        CHOOSE(recipe->ot_batch, (int64_t)fmin(512.0 * intervals, FLOW_MAX_TRANSPORT_ROWS));
+    CHOOSE(recipe->condition_dropout, 0);
+    CHOOSE(recipe->times, FLOW_TIMES_STRATIFIED);
 }
 
 static void choose_flow(flow_recipe *recipe, const flow_layout *layout)
@@ -122,6 +133,8 @@ void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_
     CHOOSE(recipe->numbers, FLOW_NUMBERS_CONTINUOUS);
     choose_masked(recipe, (double)(ad_shape_size(layout->point) + 4 * layout->guided_count),
                   (double)rows, (double)breadth);
+    if (layout->snapshot_count)
+        choose_for_snapshots(recipe, layout->class_count);
     flow_recipe_fill(recipe, NULL, FLOW_NO_PUPIL);
     choose_flow(recipe, layout);
     CHOOSE(recipe->arch, layout->point.rank > 1 ? FLOW_UNET : FLOW_RESMLP);

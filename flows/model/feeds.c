@@ -31,7 +31,10 @@ static void fill_from_part(const flow_request *request, void *user)
     for (int64_t done = 0; done < request->count; done += ROWS_AT_ONCE) {
         int64_t count = request->count - done < ROWS_AT_ONCE ? request->count - done : ROWS_AT_ONCE;
         for (int64_t i = 0; i < count; i++)
-            rows[i] = row_of(part, request->indices[done + i]);
+            rows[i] = part->snapshots
+                          ? flow_snapshots_draw(part->snapshots, (ad_stream){part->key, noise.step},
+                                                request->first + done + i, part->salt)
+                          : row_of(part, request->indices[done + i]);
         flow_encoded out = {
             AD_F64, request->x + done * size,
             request->conditions ? request->conditions + done * part->layout->condition_count : NULL,
@@ -132,6 +135,27 @@ static bool open_source(flow_feeds *feeds, const flow_model *model, const flow_t
     return true;
 }
 
+/* Both ends come from the target's rows. */
+static bool open_snapshots(flow_feeds *feeds, const flow_model *model, ad_error *error)
+{
+    flow_side *side = &feeds->target;
+    for (int i = 0; i < 2; i++) {
+        flow_part *target = i ? &side->validation : &side->training;
+        flow_part *source = i ? &feeds->source.validation : &feeds->source.training;
+        int64_t first = target->rows - side->order;
+        target->key = ad_stream_named(model->recipe.seed, "snapshots", 0).key;
+        target->snapshots =
+            flow_snapshots_create(side->dataset, side->order, first, first + target->count, error);
+        if (!target->snapshots)
+            return false;
+        *source = *target;
+        source->salt = 1;
+        *(i ? &feeds->validation : &feeds->training) = (flow_pairs){
+            {.fill = fill_from_part, .user = source}, {.fill = fill_from_part, .user = target}};
+    }
+    return true;
+}
+
 /* Replaces `from` with `count` pairs that the teacher makes from them. */
 static flow_pairs *reflow(flow_pairs *from, const flow_model *teacher, int64_t count,
                           flow_sample_options options, ad_error *error)
@@ -177,6 +201,7 @@ bool flow_feeds_open(flow_feeds *feeds, const flow_model *model, const flow_task
 {
     *feeds = (flow_feeds){0};
     return open_target(feeds, model, task->data, error) &&
+           (!model->codec->layout.snapshot_count || open_snapshots(feeds, model, error)) &&
            (!task->source || open_source(feeds, model, task, error)) &&
            (!task->teacher || open_reflow(feeds, model, task->teacher, compute, error));
 }
@@ -187,6 +212,8 @@ void flow_feeds_close(flow_feeds *feeds)
     flow_pairs_free(feeds->reflowed[1]);
     flow_dataset_free(feeds->target.dataset);
     flow_dataset_free(feeds->source.dataset);
+    free(feeds->target.training.snapshots);
+    free(feeds->target.validation.snapshots);
     free(feeds->target.order);
     free(feeds->target.ends);
     free(feeds->source.order);

@@ -3,6 +3,7 @@
 #define FLOWS_MODEL_FEEDS_H
 
 #include "flows/model/model.h"
+#include "flows/model/snapshots.h"
 #include <tapeflow/flows/sampler.h>
 
 /* Some of a data set's rows. */
@@ -13,6 +14,9 @@ typedef struct {
     int64_t count;
     const double *ends; /* NULL, or the weights of the rows, summed up to and including each */
     uint64_t salt;      /* keeps the rounding noise of paired rows independent */
+    /* Unless NULL, these choose the rows, with a stream of this key that both ends share. */
+    flow_snapshots *snapshots;
+    uint64_t key;
 } flow_part;
 
 /* One table, split in two. */

@@ -1,5 +1,6 @@
 #include "flows/columns/given.h"
 #include "flows/model/batch.h"
+#include "flows/model/journey.h"
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +17,8 @@ struct flow_generator {
     flow_batch batch;
     bool moves; /* the continuous flow gives the numbers */
     flow_given given;
-    flow_dataset *rows; /* `from` or `given_table`, or NULL */
+    flow_dataset *rows;   /* `from` or `given_table`, or NULL */
+    flow_journey journey; /* all zeros without snapshots */
     int64_t most_rows;
     double *drawn; /* [capacity][value_count] */
 };
@@ -80,6 +82,20 @@ static bool warm_up(flow_generator *generator, ad_error *error)
     return !rows || reveal(generator, 0, rows, error);
 }
 
+static bool open_journey(flow_generator *generator, ad_error *error)
+{
+    const flow_given *given = &generator->given;
+    int index = generator->codec->class_column;
+    if (given->settings[index] != FLOW_HIDDEN || isfinite(given->ranges[index].low) ||
+        isfinite(given->ranges[index].high))
+        return ad_fail(error, "%.60s cannot be given: set the option \"start\" or \"until\"",
+                       generator->codec->columns[index].name);
+    generator->journey =
+        (flow_journey){generator->rows, flow_batch_array(&generator->batch, 1, error)};
+    return generator->journey.starts &&
+           flow_journey_open(&generator->journey, &generator->options, error);
+}
+
 static bool prepare(flow_generator *generator, const flow_model *model, ad_error *error)
 {
     flow_generate_options *options = &generator->options;
@@ -93,7 +109,12 @@ static bool prepare(flow_generator *generator, const flow_model *model, ad_error
         !model->spec.meanflow && model->spec.network.sample.rank > 1)
         solve->steps = STEPS_FOR_IMAGES;
     solve->compute.mixed |= model->recipe.precision == FLOW_MIXED && !options->exact;
-    if (!flow_batch_open(&generator->batch, model, &options->solve, options->trajectories, error))
+    flow_sample_options each = *solve;
+    if (model->codec->layout.snapshot_count) { /* the sampler knows only one interval's time */
+        each.from = 0;
+        each.to = 1;
+    }
+    if (!flow_batch_open(&generator->batch, model, &each, options->trajectories, error))
         return false;
     const flow_table *table = options->from ? options->from : options->given_table;
     if (!options->given_table)
@@ -112,6 +133,7 @@ static bool prepare(flow_generator *generator, const flow_model *model, ad_error
     generator->drawn =
         flow_batch_array(&generator->batch, flow_codec_layout(model->codec)->value_count, error);
     return generator->drawn && flow_given_open(&generator->given, options->given, error) &&
+           (!model->codec->layout.snapshot_count || open_journey(generator, error)) &&
            warm_up(generator, error);
 }
 
@@ -140,6 +162,7 @@ void flow_generator_free(flow_generator *generator)
     flow_batch_close(&generator->batch);
     flow_given_close(&generator->given);
     flow_dataset_free(generator->rows);
+    free(generator->journey.starts);
     free(generator->drawn);
     free(generator);
 }
@@ -172,6 +195,8 @@ static bool draw_given(flow_generator *generator, int64_t first, int64_t count,
                   : flow_given_row(&generator->given, generator->rows,
                                    (first + i) / generator->options.rows_per_given, cells, error)))
             return false;
+        if (generator->journey.times)
+            flow_journey_admit(&generator->journey, first + i, i, cells);
     }
     if (!reveal(generator, first, count, error))
         return false;
@@ -211,11 +236,15 @@ static bool begin_rows(flow_generator *generator, int64_t first, int64_t count,
     return true;
 }
 
-static bool decode(const flow_generator *generator, const double *points, bool rounded,
-                   double *values, ad_error *error)
+/* The points have gone this share of their way. */
+static bool decode(const flow_generator *generator, const double *points, double share,
+                   bool rounded, double *values, ad_error *error)
 {
-    return flow_codec_decode(generator->codec, generator->drawn, AD_F64, points,
-                             generator->batch.points.count, rounded, values) ||
+    int64_t count = generator->batch.points.count;
+    if (generator->journey.times)
+        flow_journey_stamp(&generator->journey, share, count, generator->drawn);
+    return flow_codec_decode(generator->codec, generator->drawn, AD_F64, points, count, rounded,
+                             values) ||
            ad_fail_as(error, AD_ERROR_NOT_FINITE,
                       "a sample is not finite: the solver needs more steps");
 }
@@ -234,16 +263,19 @@ static bool finish_rows(flow_generator *generator, double *values, double *traje
     }
     if (!trajectory)
         points.trajectory = NULL;
-    bool ok = (!options->from     ? flow_sample
-               : options->on_path ? flow_move
-                                  : flow_sample_from)(sampler, &points, error);
+    bool ok = generator->journey.times
+                  ? flow_journey_move(&generator->journey, sampler, points, error)
+                  : (!options->from     ? flow_sample
+                     : options->on_path ? flow_move
+                                        : flow_sample_from)(sampler, &points, error);
     if (!options->from && options->solve.to == 1)
         flow_codec_rein_in(generator->codec, points.x, points.count);
-    ok = ok && decode(generator, points.x, options->solve.to == 1, values, error);
+    ok = ok && decode(generator, points.x, 1, options->solve.to == 1, values, error);
     int64_t frame = points.count * ad_shape_size(flow_codec_layout(generator->codec)->point);
-    for (int i = 0; ok && trajectory && i <= flow_sampler_settings(sampler).steps; i++)
-        ok = decode(generator, points.trajectory + i * frame, false, trajectory + i * frame_stride,
-                    error);
+    for (int i = 0, steps = flow_sampler_settings(sampler).steps; ok && trajectory && i <= steps;
+         i++)
+        ok = decode(generator, points.trajectory + i * frame, (double)i / steps, false,
+                    trajectory + i * frame_stride, error);
     return ok;
 }
 

@@ -10,6 +10,7 @@ library_sources += files(
   'fit.c',
   'generate.c',
   'history.c',
+  'journey.c',
   'learner.c',
   'model.c',
   'option_value.c',
@@ -17,5 +18,6 @@ library_sources += files(
   'recipe.c',
   'score.c',
   'signature.c',
+  'snapshots.c',
   'tables.c',
 )

@@ -84,6 +84,17 @@ bool flow_move(flow_sampler *sampler, const flow_points *points, ad_error *error
            flow_job_run(moving(sampler, points, false), error);
 }
 
+bool flow_move_stage(flow_sampler *sampler, flow_stage stage, const flow_points *points,
+                     ad_error *error)
+{
+    flow_job job = moving(sampler, points, false);
+    job.options.from = stage.from;
+    job.options.to = stage.to;
+    job.options.steps = (int)fmax(ceil(job.options.steps * fabs(stage.to - stage.from) - 1e-6), 1);
+    job.options.seed = ad_stream_named(job.options.seed, "stage", 0).key + stage.number;
+    return flow_resolve_options(&sampler->flow, &job.options, error) && flow_job_run(job, error);
+}
+
 bool flow_sampler_warm(flow_sampler *sampler, ad_error *error)
 {
     const flow_definition *flow = &sampler->flow;

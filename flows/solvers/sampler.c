@@ -140,7 +140,7 @@ static bool check_points(const flow_job *job, ad_error *error)
     return true;
 }
 
-static flow_points slice_of(const flow_definition *flow, const flow_points *all, nn_slice rows)
+flow_points flow_points_part(const flow_definition *flow, const flow_points *all, nn_slice rows)
 {
     int64_t offset = rows.first - all->first, entries = offset * flow->d;
     return (flow_points){rows.first,
@@ -164,7 +164,7 @@ static void run_slice(nn_scope *net, nn_slice rows, void *user)
                         &job->options,
                         net,
                         &sampler->lanes[lane].work,
-                        slice_of(&sampler->flow, job->points, rows),
+                        flow_points_part(&sampler->flow, job->points, rows),
                         lacks_conditions(&sampler->flow.spec, job->points),
                         sampler->retiming};
     flow_workspace_reset(field.work);

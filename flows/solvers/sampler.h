@@ -33,6 +33,19 @@ struct flow_job {
 /* Checks the points, and runs the job on the sampler's threads. */
 bool flow_job_run(flow_job job, ad_error *error);
 
+/* Some of the points' rows, by their numbers in the job. */
+flow_points flow_points_part(const flow_definition *flow, const flow_points *all, nn_slice rows);
+
+/* One of several solves in a row. Its number keeps its noise apart from the others'. */
+typedef struct {
+    double from, to;
+    int number;
+} flow_stage;
+
+/* flow_move() between other times than the sampler's, in that share of its steps. */
+bool flow_move_stage(flow_sampler *sampler, flow_stage stage, const flow_points *points,
+                     ad_error *error);
+
 /* How many tokens, and how many other entries, the points leave unknown. */
 typedef struct {
     int64_t tokens, others;

@@ -193,6 +193,21 @@ static bool mark_weights(flow_table *table, ad_error *error)
     return true;
 }
 
+static bool mark_time(flow_table *table, ad_error *error)
+{
+    const char *name = table->options.time;
+    int found = name ? find_column(table, flow_span_of(name), error) : -1;
+    if (found < 0)
+        return !name;
+    flow_column *column = &table->columns[found];
+    if (column->is_filter || column->is_entity || column->is_condition || column->is_weight)
+        return ad_fail(error, "column %.60s holds the times, so it can have no other role",
+                       column->name);
+    column->is_time = column->is_condition = column->is_demanded = true;
+    column->why_ignored = NULL;
+    return true;
+}
+
 /* Like a filter, what may tell entities apart is read whole, even if it is not to be modelled. */
 static void watch_identifiers(flow_table *table, bool guesses)
 {
@@ -225,7 +240,7 @@ bool flow_table_plan(flow_table *table, ad_error *error)
         ok = apply_type(table, options->types.items[i], marks, error);
     for (int i = 0; ok && i < options->spheres.count; i++)
         ok = apply_sphere(table, options->spheres.items[i], error);
-    ok = ok && mark_entity(table, error) && mark_weights(table, error) &&
+    ok = ok && mark_entity(table, error) && mark_weights(table, error) && mark_time(table, error) &&
          (!table->follow || table->follow(table, error));
     watch_identifiers(table, !table->follow);
     free(marks);

@@ -56,9 +56,9 @@ bool flow_rows_filter(flow_table *table, const char *setting, ad_error *error)
     bool ok = value && start_selecting(table, error) &&
               keep_matching(table, &table->columns[found], value, error);
     free(value);
-    if (ok &&
-        !(table->follow && table->columns[found].holds_words && !table->columns[found].why_ignored))
-        table->columns[found].why_ignored = "the option \"where\" chose the rows by it";
+    flow_column *column = ok ? &table->columns[found] : NULL;
+    if (ok && (column->is_time || !(table->follow && column->holds_words && !column->why_ignored)))
+        column->why_ignored = "the option \"where\" chose the rows by it";
     return ok;
 }
 

@@ -62,7 +62,7 @@ typedef struct {
     flow_style shown;              /* that its dates or times came in... */
     flow_style style;              /* ...and that a model writes them in */
     const char *why_ignored;       /* NULL unless it is left out */
-    bool is_unnamed, is_condition, is_kept, is_filter, is_label, is_weight;
+    bool is_unnamed, is_condition, is_kept, is_filter, is_label, is_weight, is_time;
     bool is_followed;         /* `options.like` has it, and gave `style` its offset... */
     bool is_real;             /* ...and has it as real numbers */
     bool is_demanded;         /* the caller named it, so it is not left out as an identifier */
@@ -211,6 +211,14 @@ bool flow_column_refuse_texts(const flow_column *column, ad_error *error);
 
 /* The text of a stored cell, or "". `buffer` has FLOW_CELL_SIZE bytes. */
 const char *flow_cell_text(const flow_column *column, int64_t stored_row, char *buffer);
+
+static inline bool flow_table_has_times(const flow_table *table)
+{
+    for (int i = 0; i < table->column_count; i++)
+        if (table->columns[i].is_time)
+            return true;
+    return false;
+}
 
 /* Why a new codec leaves the column out, or NULL. */
 const char *flow_why_left_out(const flow_column *column);

@@ -10,6 +10,13 @@ static bool set_solver(PyObject *owner, PyObject *options, PyObject *names,
            (flow_solve_check_asked(solve, asked, false, &error) || raise_error(&error));
 }
 
+static bool set_time(const flow_model *model, const char *text, double *t)
+{
+    ad_error error;
+    return !text || flow_codec_parse_time(flow_model_codec(model), text, t, &error) ||
+           raise_error(&error);
+}
+
 static PyObject *new_doubles(long long rows, int length)
 {
     Py_ssize_t size;
@@ -50,11 +57,12 @@ PyObject *core_generate(PyObject *Py_UNUSED(module), PyObject *arguments)
     PyObject *named, *names, *given, *show, *owner, *result = NULL;
     long long count, each;
     unsigned long long seed;
-    int fill, best, exact, on_path;
-    if (!PyArg_ParseTuple(arguments, "O&L(OOKi)OO&LpppO&pO", as_model, &model, &count, &named,
+    int fill, best, exact;
+    const char *start, *until;
+    if (!PyArg_ParseTuple(arguments, "O&L(OOKi)OO&LpppO&zzO", as_model, &model, &count, &named,
                           &names, &seed, &options.solve.compute.threads, &given, as_table,
                           &options.given_table, &each, &fill, &best, &exact, as_table,
-                          &options.from, &on_path, &show) ||
+                          &options.from, &start, &until, &show) ||
         !(owner = PyList_New(0)))
         return NULL;
     options.solve.seed = seed;
@@ -62,9 +70,10 @@ PyObject *core_generate(PyObject *Py_UNUSED(module), PyObject *arguments)
     options.fill = fill;
     options.best = best;
     options.exact = exact;
-    options.on_path = on_path;
+    options.on_path = start != NULL;
     options.given = borrow_strings(owner, given);
-    if (options.given.items && set_solver(owner, named, names, &options.solve))
+    if (options.given.items && set_solver(owner, named, names, &options.solve) &&
+        set_time(model, start, &options.solve.from) && set_time(model, until, &options.solve.to))
         result = draw(model, &options, count, show);
     Py_DECREF(owner);
     return result;

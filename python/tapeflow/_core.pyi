@@ -65,7 +65,8 @@ def generate(
     best: bool,
     exact: bool,
     moved: Table | None,
-    on_path: bool,
+    start: str | None,
+    until: str | None,
     show: Show,
     /,
 ) -> tuple[bytearray, str]: ...

@@ -155,12 +155,12 @@ class Model(Generic[Frame]):
         """Moves each row along the flow, from the time `start` to the time `until`.
 
         By default the rows are draws of the source, and arrive at the data. With start=1 and
-        until=0 they go back.
+        until=0 they go back. If the model was fitted with `time`, times are in that column's units.
         """
         _options.check_names("move", options, _options.SAMPLE, READ)
         table, rows = Data(data).table(options, quiet, self._handle)
         values = self._draw(1, rows, given, options, seed, threads, quiet, exact, moved=table)
-        frame: Frame = self._frame(values, is_rounded=options.get("until") in (None, 1))
+        frame: Frame = self._frame(values, is_rounded=options.get("until") is None)
         return frame
 
     def logp(
@@ -203,9 +203,11 @@ class Model(Generic[Frame]):
         if best and n != 1:
             raise ValueError("best=True gives one guess, so `n` must be 1")
         seed = seed if seed is not None else 0 if best else secrets.randbits(64)
-        solve = _solve(_options.SAMPLE, options, seed, threads)
+        times = {name: options.get(name) for name in ("start", "until")}
+        start, until = (None if time is None else self._cell(None, time) for time in times.values())
+        rest = {name: value for name, value in options.items() if name not in times}
+        solve = _solve(_options.SAMPLE, rest, seed, threads)
         settings = [self._setting(label, value) for label, value in (given or {}).items()]
-        on_path = options.get("start") is not None
         with _messages.progress("rows", quiet) as show:
             values, notes = _core.generate(
                 self._handle,
@@ -218,7 +220,8 @@ class Model(Generic[Frame]):
                 best,
                 exact,
                 moved,
-                on_path,
+                start,
+                until,
                 show,
             )
         _messages.warn(notes, stacklevel=4)

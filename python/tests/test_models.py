@@ -88,6 +88,13 @@ def test_a_bridge_moves_rows_there_and_back():
     np.testing.assert_allclose(model.move(moved, start=1, until=0), source, atol=0.02)
 
 
+def test_snapshots_are_moved_in_their_own_units():
+    days = np.repeat([10, 20, 40], 200)
+    rows = np.c_[days, days / 10 + np.random.default_rng(0).normal(0, 0.1, 600)]
+    model = tapeflow.fit(rows, time="x1", arch="mlp", **QUICK | {"steps": 300, "lr": 0.02})
+    np.testing.assert_allclose(model.move(rows, until=30).mean(axis=0), [30, 3], atol=0.1)
+
+
 def test_fine_tuning_keeps_the_types(pets):
     frame = pets.astype({"kind": "category", "age": "int8"})
     tuned = tapeflow.fit(frame[:300], init=tapeflow.fit(frame, **QUICK), steps=5, quiet=True)

@@ -29,6 +29,7 @@ tool_tests = [
   'plugins',
   'sample',
   'sequences',
+  'snapshots',
   'tables',
   'train',
 ]

@@ -55,6 +55,7 @@ typedef struct {
     char *name;
     char *why_ignored; /* NULL unless it is left out */
     bool is_condition, is_label, is_entity;
+    bool is_time;     /* a condition whose notable values date the snapshots of a population */
     bool is_required; /* a condition whose law is not known, so it must be given */
     double empty_share;
     flow_style style; /* of dates and times; `style.utc_offset` makes a date local */

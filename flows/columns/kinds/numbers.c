@@ -39,6 +39,7 @@ bool flow_prepare_numbers(flow_modelled *column)
                                 ? 1 + has_empty
                                 : (int)fmin(column->states - 1, FLOW_MOST_FEATURES);
     column->is_moved = !column->is_condition && varies && !column->is_listed && !column->capacity;
+    column->feature_count *= !column->is_time;
     find_intervals(column);
     return true;
 }

@@ -47,10 +47,19 @@ typedef struct {
     bool channels_first;    /* `item` is [c, h, w] */
     const char *element;    /* that a .npy holds decoded rows as: "u1", "f4" or "f8" */
     int letter_count;       /* the places for sequences' letters, at the end of a decoded row */
+    /* With the option "time": the snapshots' times in order, and their place in a decoded row. The
+     * classes are then the intervals between them. */
+    int snapshot_count, time_value;
+    const double *snapshots;
 } flow_layout;
 
 /* The sizes of a model's arrays. It lasts as long as the codec. */
 const flow_layout *flow_codec_layout(const flow_codec *codec);
+
+/* Reads a time as the flow's t, for the `from` and `to` of a generator. It is a number from 0 to 1
+ * or, with snapshots, a time in their column's units: t is then the share of the time from the
+ * first to the last that has passed. */
+bool flow_codec_parse_time(const flow_codec *codec, const char *text, double *t, ad_error *error);
 
 /* A decoded row is `value_count` numbers in the data's units. An empty cell is NaN and a date is
  * seconds since 1970. A category is its number if all are numbers, with (other) one past the last,

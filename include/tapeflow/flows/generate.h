@@ -23,7 +23,9 @@ typedef struct {
     const flow_table *given_table; /* row i is given this table's row i / rows_per_given */
     int64_t rows_per_given;
     /* Row i starts as this table's row i: a draw of the source, or with `on_path`, a point of the
-     * flow at the time `solve.from`. The two differ if the path adds noise to the source. */
+     * flow at the time `solve.from`. The two differ if the path adds noise to the source.
+     * With snapshots, a row starts at its own time, and needs `on_path` only if it has none. It
+     * moves forwards or backwards to `solve.to`: see flow_codec_parse_time(). */
     const flow_table *from;
     bool on_path;
     /* flow_generate() takes conditions and categories from `values`, and draws those that are NaN.

@@ -64,6 +64,9 @@ typedef struct {
     bool keep_all;
     const flow_typed_column *label_column; /* in place of the file `labels` */
     flow_strings spheres; /* LATITUDE,LONGITUDE: two columns in degrees that are one point */
+    /* The column that says when each row was seen. The rows of one time are a snapshot of a
+     * population, and a model learns to move each snapshot to the next. */
+    const char *time;
 } flow_read_options;
 
 /* Reads delimited text, .npy or IDX, gzipped or not, told apart by content. `name` is a path, "-"
