@@ -1,4 +1,5 @@
 #include "ad/multiply.h"
+#include "ad/kernels/vision.h"
 #include "ad/onednn.h"
 #include "ad/walk.h"
 
@@ -8,6 +9,7 @@ typedef struct {
     const ad_gemm *gemm;
     void *scratch;
     bool by_rows;
+    int64_t unit; /* of columns that stay with one thread */
 } shared_product;
 
 static void multiply_part(int64_t first, int64_t end, int thread, void *context)
@@ -16,15 +18,15 @@ static void multiply_part(int64_t first, int64_t end, int thread, void *context)
     const ad_tape *tape = job->tape;
     const ad_gemm_kernels *kernels = job->kernels;
     ad_gemm part = *job->gemm;
-    int64_t offset = first * (job->by_rows ? part.c_row_step : kernels->panel);
+    int64_t offset = first * (job->by_rows ? part.c_row_step : job->unit);
     part.c = ad_advance(tape, part.c, offset);
     part.factor = part.factor ? ad_advance(tape, part.factor, offset) : NULL;
     if (job->by_rows) {
         part.m = end - first;
         part.a.data = ad_advance(tape, part.a.data, first * part.a.row_step);
     } else {
-        int64_t col = first * kernels->panel;
-        part.n = (end * kernels->panel < part.n ? end * kernels->panel : part.n) - col;
+        int64_t col = first * job->unit;
+        part.n = (end * job->unit < part.n ? end * job->unit : part.n) - col;
         part.b.data = ad_advance(tape, part.b.data, col * part.b.col_step);
         part.packed_b = part.packed_b ? ad_advance(tape, part.packed_b, col * part.k) : NULL;
         part.bias = part.bias ? ad_advance(tape, part.bias, col) : NULL;
@@ -109,11 +111,15 @@ void ad_multiply(ad_tape *tape, ad_gemm *gemm, ad_node *parameter)
     if (keeps)
         gemm->packed_b = packed_weight(tape, kernels, gemm, parameter);
     int threads = ad_threads_for(tape, gemm->m * gemm->n * gemm->k / 8);
-    shared_product job = {tape, kernels, gemm, ad_gemm_scratch(tape, kernels, threads),
-                          splits_by_rows(gemm, threads)};
+    shared_product job = {tape,
+                          kernels,
+                          gemm,
+                          ad_gemm_scratch(tape, kernels, threads),
+                          splits_by_rows(gemm, threads),
+                          gemm->packed_b ? kernels->panel : AD_LONGEST_VECTOR};
     if (job.scratch && threads == 1)
         kernels->multiply(gemm, job.scratch);
     else if (job.scratch)
-        ad_parallel(threads, job.by_rows ? gemm->m : (gemm->n - 1) / kernels->panel + 1,
-                    multiply_part, &job);
+        ad_parallel(threads, job.by_rows ? gemm->m : (gemm->n - 1) / job.unit + 1, multiply_part,
+                    &job);
 }

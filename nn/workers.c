@@ -76,7 +76,8 @@ int nn_lanes_for(const nn_workers *workers, int64_t rows)
     enum { LARGE_STORE = 256 * 1024 };
     const nn_params *params = workers->params;
     /* Where the parameters dwarf a lane's own values, it is better to split each op. */
-    if (params->size > LARGE_STORE && params->size > rows / workers->threads * params->row_elements)
+    int64_t own_values = rows / workers->threads * params->row_elements;
+    if (params->size > LARGE_STORE && params->size > 2 * own_values)
         return 1;
     return (int)clamp(rows, 1, workers->threads);
 }
