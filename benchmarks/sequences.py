@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 ALPHABET = np.array(list("ACGTDEFHIKLMNPQRSVWY"))
-HELD_OUT = 2000
+HELD_OUT = 10000
 
 
 def markov(options: argparse.Namespace) -> tuple[list[NDArray[np.int64]], NDArray[np.float64]]:
@@ -38,7 +38,7 @@ def markov(options: argparse.Namespace) -> tuple[list[NDArray[np.int64]], NDArra
 
 
 def tapeflow(strings: list[NDArray[np.int64]], options: argparse.Namespace) -> list[float]:
-    """The mean held-out log-probability, and the seconds to train, score and draw 2,000 rows."""
+    """The mean held-out log-probability, and the seconds to train, score and draw as many rows."""
     with tempfile.TemporaryDirectory() as folder:
 
         def call(tool: str, words: str, *more: str) -> float:

@@ -28,7 +28,10 @@ class Masked(nn.Module):
         h = self.embedding(x).mT
         for block in self.blocks:
             h = h + F.silu(block(h))
-        return self.out(h.mT) - 30 * (torch.arange(self.mask + 1) == self.mask)
+        shown = 30 * F.one_hot(
+            x, self.mask + 1
+        )  # a letter that is known stays, and a mask does not
+        return torch.where(x[..., None] == self.mask, self.out(h.mT) - shown, shown)
 
     def forward(self, x: Tensor, t: Tensor) -> Tensor:
         return self.logits(x).softmax(-1)
@@ -37,11 +40,13 @@ class Masked(nn.Module):
         t = (torch.randperm(len(x)) + torch.rand(len(x))) / len(x) * 0.999
         noisy = self.path.sample(torch.full_like(x, self.mask), x, t).x_t
         if is_bound:
-            return self.length * MixturePathGeneralizedKL(self.path)(self.logits(noisy), x, noisy, t)
-        return F.cross_entropy(self.logits(noisy).mT, torch.where(noisy == self.mask, x, -100))
+            return self.length * MixturePathGeneralizedKL(self.path)(
+                self.logits(noisy), x, noisy, t
+            )
+        return F.cross_entropy(self.logits(noisy).flatten(0, 1), x.flatten())
 
     def score(self, x: Tensor) -> float:
-        return -float(sum(self.loss(x, True) for _ in range(8))) / 8
+        return -float(sum(self.loss(x, True) for _ in range(4))) / 4
 
     def draw(self, count: int) -> Tensor:
         solver = MixtureDiscreteEulerSolver(self, self.path, self.mask + 1)
@@ -75,7 +80,8 @@ class Recurrent(nn.Module):
 def measure(
     model: Masked | Recurrent, training: NDArray[np.int64], test: NDArray[np.int64], seconds: float
 ) -> list[float]:
-    """The mean log-probability or its bound, and the seconds to train, score and draw."""
+    """The mean log-probability or its bound, and the seconds to train, score and draw. The masked
+    flow draws only a tenth of the rows, and its time is scaled up."""
     torch.manual_seed(0)
     rows, optimiser = torch.tensor(training), torch.optim.AdamW(model.parameters(), fused=True)
     started = time.perf_counter()
@@ -88,5 +94,6 @@ def measure(
         trained = time.perf_counter()
         score = model.score(torch.tensor(test))
         scored = time.perf_counter()
-        model.draw(len(test))
-    return [score, trained - started, scored - trained, time.perf_counter() - scored]
+        times = 10 if isinstance(model, Masked) else 1
+        model.draw(len(test) // times)
+    return [score, trained - started, scored - trained, times * (time.perf_counter() - scored)]

@@ -124,11 +124,11 @@ static double judge_row(const examples *batch, judging *job, int64_t row)
 }
 
 /* Adds the loss of each hidden sequence, unless drawing would come to another cell first. */
-static ad_tensor add_letters(nn_scope *net, const examples *batch, ad_tensor output, ad_tensor loss)
+static ad_tensor add_letters(nn_scope *net, const examples *batch, ad_tensor loss)
 {
     static const double worth = 4; /* of a sequence of the usual length, in letters */
     const flow_masked *masked = batch->masked;
-    int64_t rows = ad_dim(output, 0);
+    int64_t rows = ad_dim(loss, 0);
     for (int i = 0; i < masked->order_count; i++) {
         int column = masked->order[i];
         const flow_variable *own = &masked->variables[column];
@@ -138,13 +138,7 @@ static ad_tensor add_letters(nn_scope *net, const examples *batch, ad_tensor out
         for (int64_t row = 0; row < rows; row++)
             is_wanted[row] = !flow_is_known(batch->cells[row * masked->count + column]) &&
                              (batch->next[row] < 0 || batch->next[row] == column);
-        flow_spelling job = {masked,
-                             column,
-                             batch->truth,
-                             rows,
-                             is_wanted,
-                             output,
-                             own->output + own->speller_output};
+        flow_spelling job = {masked, column, batch->cells, rows, is_wanted};
         loss = ad_add(loss, ad_scale(flow_spelling_loss(net, &job),
                                      worth / fmax(flow_usual_length(own->law), worth)));
     }
@@ -172,6 +166,8 @@ ad_tensor flow_masked_loss(nn_scope *net, nn_slice rows, void *user)
             flow_write_inputs(masked, i, batch.cells + row * masked->count, job.dtype, inputs,
                               row * masked->input_count + masked->variables[i].input);
     }
+    if (feed->part == FLOW_LETTERS_ALONE)
+        return add_letters(net, &batch, ad_full(tape, AD_SHAPE(rows.count, 1), 0));
     ad_tensor output = flow_outputs(net, masked, ad_matmul(input, flow_input_weights(net, masked)),
                                     0, masked->output_count);
     /* Each row has other heads and frames, so the loss is put on the tape as its tangent here. */
@@ -180,5 +176,6 @@ ad_tensor flow_masked_loss(nn_scope *net, nn_slice rows, void *user)
     job.outputs = ad_data(output);
     for (int64_t row = 0; job.outputs && row < rows.count; row++)
         ad_store(job.dtype, rests, row, judge_row(&batch, &job, row));
-    return add_letters(net, &batch, output, ad_add(ad_sum(ad_mul(output, slope), -1), rest));
+    ad_tensor loss = ad_add(ad_sum(ad_mul(output, slope), -1), rest);
+    return feed->part == FLOW_ALL_BUT_LETTERS ? loss : add_letters(net, &batch, loss);
 }

@@ -38,6 +38,9 @@ int64_t flow_masked_breadth(const flow_masked *masked);
  * the more of the row it covers, the less is left to learn. */
 int64_t flow_masked_burden(const flow_masked *masked);
 
+/* Whether the codec has a sequence. */
+bool flow_masked_has_spellers(const flow_masked *masked);
+
 /* About how many terms' worth of evidence an example adds to the loss: 1, or more with sequences.
  */
 double flow_masked_terms(const flow_masked *masked);
@@ -56,7 +59,11 @@ typedef struct {
     const void *user;
     uint64_t seed;
     int64_t fixed_draws; /* unless 0, so many examples are spread evenly over the rows */
+    enum { FLOW_WHOLE_LOSS, FLOW_ALL_BUT_LETTERS, FLOW_LETTERS_ALONE } part;
 } flow_masked_feed;
+
+/* The names of the weights that only sequences' letters depend on begin with this. */
+#define FLOW_SPELLER "speller"
 
 /* An nn_rows, whose `user` is a feed. It hides some cells of each row, and gives their mean
  * negative log-probability. */

@@ -105,7 +105,6 @@ static void settle_variable(flow_pass *walk, int column, int variable)
     const flow_masked *masked = walk->masked;
     const flow_variable *own = &masked->variables[variable];
     ad_mark mark = ad_tape_mark(walk->tape);
-    ad_tensor all = AD_NONE;
     const void *outputs = NULL;
     bool *is_settled = ad_tape_alloc(walk->tape, (size_t)walk->rows + 1);
     for (int64_t row = 0; is_settled && row < walk->rows; row++) {
@@ -117,8 +116,8 @@ static void settle_variable(flow_pass *walk, int column, int variable)
             continue;
         }
         if (walk->net && !outputs &&
-            !(outputs = ad_data(all = flow_outputs(walk->net, masked, sums_of(walk), own->output,
-                                                   own->output_count))))
+            !(outputs = ad_data(
+                  flow_outputs(walk->net, masked, sums_of(walk), own->output, own->output_count))))
             return;
         walk->head.truth = walk->truth ? walk->truth + row * masked->count : NULL;
         flow_head_open(&walk->head, variable, cells, walk->dtype, outputs, row * own->output_count);
@@ -127,9 +126,7 @@ static void settle_variable(flow_pass *walk, int column, int variable)
             flow_derive_from(masked, column, cells);
     }
     if (outputs && own->law->capacity && walk->spell)
-        flow_spell(walk->net,
-                   &(flow_spelling){masked, column, walk->cells, walk->rows, is_settled, all,
-                                    own->speller_output},
+        flow_spell(walk->net, &(flow_spelling){masked, column, walk->cells, walk->rows, is_settled},
                    walk->spell, walk);
     ad_tape_rewind(walk->tape, mark);
     show(walk, variable);

@@ -207,11 +207,7 @@ static void place(flow_masked *masked, int index, int components)
         variable->spread = fmax((high - low) / 2, DBL_MIN);
         variable->input_count += law->step_count + 2 + (law->is_listed ? 0 : masked->wave_count);
     }
-    if (law->capacity) {
-        variable->speller_output = variable->output_count;
-        variable->output_count += FLOW_SPELLER_INPUTS;
-        variable->input_count += flow_word_input_count(law);
-    }
+    variable->input_count += law->capacity ? flow_word_input_count(law) : 0;
     variable->output = masked->output_count;
     masked->input_count += variable->input_count;
     masked->output_count += variable->output_count;
@@ -317,4 +313,9 @@ int64_t flow_masked_burden(const flow_masked *masked)
 double flow_masked_terms(const flow_masked *masked)
 {
     return fmax(1, flow_usual_letters(masked->codec) / 16);
+}
+
+bool flow_masked_has_spellers(const flow_masked *masked)
+{
+    return masked->codec->layout.letter_count > 0;
 }

@@ -37,7 +37,6 @@ typedef struct {
      * The logits of its levels, and then of its regions, follow the frames' outputs. */
     const flow_atlas *atlas;
     int atlas_place, atlas_output;
-    int speller_output; /* of a sequence: where the speller's inputs lie among its outputs */
 } flow_variable;
 
 struct flow_masked {

@@ -3,6 +3,12 @@
 
 /* ---- The network ---- */
 
+enum { INPUTS = 64 };
+
+/* The optimiser's steps suit the mixtures of numbers, and letters are learnt far sooner with larger
+ * ones. So each layer's inputs are this much larger, and its first weights this much smaller. */
+static const double gain = 5;
+
 typedef struct {
     int64_t row;
     int length;
@@ -16,7 +22,8 @@ typedef struct {
     const flow_modelled *law;
     lane *lanes;
     int64_t count, letter_count;
-    ad_tensor context; /* [count, inputs] */
+    ad_tensor context;                      /* [count, inputs] */
+    ad_tensor by_letter, by_place, by_left; /* embeddings */
 } speller;
 
 static double *letters_of(const speller *work, int64_t row)
@@ -30,9 +37,44 @@ static void store_index(const speller *work, void *indices, int64_t at, int64_t 
     ad_store(ad_tape_settings(work->tape).dtype, indices, at, (double)index);
 }
 
+/* An entry is seldom used, so it is made to learn `haste` times faster still. */
+static ad_tensor embeddings(const speller *work, const char *name, int count, double size,
+                            double haste)
+{
+    ad_shape shape = AD_SHAPE(count, INPUTS);
+    return ad_scale(nn_parameter(work->net, name, shape, (nn_init){.normal = size / haste}),
+                    gain * haste);
+}
+
+static ad_tensor layer(const speller *work, const char *name, ad_tensor x, int outputs)
+{
+    nn_scope *own = nn_child(work->net, "%s", name);
+    nn_init init = {.uniform = 1 / (gain * sqrt((double)ad_dim(x, 1)))};
+    return ad_linear(x, nn_parameter(own, "weight", AD_SHAPE(outputs, ad_dim(x, 1)), init),
+                     nn_parameter(own, "bias", AD_SHAPE(outputs), (nn_init){0}));
+}
+
+/* What each lane's other cells say. */
+static ad_tensor context_of(const speller *work)
+{
+    const flow_masked *masked = work->job->masked;
+    if (masked->order_count == 1)
+        return ad_full(work->tape, AD_SHAPE(work->count, INPUTS), 0);
+    void *inputs;
+    ad_tensor known = flow_zeros_on(work->tape, work->count, masked->input_count, &inputs);
+    for (int64_t i = 0; inputs && i < work->count; i++)
+        for (int k = 0; k < masked->codec->variable_count; k++)
+            if (k != work->job->column)
+                flow_write_inputs(masked, k, work->job->cells + work->lanes[i].row * masked->count,
+                                  ad_tape_settings(work->tape).dtype, inputs,
+                                  i * masked->input_count + masked->variables[k].input);
+    ad_tensor hidden = ad_silu(layer(work, "cells", ad_scale(known, gain), masked->settings.width));
+    return ad_scale(layer(work, "context", ad_scale(hidden, gain), INPUTS), gain);
+}
+
 static speller begin(nn_scope *net, const flow_spelling *job)
 {
-    speller work = {nn_child(net, "speller%d", job->column), nn_tape(net), job,
+    speller work = {nn_child(net, FLOW_SPELLER "%d", job->column), nn_tape(net), job,
                     job->masked->variables[job->column].law};
     lane *unsorted = ad_tape_alloc(work.tape, 2 * (size_t)(job->rows + 1) * sizeof(lane));
     if (!unsorted)
@@ -51,12 +93,10 @@ static speller begin(nn_scope *net, const flow_spelling *job)
         work.lanes[starts[unsorted[i].length]++] = unsorted[i];
     if (!work.count)
         return work;
-    void *rows;
-    ad_tensor indices = ad_empty(work.tape, AD_SHAPE(work.count), &rows);
-    for (int64_t i = 0; rows && i < work.count; i++)
-        store_index(&work, rows, i, work.lanes[i].row);
-    work.context =
-        ad_gather(ad_slice(job->outputs, 1, job->first, FLOW_SPELLER_INPUTS), 0, indices);
+    work.context = context_of(&work);
+    work.by_letter = embeddings(&work, "letter.weight", work.law->alphabet_size + 1, 1, 32);
+    work.by_place = embeddings(&work, "place.weight", work.law->capacity, 0, 8);
+    work.by_left = embeddings(&work, "left.weight", work.law->capacity, 0, 32);
     return work;
 }
 
@@ -80,12 +120,16 @@ static int index_at(const speller *work, int64_t lane_number, int place)
     return index < 0 ? 0 : index;
 }
 
-/* The state from which `count` lanes' letters at `place` are predicted. It reads the letter before,
- * the place, and how many letters are left. One gate mixes a new state into the old. */
-static ad_tensor advance(const speller *work, ad_tensor state, int64_t count, int place)
+/* What the network keeps, and the part of it that it shows. */
+typedef struct {
+    ad_tensor kept, shown;
+} memory;
+
+/* What `count` lanes read at `place`: the letter before, the place, how many letters are left, and
+ * the rest of the row. */
+static ad_tensor inputs_at(const speller *work, int64_t count, int place)
 {
     const flow_modelled *law = work->law;
-    int width = work->job->masked->settings.width;
     void *letters, *left;
     ad_tensor before = ad_empty(work->tape, AD_SHAPE(count), &letters);
     ad_tensor to_go = ad_empty(work->tape, AD_SHAPE(count), &left);
@@ -93,26 +137,29 @@ static ad_tensor advance(const speller *work, ad_tensor state, int64_t count, in
         store_index(work, letters, i, place ? index_at(work, i, place - 1) : law->alphabet_size);
         store_index(work, left, i, work->lanes[i].length - 1 - place);
     }
-    ad_shape by_place = AD_SHAPE(law->capacity, FLOW_SPELLER_INPUTS);
-    ad_tensor where = ad_add(
-        ad_gather(nn_parameter(work->net, "left.weight", by_place, (nn_init){0}), 0, to_go),
-        ad_slice(nn_parameter(work->net, "place.weight", by_place, (nn_init){0}), 0, place, 1));
-    ad_tensor letter =
-        nn_embedding(work->net, "letter", before, law->alphabet_size + 1, FLOW_SPELLER_INPUTS);
-    state = place ? first_rows(state, count) : ad_full(work->tape, AD_SHAPE(count, width), 0);
-    ad_tensor both =
-        ad_concat(state, ad_add(ad_add(letter, where), first_rows(work->context, count)), 1);
-    ad_tensor fresh = ad_tanh(nn_linear(work->net, "fresh", both, width));
-    return ad_mul_add(ad_sigmoid(nn_linear(work->net, "gate", both, width)), ad_sub(fresh, state),
-                      state);
+    ad_tensor where =
+        ad_add(ad_gather(work->by_left, 0, to_go), ad_slice(work->by_place, 0, place, 1));
+    return ad_add(ad_add(ad_gather(work->by_letter, 0, before), where),
+                  first_rows(work->context, count));
 }
 
-static ad_tensor logits_of(const speller *work, ad_tensor states)
+/* One step of an LSTM that forgets as much as it takes in. */
+static memory advance(const speller *work, memory last, int64_t count, int place)
 {
-    const nn_settings *settings = &work->job->masked->settings;
-    ad_tensor hidden =
-        nn_activate(settings->activation, nn_linear(work->net, "up", states, settings->width));
-    return nn_zero_linear(work->net, "out", hidden, work->law->alphabet_size);
+    int width = work->job->masked->settings.width;
+    if (!place)
+        last.kept = last.shown = ad_full(work->tape, AD_SHAPE(count, width), 0);
+    ad_tensor kept = first_rows(last.kept, count);
+    ad_tensor both = ad_concat(first_rows(last.shown, count), inputs_at(work, count, place), 1);
+    ad_tensor fresh = ad_tanh(layer(work, "fresh", both, width));
+    kept = ad_mul_add(ad_sigmoid(layer(work, "take", both, width)), ad_sub(fresh, kept), kept);
+    return (memory){kept,
+                    ad_mul(ad_sigmoid(layer(work, "show", both, width)), ad_scale(kept, gain))};
+}
+
+static ad_tensor logits_of(const speller *work, ad_tensor shown)
+{
+    return ad_scale(layer(work, "out", shown, work->law->alphabet_size), 4);
 }
 
 /* ---- Training: all places at once ---- */
@@ -128,12 +175,14 @@ ad_tensor flow_spelling_loss(nn_scope *net, const flow_spelling *job)
     /* Where each row's losses lie among all, after a first one that is 0. */
     ad_tensor own = flow_zeros_on(work.tape, job->rows, longest, &places);
     ad_tensor states[FLOW_MOST_LETTERS];
+    memory last = {AD_NONE, AD_NONE};
     if (!truths || !places)
         return own;
     int64_t count = work.count, done = 0;
     for (int place = 0; place < longest; place++) {
         count = still_going(&work, count, place);
-        states[place] = advance(&work, place ? states[place - 1] : AD_NONE, count, place);
+        last = advance(&work, last, count, place);
+        states[place] = last.shown;
         for (int64_t i = 0; i < count; i++) {
             store_index(&work, truths, done++, index_at(&work, i, place));
             store_index(&work, places, work.lanes[i].row * longest + place, done);
@@ -147,10 +196,10 @@ void flow_speller_declare(nn_scope *net, const flow_masked *masked, int column)
 {
     double *cells = ad_tape_alloc(nn_tape(net), (size_t)masked->count * sizeof *cells);
     for (int i = 0; cells && i < masked->count; i++)
-        cells[i] = i == flow_first_letter(masked->codec, masked->variables[column].law);
-    ad_tensor outputs = ad_full(nn_tape(net), AD_SHAPE(1, FLOW_SPELLER_INPUTS), 0);
+        cells[i] =
+            i == flow_first_letter(masked->codec, masked->variables[column].law) ? 1 : FLOW_HIDDEN;
     if (cells)
-        flow_spelling_loss(net, &(flow_spelling){masked, column, cells, 1, &(bool){true}, outputs});
+        flow_spelling_loss(net, &(flow_spelling){masked, column, cells, 1, &(bool){true}});
 }
 
 /* ---- Drawing and scoring: one place at a time ---- */
@@ -162,17 +211,23 @@ void flow_spell(nn_scope *net, const flow_spelling *job, flow_choose_letter *cho
     ad_dtype dtype = ad_tape_settings(work.tape).dtype;
     int width = job->masked->settings.width, size = work.law->alphabet_size;
     int first = flow_first_letter(job->masked->codec, work.law);
-    void *kept = ad_tape_alloc(work.tape, (size_t)(work.count * width + 1) * ad_dtype_size(dtype));
+    size_t bytes = (size_t)(work.count * width) * ad_dtype_size(dtype);
+    void *kept = ad_tape_alloc(work.tape, bytes + 1), *shown = ad_tape_alloc(work.tape, bytes + 1);
     double *chances = ad_tape_alloc(work.tape, (size_t)(size + 1) * sizeof *chances);
     int64_t count = work.count;
-    for (int place = 0; kept && chances && (count = still_going(&work, count, place)); place++) {
+    for (int place = 0; kept && shown && chances && (count = still_going(&work, count, place));
+         place++) {
         ad_mark mark = ad_tape_mark(work.tape);
-        ad_tensor state = advance(
-            &work, ad_parameter(work.tape, AD_SHAPE(count, width), kept, NULL), count, place);
-        const void *all = ad_data(ad_softmax(logits_of(&work, state)));
+        ad_shape shape = AD_SHAPE(count, width);
+        memory next = advance(&work,
+                              (memory){ad_parameter(work.tape, shape, kept, NULL),
+                                       ad_parameter(work.tape, shape, shown, NULL)},
+                              count, place);
+        const void *all = ad_data(ad_softmax(logits_of(&work, next.shown)));
         if (!all)
             break;
-        ad_convert(dtype, kept, dtype, ad_data(state), count * width);
+        ad_convert(dtype, kept, dtype, ad_data(next.kept), count * width);
+        ad_convert(dtype, shown, dtype, ad_data(next.shown), count * width);
         for (int64_t i = 0; i < count; i++) {
             int64_t row = work.lanes[i].row;
             for (int k = 0; k < size; k++)

@@ -1,11 +1,9 @@
 /* The letters of a sequence whose length is known. A small recurrent network spells them from left
- * to right, and some of the masked flow's outputs tell it about the rest of the row. */
+ * to right, given the row's known cells. It shares no weight with the rest of the masked flow. */
 #ifndef FLOWS_MASKED_SPELLER_H
 #define FLOWS_MASKED_SPELLER_H
 
 #include "flows/masked/plan.h"
-
-enum { FLOW_SPELLER_INPUTS = 64 };
 
 /* Some rows' sequences in one column. */
 typedef struct {
@@ -14,8 +12,6 @@ typedef struct {
     double *cells; /* [rows][variables]. A sequence is as long as its letters that are not 0. */
     int64_t rows;
     const bool *is_wanted; /* for each row */
-    ad_tensor outputs;     /* [rows, ...], of which the speller's start at `first` */
-    int first;
 } flow_spelling;
 
 /* Uses each of the parameters of a column's speller, so that a new store gets them. */

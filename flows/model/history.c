@@ -50,14 +50,19 @@ json_t *flow_history_to_json(const flow_learnt *learnt)
                                                 nn_json_number(point->validation_loss),
                                                 point->learning_rate));
     }
-    return json_pack(
-        "{s:s, s:I, s:I, s:I, s:I, s:o, s:{s:s, s:I, s:I, s:o, s:o}}", "status",
-        status.choices[history->status], "steps", (json_int_t)history->step, "kept-step",
-        (json_int_t)history->kept_step, "training-rows", (json_int_t)history->training_rows,
-        "validation-rows", (json_int_t)history->validation_rows, "curve", curve, "run",
-        "fingerprint", flow_option_format(&fingerprint, &run->fingerprint).text, "validation-draws",
-        (json_int_t)run->validation_draws, "reflow-pairs", (json_int_t)run->reflow_pairs,
-        "loss-sum", nn_json_number(run->loss_sum), "lowest-loss", nn_json_number(run->lowest_loss));
+    json_t *spellers =
+        run->lowest_letters_loss > 0
+            ? json_pack("[If]", (json_int_t)run->spellers_step, run->lowest_letters_loss)
+            : NULL;
+    return json_pack("{s:s, s:I, s:I, s:I, s:I, s:o, s:{s:s, s:I, s:I, s:o, s:o, s:o*}}", "status",
+                     status.choices[history->status], "steps", (json_int_t)history->step,
+                     "kept-step", (json_int_t)history->kept_step, "training-rows",
+                     (json_int_t)history->training_rows, "validation-rows",
+                     (json_int_t)history->validation_rows, "curve", curve, "run", "fingerprint",
+                     flow_option_format(&fingerprint, &run->fingerprint).text, "validation-draws",
+                     (json_int_t)run->validation_draws, "reflow-pairs",
+                     (json_int_t)run->reflow_pairs, "loss-sum", nn_json_number(run->loss_sum),
+                     "lowest-loss", nn_json_number(run->lowest_loss), "spellers", spellers);
 }
 
 static bool read_count(int64_t *count, const json_t *json, double most)
@@ -84,6 +89,9 @@ bool flow_history_from_json(flow_learnt *learnt, json_t *json, ad_error *error)
         read_count(&run->reflow_pairs, json_object_get(state, "reflow-pairs"), 1e7) &&
         flow_option_set(&fingerprint, &run->fingerprint,
                         json_string_value(json_object_get(state, "fingerprint")), NULL);
+    const json_t *spellers = json_object_get(state, "spellers");
+    run->lowest_letters_loss = json_number_value(json_array_get(spellers, 1));
+    ok &= !spellers || read_count(&run->spellers_step, json_array_get(spellers, 0), 1e12);
     size_t index;
     json_array_foreach (json_object_get(json, "curve"), index, row) {
         flow_fit_point point = {0, number_or_nan(json_array_get(row, 1)),

@@ -71,6 +71,49 @@ static bool diverge(const flow_learner *learner, const char *symptom, ad_error *
                       history->step, symptom, learner->recipe->learning_rate);
 }
 
+/* Keeps the spellers' weights, or all the others. */
+static void keep(const flow_learner *learner, bool spellers)
+{
+    nn_params *kept = learner->learnt->weights;
+    size_t size = ad_dtype_size(nn_params_dtype(kept));
+    for (int i = 0; i < nn_params_count(kept); i++) {
+        const nn_entry *entry = nn_params_entry(kept, i);
+        if ((learner->has_spellers && !strncmp(entry->name, FLOW_SPELLER, strlen(FLOW_SPELLER))) ==
+            spellers)
+            memcpy((char *)nn_params_values(kept) + entry->offset * size,
+                   (const char *)nn_params_values(sampling_store(learner)) + entry->offset * size,
+                   (size_t)ad_shape_size(entry->shape) * size);
+    }
+    learner->learnt->history.kept_step = learner->learnt->history.step;
+}
+
+/* Spellers take most of a step's time, so they stop once they have long been getting worse. */
+static bool spellers_rest(const flow_learner *learner)
+{
+    const flow_history *history = &learner->learnt->history;
+    if (!learner->has_spellers || !history->point_count || !learner->recipe->patience)
+        return false;
+    int64_t best = learner->learnt->run.spellers_step;
+    return (double)(history->points[history->point_count - 1].step - best) >=
+           fmin((double)learner->recipe->patience, 200 + 2 * (double)best);
+}
+
+static bool validate_spellers(flow_learner *learner, ad_error *error)
+{
+    flow_run_state *run = &learner->learnt->run;
+    double loss;
+    learner->feeds[1].part = FLOW_LETTERS_ALONE;
+    bool ok = measure(learner, &loss, error);
+    learner->feeds[1].part = FLOW_ALL_BUT_LETTERS;
+    if (ok && (!learner->learnt->history.step || !keeps_best(learner) ||
+               loss <= run->lowest_letters_loss)) {
+        keep(learner, true);
+        run->spellers_step = learner->learnt->history.step;
+        run->lowest_letters_loss = loss;
+    }
+    return ok;
+}
+
 static bool validate(flow_learner *learner, ad_error *error)
 {
     flow_history *history = &learner->learnt->history;
@@ -81,20 +124,21 @@ static bool validate(flow_learner *learner, ad_error *error)
     flow_fit_point point = {step, since ? run->loss_sum / (double)since : NAN,
                             .learning_rate =
                                 nn_learning_rate(&learner->train, step ? step - 1 : 0)};
-    if (!measure(learner, &point.validation_loss, error) ||
-        !flow_history_append(history, point, error))
+    double loss;
+    if (!measure(learner, &loss, error) ||
+        (learner->has_spellers && !spellers_rest(learner) && !validate_spellers(learner, error)))
         return false;
-    run->lowest_loss = fmin(step ? run->lowest_loss : NAN, point.validation_loss);
+    point.validation_loss = loss + run->lowest_letters_loss;
+    if (!flow_history_append(history, point, error))
+        return false;
+    run->lowest_loss = fmin(step ? run->lowest_loss : NAN, loss);
     run->loss_sum = 0;
     double usual = fmax(history->points[0].validation_loss, 1);
     if (!isfinite(point.validation_loss) || point.validation_loss > DIVERGED_RATIO * usual)
         return diverge(learner, "the loss has exploded", error);
-    if (keeps_best(learner)
-            ? is_as_good_as_any(learner, point.validation_loss)
-            : point.validation_loss <= 2 * usual || step == learner->recipe->steps) {
-        nn_params_copy(learner->learnt->weights, sampling_store(learner));
-        history->kept_step = step;
-    }
+    if (keeps_best(learner) ? is_as_good_as_any(learner, loss)
+                            : point.validation_loss <= 2 * usual || step == learner->recipe->steps)
+        keep(learner, false);
     return true;
 }
 
@@ -116,8 +160,10 @@ static bool measure_kept(flow_learner *learner, ad_error *error)
 {
     flow_fit_point *kept = flow_history_kept(&learner->learnt->history);
     double loss, *lowest = &learner->learnt->run.lowest_loss;
-    if (!kept || !measure(learner, &loss, error))
-        return !kept;
+    if (!kept || learner->has_spellers) /* whose weights are of two steps */
+        return true;
+    if (!measure(learner, &loss, error))
+        return false;
     if (isnan(*lowest) || fabs(loss - kept->validation_loss) > 1e-5 * loss)
         *lowest = kept->validation_loss = loss;
     return true;
@@ -202,6 +248,8 @@ bool flow_learner_open_masked(flow_learner *learner, flow_masked_feed training,
     take_stores(learner, nn_trainer_state(learner->masked_trainer));
     learner->feeds[0] = training;
     learner->feeds[1] = validation;
+    learner->feeds[1].part = FLOW_ALL_BUT_LETTERS;
+    learner->has_spellers = flow_masked_has_spellers(training.masked);
     learner->feeds[1].fixed_draws = learner->learnt->run.validation_draws;
     if (learner->feeds[1].fixed_draws < 1)
         return ad_fail_as(error, AD_ERROR_DATA,
@@ -226,11 +274,14 @@ void flow_learner_close(flow_learner *learner)
 
 bool flow_learner_step(flow_learner *learner, nn_step_report *report, ad_error *error)
 {
+    bool rest = spellers_rest(learner);
+    learner->feeds[0].part = rest ? FLOW_ALL_BUT_LETTERS : FLOW_WHOLE_LOSS;
     if (!(learner->trainer ? flow_trainer_step(learner->trainer, report, error)
                            : nn_trainer_step(learner->masked_trainer, flow_masked_loss,
                                              learner->feeds, report, error)))
         return error->kind == AD_ERROR_NOT_FINITE &&
                diverge(learner, "the loss or its gradient is not finite", error);
+    report->loss += rest ? learner->learnt->run.lowest_letters_loss : 0;
     learner->learnt->history.step++;
     learner->learnt->run.loss_sum += report->loss;
     return !validation_is_due(learner) || validate(learner, error);

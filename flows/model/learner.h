@@ -20,6 +20,7 @@ typedef struct {
     nn_workers *workers;
     flow_masked_feed feeds[2]; /* to train and to validate on */
     double *losses;
+    bool has_spellers;
 } flow_learner;
 
 /* Each readies a learner that has its `learnt` and `recipe`, and the `compute` and `team` of its

@@ -18,6 +18,9 @@ typedef struct {
     int64_t validation_draws, reflow_pairs;
     double loss_sum;    /* since the last validation */
     double lowest_loss; /* of the validations on the present draws; NaN if unknown */
+    /* Spellers memorise at their own pace, so they are validated and kept apart. */
+    double lowest_letters_loss;
+    int64_t spellers_step; /* whose weights they keep */
 } flow_run_state;
 
 /* What training has made of one network. */
