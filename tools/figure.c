@@ -19,7 +19,8 @@ static int64_t smaller(int64_t a, int64_t b)
 int64_t figure_most_samples(const flow_model *model)
 {
     const flow_layout *layout = layout_of(model);
-    return smaller(layout->item.rank > 1 ? PLOT_MOST_IMAGES : PLOT_MOST_ROWS,
+    return smaller(layout->item.rank > 1 ? PLOT_MOST_IMAGES * (layout->is_array ? 5 : 1)
+                                         : PLOT_MOST_ROWS,
                    MOST_VALUES / layout->value_count);
 }
 
@@ -107,6 +108,33 @@ static void write_images(const char *path, plot_figure figure, const flow_layout
     plot_write(path, &figure);
     free((void *)first.values);
     free((void *)second.values);
+}
+
+/* Arrays are drawn as a table of their last axis, and as lines along their others. */
+static void write_arrays(const char *path, plot_figure figure, const flow_layout *layout)
+{
+    int size = (int)ad_shape_size(layout->item);
+    figure.columns = (int)layout->item.dims[layout->item.rank - 1];
+    figure.steps = size / figure.columns;
+    plot_column *columns = command_alloc(figure.columns, sizeof *columns);
+    char(*names)[24] = command_alloc(figure.columns, sizeof *names);
+    for (int i = 0; i < figure.columns; i++) {
+        snprintf(names[i], sizeof *names, "channel %d", i + 1);
+        columns[i].name = names[i];
+    }
+    figure.column = columns;
+    for (plot_set *set = figure.sets; set < figure.sets + PLOT_SETS; set++) {
+        double *entries = command_alloc(set->rows, size * sizeof *entries);
+        for (int64_t row = 0; row < set->rows; row++) /* without any label */
+            memcpy(entries + row * size, set->values + row * layout->value_count,
+                   size * sizeof *entries);
+        *set = (plot_set){set->label, set->rows * figure.steps, entries};
+    }
+    plot_write(path, &figure);
+    for (int i = 0; i < PLOT_SETS; i++)
+        free((void *)figure.sets[i].values);
+    free(names);
+    free(columns);
 }
 
 /* A category that decodes to its own number, or has very many values, is drawn as a number. */
@@ -217,7 +245,9 @@ static void write_table(const char *path, plot_figure figure, const flow_codec *
 
 static void write_decoded(const char *path, const flow_codec *codec, plot_figure figure)
 {
-    if (flow_codec_layout(codec)->item.rank > 1)
+    if (flow_codec_layout(codec)->is_array)
+        write_arrays(path, figure, flow_codec_layout(codec));
+    else if (flow_codec_layout(codec)->item.rank > 1)
         write_images(path, figure, flow_codec_layout(codec));
     else
         write_table(path, figure, codec);

@@ -1,10 +1,12 @@
 #include "tools/recipe_options.h"
+#include <stdlib.h>
 #include <string.h>
 
 enum { SMALL_WIDTH = 8, SMALL_DEPTH = 2 };
 
 static ad_check_options check;
 static bool on_images;
+static const char *shape_text;
 static char checked[32]; /* what the next reports are about */
 static int failures;
 
@@ -13,6 +15,7 @@ static const option_entry options[] = {
     INCLUDE(flow_options),
     HEADING("Check"),
     NUMBER(on_images, "images", NULL, "check on small images, not on rows of 3 numbers"),
+    TEXT(shape_text, "shape", "A,B", "or on arrays of this shape"),
     NUMBER(check.tolerance, "tolerance", "E",
            "on an error, as a share of the gradient's norm (1e-6)", .low = 1e-30),
     NUMBER(check.seed, "seed", "N", "of the weights, points and directions (0)"),
@@ -64,6 +67,19 @@ static void check_flow(const flow_spec *spec, const nn_params *params, const cha
     count_failure(nn_network_check(&network, params, &check, &error), &error);
 }
 
+static ad_shape read_shape(void)
+{
+    ad_shape shape = {0};
+    for (char *end = NULL; !end || *end;) {
+        long size = strtol(end ? end + 1 : shape_text, &end, 10);
+        if (size < 1 || size > 1 << 16 || (*end && *end != ',') || shape.rank == AD_MAX_RANK - 1)
+            command_misuse("--shape takes 1 to %d sizes, such as 4,2, and not %s", AD_MAX_RANK - 1,
+                           shape_text);
+        shape.dims[shape.rank++] = size;
+    }
+    return shape;
+}
+
 /* Small sizes, unless others are given, on rows with a class and conditions. */
 static void check_recipe(flow_recipe small)
 {
@@ -72,6 +88,8 @@ static void check_recipe(flow_recipe small)
     bool images = on_images || small.arch == FLOW_UNET || small.arch == FLOW_DIT;
     flow_layout layout = {images ? AD_SHAPE(10, 6, 2) : AD_SHAPE(3), .condition_count = 2,
                           .guided_count = 2, .class_count = 3};
+    layout.point = shape_text ? read_shape() : layout.point;
+    layout.is_array = shape_text && layout.point.rank > 1;
     flow_spec spec;
     ad_error error;
     command_check(flow_recipe_plan(&small, &layout, 1000, input_plugin(), &spec, &error), &error);
@@ -104,8 +122,9 @@ int main(int argc, char **argv)
     const char *path = command_parse(&tool, argc, argv)[0];
     recipe_options_finish();
     check.report = report;
-    int choices =
-        command_count_given("Network") + command_count_given("Path and objective") + on_images;
+    int choices = command_count_given("Network") + command_count_given("Path and objective") +
+                  on_images + !!shape_text;
+    command_only_if(!on_images, "shape", "cannot go with --images");
     if (path && choices > (plugin_path != NULL))
         command_misuse(
             "MODEL decides the network and the path: only --arch PLUGIN.so can be added");

@@ -189,11 +189,38 @@ static void draw_histograms(page *sheet, int column)
     }
 }
 
+/* The first arrays of a set, each as a line: through its points if they are few, as particles are,
+ * and otherwise of its first channel against the step. */
+static void draw_arrays(page *sheet, int index)
+{
+    enum { MOST_LINES = 8, MOST_PARTICLES = 16 };
+    const plot_figure *figure = sheet->figure;
+    const plot_set *set = &figure->sets[index];
+    bool in_plane =
+        figure->steps <= MOST_PARTICLES && (figure->columns == 2 || figure->columns == 3);
+    axis x = in_plane ? axis_of_sets(figure, 0) : (axis){0, figure->steps - 1, {"step"}};
+    next_panel(sheet);
+    axes panel = axes_draw(sheet->pen, set->label, axis_padded(x),
+                           axis_padded(axis_of_sets(figure, in_plane)));
+    for (int64_t line = 0; line < MOST_LINES && line < set->rows / figure->steps; line++) {
+        axes_colour(sheet->pen, index, 1 - 0.1 * (double)line);
+        for (int step = 0; step < figure->steps; step++) {
+            const double *values = set->values + (line * figure->steps + step) * figure->columns;
+            cairo_line_to(sheet->pen, axes_x(&panel, in_plane ? values[0] : step),
+                          axes_y(&panel, values[in_plane]));
+        }
+        cairo_stroke(sheet->pen);
+    }
+}
+
 static void draw_tables(page *sheet)
 {
     const plot_figure *figure = sheet->figure;
     int plane[2];
     bool has_plane = choose_plane(figure, plane);
+    for (int index = 0; figure->steps && index < PLOT_SETS; index++)
+        if (figure->sets[index].rows)
+            draw_arrays(sheet, index);
     for (int index = 0; has_plane && index < PLOT_SETS; index++)
         if (figure->sets[index].rows)
             draw_scatter(sheet, index, plane);

@@ -28,6 +28,8 @@ typedef struct {
     const plot_column *column;
     plot_set sets[PLOT_SETS]; /* side by side, with a histogram of each column */
 
+    int steps; /* if not 0, each run of this many of the sets' rows is one array */
+
     int times;      /* of each trajectory */
     plot_set paths; /* [times][rows][columns] */
 

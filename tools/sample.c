@@ -31,7 +31,8 @@ static const option_entry options[] = {
     HEADING("Conditions"),
     LIST(generate.given, "given", "COLUMN=VALUE", "fix a column, or keep it in a range LOW..HIGH"),
     INPUT(given_name, "given-file", "FILE", "fix columns to each row of a table in turn"),
-    INPUT(fill_name, "fill", "FILE", "return a table's rows with their empty cells drawn"),
+    INPUT(fill_name, "fill", "FILE",
+          "return a table's rows, or images or arrays, with what is empty or NaN drawn"),
     NUMBER(generate.best, "best", NULL, "give one best guess, in place of a draw"),
     NAMED(flow_solve_option, generate.solve, "guidance"),
     HEADING("Moving points"),
@@ -41,7 +42,7 @@ static const option_entry options[] = {
     TEXT(until, "until", "T", "stop at time T, and do not round"),
     TEXT(reading.columns, "columns", "A,B", "read only these columns"),
     LIST(reading.where, "where", "COLUMN=VALUE", "read only the matching rows"),
-    INPUT(reading.labels, "labels", "FILE", "a class for each row of --from"),
+    INPUT(reading.labels, "labels", "FILE", "a class for each row of --from or --fill"),
     INCLUDE(input_options),
     HEADING("Solver"),
     GROUP(flow_solve_option, generate.solve, "Solver"),
@@ -66,7 +67,8 @@ static const command tool = {
 
 static void check_call(void)
 {
-    command_only_if(from_name, "reverse start labels", "needs --from");
+    command_only_if(from_name, "reverse start", "needs --from");
+    command_only_if(from_name || fill_name, "labels", "needs --from or --fill");
     command_only_if(from_name || given_name || fill_name, "columns where " INPUT_OPTION_NAMES,
                     "needs --from, --given-file or --fill");
     command_only_if(!fill_name, "given-file", "cannot go with --fill");
@@ -116,9 +118,9 @@ static flow_table *read_rows(const flow_model *model)
 {
     reading.like = flow_model_codec(model);
     if (!count)
-        count = given_name || generate.best                      ? 1
-                : flow_codec_layout(reading.like)->item.rank > 1 ? 64
-                                                                 : 1000;
+        count = given_name || generate.best                          ? 1
+                : flow_holds_images(flow_codec_layout(reading.like)) ? 64
+                                                                     : 1000;
     if (!from_name && flow_model_spec(model)->source == FLOW_SOURCE_DATA)
         command_misuse(
             "this flow starts from data, which a model does not store: give it with --from");

@@ -66,7 +66,7 @@ static void write_plot(const char *path, const flow_model *model, const flow_tas
 {
     const flow_layout *layout = flow_codec_layout(flow_model_codec(model));
     int64_t count = figure_most_samples(model);
-    if (layout->item.rank > 1 && count > PLOTTED_IMAGES)
+    if (flow_holds_images(layout) && count > PLOTTED_IMAGES)
         count = PLOTTED_IMAGES;
     flow_generate_options options = flow_generate_defaults();
     options.from = layout->snapshot_count ? task->data : task->source;

@@ -146,6 +146,8 @@ bool flow_codec_lay_out(flow_codec *codec, ad_error *error)
     place_features(codec, false);
     layout->point = pixels ? codec->images.point
                            : AD_SHAPE(codec->coordinate_count ? codec->coordinate_count : 1);
+    layout->is_array = codec->images.is_array;
+    layout->point = layout->is_array ? codec->images.item : layout->point;
     layout->item = pixels ? codec->images.item : AD_SHAPE(layout->value_count - labels);
     layout->value_count += layout->letter_count;
     codec->cell_count = codec->variable_count + layout->letter_count;

@@ -75,7 +75,7 @@ bool flow_codec_lay_out(flow_codec *codec, ad_error *error);
 
 bool flow_codec_write_description(flow_codec *codec, ad_error *error);
 
-/* For weights that were trained on plain arrays: points [d] or [h, w, c] are taken as they are and
+/* For weights that were trained on plain arrays: points of any shape are taken as they are and
  * called x1..., then come conditions c1..., which must be given, and a `label` from 0 up. */
 flow_codec *flow_codec_identity(ad_shape point, int conditions, int classes, ad_error *error);
 
@@ -181,12 +181,17 @@ void flow_write_condition(const flow_codec *codec, const flow_modelled *column, 
 void flow_codec_conditions(const flow_codec *codec, const double *drawn, int64_t rows,
                            flow_encoded out);
 
+/* Makes points of decoded images or arrays, and marks the entries that are not NaN as known. */
+void flow_codec_encode_known(const flow_codec *codec, const double *values, int64_t rows,
+                             double *points, bool *known);
+
 /* Keeps drawn points within their maps' reach, past which a stray would be magnified. */
 void flow_codec_rein_in(const flow_codec *codec, double *points, int64_t rows);
 
 /* Completes `drawn` with `points` into `values`, [rows, value_count], in the data's units. The two
- * may be one array. With `rounded`, numbers take the data's precision and bounds. Returns false if
- * a point is not finite. It allocates nothing. */
+ * may be one array. Entries of an image that are not NaN in `drawn` stay. With `rounded`, numbers
+ * take the data's precision and bounds. Returns false if a point is not finite. It allocates
+ * nothing. */
 bool flow_codec_decode(const flow_codec *codec, const double *drawn, ad_dtype dtype,
                        const void *points, int64_t rows, bool rounded, double *values);
 

@@ -43,15 +43,17 @@ static void store_column(flow_modelled *column, flow_store store, flow_store *ou
 
 static void store_images(flow_codec *codec, flow_store *store)
 {
-    int32_t sizes[3], *dims = store->reads ? NULL : sizes;
+    int32_t sizes[AD_MAX_RANK], *dims = store->reads ? NULL : sizes;
     for (int axis = 0; axis < codec->images.item.rank; axis++)
         sizes[axis] = (int32_t)codec->images.item.dims[axis];
     bool channels_first = flow_store_boolean(store, "channels_first", codec->images.channels_first);
+    bool is_array = codec->images.is_array;
+    flow_store_switch(store, "array", &is_array);
     int64_t rank = flow_store_integers(store, "image", &dims, codec->images.item.rank);
     store_column(&codec->pixel, flow_store_object(store, "pixel"), store);
     if (!store->reads)
         return;
-    flow_array array = {codec->element, {rank == 2 || rank == 3 ? 1 + (int)rank : 0, {1}}};
+    flow_array array = {codec->element, {rank >= 2 && rank < AD_MAX_RANK ? 1 + (int)rank : 0, {1}}};
     for (int axis = 1; axis < array.shape.rank; axis++)
         array.shape.dims[axis] = dims[axis - 1];
     free(dims);
@@ -60,7 +62,8 @@ static void store_images(flow_codec *codec, flow_store *store)
                      pixel->kind->type.notation != &flow_number_notation || pixel->is_condition ||
                      !isnan(pixel->constant);
     if (!store->failed)
-        codec->images = flow_images_of(array.shape, channels_first, (const int64_t[4]){0});
+        codec->images = flow_images_of(array.shape, is_array ? FLOW_ARRAYS : FLOW_IMAGES,
+                                       channels_first, (const int64_t[AD_MAX_RANK]){0});
 }
 
 /* Closes `store`, and passes its faults on to `outer`. */

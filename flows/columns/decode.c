@@ -30,16 +30,29 @@ void flow_codec_conditions(const flow_codec *codec, const double *drawn, int64_t
                                  drawn[row * codec->layout.value_count + column->value], row, out);
 }
 
-static bool decode_image(const flow_codec *codec, ad_dtype dtype, const void *points, int64_t row,
-                         bool rounded, double *values)
+void flow_codec_encode_known(const flow_codec *codec, const double *values, int64_t rows,
+                             double *points, bool *known)
+{
+    for (int64_t row = 0; row < rows; row++, values += codec->layout.value_count)
+        for (int64_t k = 0; k < codec->pixel_count; k++, points++, known++) {
+            double value = values[flow_image_place(&codec->images, k)];
+            *known = !isnan(value);
+            *points = *known ? codec->pixel.kind->encode(&codec->pixel, value, NULL) : 0;
+        }
+}
+
+static bool decode_image(const flow_codec *codec, const double *drawn, ad_dtype dtype,
+                         const void *points, int64_t row, bool rounded, double *values)
 {
     int64_t size = codec->pixel_count;
     bool finite = true;
     for (int64_t k = 0; k < size; k++) {
         double point = ad_load(dtype, points, row * size + k);
         finite &= isfinite(point) != 0;
-        values[flow_image_place(&codec->images, k)] =
-            codec->pixel.kind->decode(&codec->pixel, point, rounded);
+        int64_t place = flow_image_place(&codec->images, k);
+        values[place] = isnan(drawn[place])
+                            ? codec->pixel.kind->decode(&codec->pixel, point, rounded)
+                            : drawn[place];
     }
     return finite;
 }
@@ -86,7 +99,8 @@ bool flow_codec_decode(const flow_codec *codec, const double *drawn, ad_dtype dt
     bool finite = true;
     for (int64_t row = 0; row < rows; row++) {
         if (codec->images.item.rank)
-            finite &= decode_image(codec, dtype, points, row, rounded, values + row * length);
+            finite &= decode_image(codec, drawn + row * length, dtype, points, row, rounded,
+                                   values + row * length);
         for (const flow_modelled *column = codec->columns;
              column < codec->columns + codec->column_count; column++) {
             if (column->value < 0)

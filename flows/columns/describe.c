@@ -87,7 +87,10 @@ bool flow_codec_write_description(flow_codec *codec, ad_error *error)
     if (!out)
         return ad_no_memory(error);
     const int64_t *dims = codec->images.point.dims;
-    if (codec->images.item.rank) {
+    if (codec->images.is_array) {
+        fprintf(out, "arrays  of shape %s, %s, on one scale\n",
+                ad_shape_format(codec->images.item).text, codec->pixel.kind->type.name);
+    } else if (codec->images.item.rank) {
         fprintf(out, "images  %" PRId64 " high, %" PRId64 " wide, %" PRId64 " channel%s, %s",
                 dims[0], dims[1], dims[2], dims[2] == 1 ? "" : "s", codec->pixel.kind->type.name);
         flow_put_value(" from ", &flow_number_notation, codec->layout.lowest, out);

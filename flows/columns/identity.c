@@ -33,11 +33,10 @@ static bool declare_label(flow_modelled *column, int classes)
 flow_codec *flow_codec_identity(ad_shape point, int conditions, int classes, ad_error *error)
 {
     int64_t width = point.rank == 1 ? point.dims[0] : 0;
-    if ((point.rank != 1 && point.rank != 3) || conditions < 0 ||
+    if (point.rank < 1 || point.rank >= AD_MAX_RANK || conditions < 0 ||
         width + conditions > FLOW_MAX_COLUMNS || classes < 0 || classes > FLOW_MAX_CATEGORIES) {
-        ad_fail(error,
-                "a model's points are [d] or [h, w, c], with at most %d columns and %d classes",
-                FLOW_MAX_COLUMNS, FLOW_MAX_CATEGORIES);
+        ad_fail(error, "a model's points have 1 to %d axes, with at most %d columns and %d classes",
+                AD_MAX_RANK - 1, FLOW_MAX_COLUMNS, FLOW_MAX_CATEGORIES);
         return NULL;
     }
     flow_array array = {FLOW_FLOAT64, ad_shape_batch(1, point)};
@@ -47,8 +46,9 @@ flow_codec *flow_codec_identity(ad_shape point, int conditions, int classes, ad_
     if (!codec)
         return NULL;
     codec->scale = FLOW_SCALE_NONE;
-    if (point.rank == 3) {
-        codec->images = flow_images_of(array.shape, false, (const int64_t[4]){0});
+    if (point.rank > 1) {
+        codec->images = flow_images_of(array.shape, point.rank == 3 ? FLOW_IMAGES : FLOW_ARRAYS,
+                                       false, (const int64_t[AD_MAX_RANK]){0});
         codec->pixel.kind = &flow_real_kind;
     }
     bool ok = !classes || declare_label(&codec->columns[width + conditions], classes);

@@ -65,6 +65,10 @@ static bool has_same_columns(const flow_codec *codec, const flow_table *table)
 
 bool flow_codec_suits(const flow_codec *codec, const flow_table *table, ad_error *error)
 {
+    if (codec->images.is_array != table->images.is_array && codec->pixel_count &&
+        table->images.item.rank)
+        return ad_fail(error, "it was trained with the option \"items\" set to %s",
+                       codec->images.is_array ? "arrays" : "images");
     if (!has_same_columns(codec, table))
         return ad_fail_as(error, AD_ERROR_DATA,
                           "it was trained on other data, or on other columns");
@@ -134,9 +138,16 @@ bool flow_codec_match(const flow_codec *codec, const flow_table *table, flow_use
                       ad_error *error)
 {
     ad_shape wanted = codec->images.point, offered = table->images.point;
+    if (use != FLOW_USE_GIVEN && codec->images.is_array &&
+        !ad_shape_equal(codec->images.item, table->images.item))
+        return ad_fail_as(error, AD_ERROR_DATA, "%s does not hold the model's arrays of shape %s",
+                          table->name, ad_shape_format(codec->images.item).text);
     if (use != FLOW_USE_GIVEN && wanted.rank != offered.rank)
         return ad_fail_as(error, AD_ERROR_DATA, "%s holds %s, but the model is of %s", table->name,
-                          wanted.rank ? "a table" : "images", wanted.rank ? "images" : "a table");
+                          wanted.rank              ? "a table"
+                          : table->images.is_array ? "arrays"
+                                                   : "images",
+                          wanted.rank ? "images" : "a table");
     if (use != FLOW_USE_GIVEN && !ad_shape_equal(wanted, offered))
         return ad_fail_as(
             error, AD_ERROR_DATA,

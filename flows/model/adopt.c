@@ -96,10 +96,9 @@ static bool adopt(flow_model *model, const flow_spec *spec, const nn_params *par
     if (model->has_own_path && (spec->denoiser || spec->prediction != FLOW_PREDICT_VELOCITY ||
                                 spec->path.gamma == FLOW_GAMMA_CONSTANT))
         return ad_fail(error, "a model cannot hold a path of your own that sampling would need");
-    if (spec->blocks || spec->takes_known)
+    if (spec->blocks)
         return ad_fail_as(error, AD_ERROR_UNSUPPORTED,
-                          "a model cannot hold a state of blocks, or one with known entries: save "
-                          "its parameters instead");
+                          "a model cannot hold a state of blocks: save its parameters instead");
     if (flow_codec_layout(codec)->letter_count)
         return ad_fail_as(
             error, AD_ERROR_UNSUPPORTED,

@@ -32,12 +32,13 @@ bool flow_batch_open(flow_batch *batch, const flow_model *model, const flow_samp
     out->points = calloc(rows, size * sizeof(double));
     out->conditions = calloc(rows, (layout->condition_count + 1) * sizeof(double));
     out->classes = calloc(rows, sizeof *out->classes);
+    batch->known = calloc(rows, size);
     batch->points = (flow_points){
         .x = out->points,
         .conditions = layout->condition_count ? out->conditions : NULL,
         .labels = layout->class_count ? out->classes : NULL,
         .trajectory = trajectories ? calloc(rows * frames, size * sizeof(double)) : NULL};
-    return (batch->cells && out->points && out->conditions && out->classes &&
+    return (batch->cells && out->points && out->conditions && out->classes && batch->known &&
             (!trajectories || batch->points.trajectory)) ||
            ad_no_memory(error);
 }
@@ -56,6 +57,7 @@ void flow_batch_close(flow_batch *batch)
     flow_revealer_free(batch->revealer);
     flow_format1_states_free(batch->format1);
     free(batch->cells);
+    free(batch->known);
     free(batch->encoded.points);
     free(batch->encoded.conditions);
     free(batch->encoded.classes);

@@ -12,6 +12,7 @@ typedef struct {
     flow_format1_states *format1; /* ...this */
     int64_t capacity;
     double *cells;        /* [capacity][variables] */
+    bool *known;          /* [capacity][d], for the caller to give to `points` */
     flow_points points;   /* its `first` and `count` are for the caller to set */
     flow_encoded encoded; /* the same arrays, for the codec to write */
 } flow_batch;

@@ -29,6 +29,8 @@ static const flow_option read_options[] = {
      data, READ(condition)},
     {"labels", "FILE", "a class for each row or image",
      data, READ(labels)},
+    {"items", "NAME", "what an array of 3 or 4 axes holds; arrays are neither clipped nor shifted",
+     data, READ(items), FLOW_CHOICES("auto", "images", "arrays")},
     {"entity", "COLUMN", "whose row it is (an identifier that repeats)",
      data, READ(entity)},
     {"weights", "COLUMN", "how much each row counts",
@@ -108,10 +110,10 @@ static bool only_if(bool applies, flow_strings asked, const char *names, const c
 bool flow_fit_check_asked(flow_strings asked, ad_error *error)
 {
     return only_if(!first_asked(asked, "reflow"), asked,
-                   "columns type sphere condition time entity keep-rare scale coupling",
+                   "columns type sphere condition time items entity keep-rare scale coupling",
                    "cannot go with the option \"reflow\", whose model decides it", error) &&
            only_if(!first_asked(asked, "init"), asked,
-                   "columns type sphere condition time keep-rare reflow",
+                   "columns type sphere condition time items keep-rare reflow",
                    "cannot go with the option \"init\", whose model decides it", error);
 }
 

@@ -1,5 +1,6 @@
 /* From a task and a recipe to a model that is ready to train. */
 
+#include "ad/support.h"
 #include "flows/model/model.h"
 
 /* What the task itself decides, which the recipe must not contradict. */
@@ -82,6 +83,19 @@ static int64_t find_breadth(const flow_codec *codec, ad_error *error)
     return breadth;
 }
 
+/* A teacher may have more weights than its pupil, such as those that read known entries. */
+static void inherit(nn_params *own, const nn_params *theirs)
+{
+    ad_dtype to = nn_params_dtype(own), from = nn_params_dtype(theirs);
+    for (int i = 0; flow_has_entries(theirs, own) && i < nn_params_count(own); i++) {
+        const nn_entry *entry = nn_params_entry(own, i),
+                       *twin = nn_params_find(theirs, entry->name);
+        ad_convert(to, (char *)nn_params_values(own) + entry->offset * ad_dtype_size(to), from,
+                   (const char *)nn_params_values(theirs) + twin->offset * ad_dtype_size(from),
+                   ad_shape_size(entry->shape));
+    }
+}
+
 static bool take_weights(flow_model *model, const flow_model *init, ad_error *error)
 {
     for (int i = 0; i < FLOW_NETWORKS; i++) {
@@ -134,10 +148,8 @@ static bool prepare(flow_model *model, const flow_task *task, ad_error *error)
     if (!flow_model_build(model, task->field, error) ||
         (model->codec->layout.snapshot_count && !suits_snapshots(&model->spec, error)))
         return false;
-    nn_params *weights = model->learnt[FLOW_CONTINUOUS].weights;
-    if (teacher && teacher->recipe.prediction == recipe->prediction &&
-        flow_same_entries(weights, flow_model_params(teacher)))
-        nn_params_copy(weights, flow_model_params(teacher));
+    if (teacher && teacher->recipe.prediction == recipe->prediction)
+        inherit(model->learnt[FLOW_CONTINUOUS].weights, flow_model_params(teacher));
     return !task->init || take_weights(model, task->init, error);
 }
 

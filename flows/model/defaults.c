@@ -137,7 +137,12 @@ void flow_recipe_complete(flow_recipe *recipe, const flow_layout *layout, int64_
         choose_for_snapshots(recipe, layout->class_count);
     flow_recipe_fill(recipe, NULL, FLOW_NO_PUPIL);
     choose_flow(recipe, layout);
-    CHOOSE(recipe->arch, layout->point.rank > 1 ? FLOW_UNET : FLOW_RESMLP);
+    CHOOSE(recipe->arch, flow_holds_images(layout) ? FLOW_UNET : FLOW_RESMLP);
+    /* A user's field may not look at which entries are known. */
+    bool can_fill = layout->point.rank > 1 && recipe->arch != FLOW_OWN_FIELD &&
+                    recipe->coupling == FLOW_INDEPENDENT && recipe->source != FLOW_SOURCE_DATA &&
+                    !recipe->meanflow;
+    CHOOSE(recipe->known_share, !can_fill ? 0 : layout->is_array ? 0.5 : 0.25);
     if (recipe->arch == FLOW_UNET || recipe->arch == FLOW_DIT)
         choose_for_images(recipe, layout->point);
     else

@@ -13,9 +13,11 @@ enum {
 
 struct flow_generator {
     const flow_codec *codec;
+    bool has_no_class; /* the flow has learnt rows without a label */
     flow_generate_options options;
     flow_batch batch;
-    bool moves; /* the continuous flow gives the numbers */
+    bool fills_items; /* it is given some entries of images or arrays */
+    bool moves;       /* the continuous flow gives the numbers */
     flow_given given;
     flow_dataset *rows;   /* `from` or `given_table`, or NULL */
     flow_journey journey; /* all zeros without snapshots */
@@ -102,11 +104,20 @@ static bool prepare(flow_generator *generator, const flow_model *model, ad_error
     flow_sample_options *solve = &options->solve;
     generator->moves = !flow_masked_draws_numbers(model) || asks_to_move(options);
     bool has_numbers = model->codec->coordinate_count || model->codec->pixel_count;
-    if ((options->best || options->fill) && generator->moves && (has_numbers || !model->masked))
+    generator->fills_items = options->fill && model->codec->pixel_count && !options->best;
+    if (generator->fills_items && !model->spec.takes_known)
+        return ad_fail_as(error, AD_ERROR_UNSUPPORTED,
+                          "the model has not learnt to fill: train with the option "
+                          "\"known-share\" above 0");
+    if (options->best && model->codec->pixel_count)
+        return ad_fail_as(error, AD_ERROR_UNSUPPORTED,
+                          "an image or an array has no best guess: average several draws");
+    if ((options->best || options->fill) && !generator->fills_items && generator->moves &&
+        (has_numbers || !model->masked))
         return ad_fail_as(error, AD_ERROR_UNSUPPORTED,
                           "a number cannot be filled in, or guessed: %s", why_moved(model));
     if (solve->solver == FLOW_SOLVER_AUTO && !solve->steps && solve->diffusion == 0 &&
-        !model->spec.meanflow && model->spec.network.sample.rank > 1)
+        !model->spec.meanflow && flow_holds_images(&model->codec->layout))
         solve->steps = STEPS_FOR_IMAGES;
     solve->compute.mixed |= model->recipe.precision == FLOW_MIXED && !options->exact;
     flow_sample_options each = *solve;
@@ -124,7 +135,8 @@ static bool prepare(flow_generator *generator, const flow_model *model, ad_error
         generator->most_rows = INT64_MAX;
     if (table) {
         generator->rows = flow_dataset_create(
-            model->codec, table, options->from ? FLOW_USE_POINTS : FLOW_USE_GIVEN, error);
+            model->codec, table,
+            options->from || generator->fills_items ? FLOW_USE_POINTS : FLOW_USE_GIVEN, error);
         if (!generator->rows)
             return false;
     }
@@ -148,6 +160,7 @@ flow_generator *flow_generator_create(const flow_model *model, const flow_genera
         return NULL;
     }
     generator->codec = model->codec;
+    generator->has_no_class = model->spec.condition_dropout > 0;
     generator->options = options ? *options : flow_generate_defaults();
     if (check_options(model, &generator->options, error) && prepare(generator, model, error))
         return generator;
@@ -182,6 +195,31 @@ int64_t flow_generator_batch(const flow_generator *generator)
     return generator ? generator->batch.capacity : 0;
 }
 
+/* Copies the entries that a row is given, with NaN for the rest. A label that is drawn would not
+ * suit them, so one that is not given stays empty. */
+static bool take_entries(flow_generator *generator, int64_t row, const double *values,
+                         const double *cells, double *drawn, ad_error *error)
+{
+    const flow_codec *codec = generator->codec;
+    bool from_values = generator->fills_items && !generator->rows && values;
+    for (int64_t k = 0; k < codec->pixel_count; k++) {
+        drawn[k] = from_values ? values[k] : NAN;
+        if (isinf(drawn[k]))
+            return ad_fail(error, "entry %" PRId64 " of row %" PRId64 " is infinite", k, row);
+    }
+    if (!generator->fills_items)
+        return true;
+    if (generator->rows)
+        flow_dataset_values(generator->rows, &row, 1, drawn);
+    if (codec->class_column < 0)
+        return true;
+    double label = cells[codec->class_column];
+    drawn[codec->columns[codec->class_column].value] = label == FLOW_HIDDEN ? NAN : label;
+    return label != FLOW_HIDDEN || generator->has_no_class ||
+           ad_fail(error,
+                   "filling needs labels, as the model was trained without condition dropout");
+}
+
 /* Settles all of each row that the continuous flow does not move. `values` may be NULL. */
 static bool draw_given(flow_generator *generator, int64_t first, int64_t count,
                        const double *values, ad_error *error)
@@ -194,6 +232,10 @@ static bool draw_given(flow_generator *generator, int64_t first, int64_t count,
                   ? flow_given_values(&generator->given, values + i * length, cells, error)
                   : flow_given_row(&generator->given, generator->rows,
                                    (first + i) / generator->options.rows_per_given, cells, error)))
+            return false;
+        if (!take_entries(generator, (first + i) / generator->options.rows_per_given,
+                          values ? values + i * length : NULL, cells, generator->drawn + i * length,
+                          error))
             return false;
         if (generator->journey.times)
             flow_journey_admit(&generator->journey, first + i, i, cells);
@@ -211,10 +253,22 @@ static bool draw_given(flow_generator *generator, int64_t first, int64_t count,
             double cell = generator->batch.cells[i * codec->cell_count + j];
             bool is_moved =
                 generator->moves && column->is_moved && flow_state_of(column, cell) == 0;
-            if (column->value >= 0)
+            if (column->value >= 0 && !(generator->fills_items && j == codec->class_column))
                 generator->drawn[i * length + column->value] = is_moved ? FLOW_PENDING : cell;
         }
     return true;
+}
+
+static void mark_known(flow_generator *generator, int64_t count)
+{
+    const flow_codec *codec = generator->codec;
+    flow_batch *batch = &generator->batch;
+    flow_codec_encode_known(codec, generator->drawn, count, batch->points.x, batch->known);
+    batch->points.known = batch->known;
+    for (int64_t i = 0; codec->class_column >= 0 && i < count; i++)
+        if (isnan(generator->drawn[i * codec->layout.value_count +
+                                   codec->columns[codec->class_column].value]))
+            batch->encoded.classes[i] = codec->layout.class_count;
 }
 
 static bool begin_rows(flow_generator *generator, int64_t first, int64_t count,
@@ -231,6 +285,8 @@ static bool begin_rows(flow_generator *generator, int64_t first, int64_t count,
     if (generator->options.from)
         flow_dataset_encode(generator->rows, NULL, first, count, NULL,
                             (flow_encoded){AD_F64, batch->encoded.points});
+    if (generator->fills_items)
+        mark_known(generator, count);
     batch->points.first = first;
     batch->points.count = count;
     return true;
@@ -313,6 +369,7 @@ bool flow_generator_error(flow_generator *generator, int64_t count, double *esti
     flow_points points = generator->batch.points;
     points.trajectory = NULL;
     points.x = generator->options.from ? points.x : NULL;
+    points.known = NULL;
     return flow_solver_error(generator->batch.sampler, &points, estimate, error);
 }
 

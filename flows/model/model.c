@@ -29,6 +29,10 @@ bool flow_model_build(flow_model *model, nn_field field, ad_error *error)
     const flow_recipe *recipe = &model->recipe;
     ad_dtype dtype = recipe->precision == FLOW_F64 ? AD_F64 : AD_F32;
     model->spec = flow_recipe_spec(recipe, flow_codec_layout(model->codec), field);
+    if (model->spec.takes_known && !model->codec->pixel_count)
+        return ad_fail_as(error, AD_ERROR_UNSUPPORTED,
+                          "only a model of images or arrays learns from known entries; a table's "
+                          "masked flow fills its cells");
     model->spec.path.own.missing = model->has_own_path;
     if (!flow_model_plan(model, error) || !(model->learnt[FLOW_CONTINUOUS].weights = flow_init(
                                                 &model->spec, dtype, recipe->seed, error)))
@@ -46,14 +50,20 @@ flow_codec *flow_codec_clone(const flow_codec *codec, ad_error *error)
     return copy;
 }
 
+bool flow_has_entries(const nn_params *store, const nn_params *wanted)
+{
+    for (int i = 0; i < nn_params_count(wanted); i++) {
+        const nn_entry *entry = nn_params_entry(wanted, i),
+                       *twin = nn_params_find(store, entry->name);
+        if (!twin || !ad_shape_equal(entry->shape, twin->shape))
+            return false;
+    }
+    return true;
+}
+
 bool flow_same_entries(const nn_params *a, const nn_params *b)
 {
-    bool same = nn_params_count(a) == nn_params_count(b);
-    for (int i = 0; same && i < nn_params_count(a); i++) {
-        const nn_entry *entry = nn_params_entry(a, i), *twin = nn_params_find(b, entry->name);
-        same = twin && ad_shape_equal(entry->shape, twin->shape);
-    }
-    return same;
+    return nn_params_count(a) == nn_params_count(b) && flow_has_entries(a, b);
 }
 
 flow_model *flow_model_alloc(ad_error *error)

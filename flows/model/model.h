@@ -70,6 +70,9 @@ bool flow_model_plan(flow_model *model, ad_error *error);
 /* That, if it is still to do, and then the spec and first weights. */
 bool flow_model_build(flow_model *model, nn_field field, ad_error *error);
 
+/* Whether a store has each of the names and shapes that another has. */
+bool flow_has_entries(const nn_params *store, const nn_params *wanted);
+
 /* Whether two stores have the same names and shapes. */
 bool flow_same_entries(const nn_params *a, const nn_params *b);
 

@@ -49,8 +49,10 @@ const flow_option_row flow_option_rows[] = {
     {{"condition-dropout", "P", "how often conditions are hidden, for guidance (0.1 with labels)",
       flow, AT(condition_dropout), FLOW_AUTO, .high = 0.99},
      SPEC(condition_dropout), .heirs = FLOW_EVERY_PUPIL},
+    {{"known-share", "P", "the share of arrays (0.5) or images (0.25) that training shows in part, for filling",
+      flow, AT(known_share), FLOW_AUTO, .high = 1}, TRAINING(known_share), .heirs = FLOW_FINE_TUNED},
 
-    {{"arch", "NAME", "the network (resmlp for tables, and unet for images)",
+    {{"arch", "NAME", "the network (unet for images, and otherwise resmlp)",
       network, AT(arch), FLOW_AUTO, FLOW_CHOICES("mlp", "resmlp", "unet", "dit", "own")},
      .shapes_flow = true, .heirs = FLOW_PUPIL_OF_SAME_ARCH},
     {{"width", "N", "features or channels",

@@ -172,7 +172,8 @@ flow_spec flow_recipe_spec(const flow_recipe *recipe, const flow_layout *layout,
 {
     flow_spec spec = {{recipe->arch == FLOW_OWN_FIELD ? field : ready_made[recipe->arch],
                        layout->point, layout->condition_count, layout->class_count},
-                      .kept_conditions = layout->condition_count - layout->guided_count};
+                      .kept_conditions = layout->condition_count - layout->guided_count,
+                      .takes_known = recipe->known_share > 0};
     for (const flow_option_row *row = flow_option_rows; row->about.name; row++)
         copy(held_at(row, row->spec), &spec, row->about, recipe);
     return spec;
@@ -181,6 +182,7 @@ flow_spec flow_recipe_spec(const flow_recipe *recipe, const flow_layout *layout,
 flow_recipe flow_recipe_of_spec(const flow_spec *spec)
 {
     flow_recipe recipe = flow_recipe_defaults();
+    recipe.known_share = spec->takes_known ? flow_train_defaults().known_share : FLOW_AUTO;
     recipe.arch = 0;
     while (recipe.arch < FLOW_OWN_FIELD && ready_made[recipe.arch] != spec->network.field)
         recipe.arch++;

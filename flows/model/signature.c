@@ -26,6 +26,9 @@ bool flow_model_signature(const flow_model *model, double signature[SIGNATURE_SI
         in.condition = waves(tape, AD_SHAPE(SIGNATURE_SIZE, network.conditions), 3);
     if (network.classes)
         in.label = ad_full(tape, AD_SHAPE(SIGNATURE_SIZE), 0);
+    if (network.known)
+        in.known =
+            ad_greater(waves(tape, AD_SHAPE(SIGNATURE_SIZE, network.known), 5), ad_scalar(tape, 0));
     if (network.has_end_time)
         in.end_time = ad_full(tape, AD_SHAPE(SIGNATURE_SIZE, 1), 1);
     nn_scope *net = nn_bind(flow_model_params(model), tape, NULL);

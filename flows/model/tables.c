@@ -5,8 +5,11 @@
 
 static flow_table *begin(const char *name, const flow_read_options *options, ad_error *error)
 {
-    return flow_table_create(name, options, flow_kind_types,
-                             options && options->like ? flow_codec_follow : NULL, error);
+    flow_read_options own = options ? *options : (flow_read_options){0};
+    if (own.like && own.like->pixel_count)
+        own.items = own.like->images.is_array ? FLOW_ARRAYS : FLOW_IMAGES;
+    return flow_table_create(name, &own, flow_kind_types, own.like ? flow_codec_follow : NULL,
+                             error);
 }
 
 static flow_table *end(flow_table *table, bool is_filled, ad_error *error)
@@ -118,6 +121,11 @@ flow_writer *flow_writer_open(const char *path, const flow_writer_options *optio
     const flow_codec *codec = options ? options->codec : NULL;
     if (!codec)
         return flow_writer_start(path, options, NULL, error);
+    flow_writer_options whole = *options;
+    if (codec->pixel_count) { /* the decoded rows hold the given entries as they were */
+        whole.filled = NULL;
+        options = &whole;
+    }
     flow_place *places = options->filled ? find_places(options, error) : NULL;
     if (options->filled && !places)
         return NULL;

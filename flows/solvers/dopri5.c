@@ -60,16 +60,29 @@ static bool evaluate_stage(const solver *s, int stage)
     return flow_field_rate(s->field, states, s->rates + stage * s->stride);
 }
 
-/* The mean square, over part of a row's state, of its error as a share of the tolerance. */
+static double root_mean_square(const double *values, int64_t count)
+{
+    double total = 0;
+    for (int64_t k = 0; k < count; k++)
+        total += values[k] * values[k];
+    return sqrt(total / (double)count);
+}
+
+/* The mean square, over part of a row's state, of its error as a share of the tolerance. An array's
+ * entries share one tolerance, so that it takes the same steps however it is rotated. */
 static double square_error(const solver *s, int64_t i, int64_t first, int64_t count)
 {
     const flow_sample_options *options = s->field->options;
-    double total = 0;
-    for (int64_t k = i * s->width + first; k < i * s->width + first + count; k++) {
+    int64_t start = i * s->width + first;
+    bool is_array = first == 0 && s->field->flow->network.sample.rank > 1;
+    double total = 0, shared = is_array ? root_mean_square(s->trial + start, count) : 0;
+    for (int64_t k = start; k < start + count; k++) {
         double error, before = fabs(s->states[k]), after = fabs(s->trial[k]);
         flow_advance(&error, &(double){0}, 1, s->progress[i].h, error_weights, STAGES, s->rates + k,
                      s->stride);
-        error /= options->atol + options->rtol * (before > after ? before : after);
+        error /= options->atol + options->rtol * (is_array         ? shared
+                                                  : before > after ? before
+                                                                   : after);
         total += error * error;
     }
     return count ? total / (double)count : 0;

@@ -55,10 +55,12 @@ bool flow_element_is_rounded(flow_element element, const char *at)
 bool flow_array_check(flow_array array, ad_error *error)
 {
     ad_shape shape = array.shape;
-    if (shape.rank < 1 || shape.rank > 4)
+    if (shape.rank < 1 || shape.rank > AD_MAX_RANK)
         return ad_fail_as(error, AD_ERROR_DATA,
-                          "the array has %d axes, but a table has 1 or 2, and images have 3 or 4",
-                          shape.rank);
+                          "the array has %d axes, but a table has 1 or 2, and others have up to %d",
+                          shape.rank, AD_MAX_RANK);
+    if (shape.rank > 4 && array.column_major)
+        return ad_fail_as(error, AD_ERROR_DATA, "an array of over 4 axes must be saved in C order");
     double size = 1;
     for (int axis = 0; axis < shape.rank; axis++) {
         if (shape.dims[axis] < 1)
@@ -86,12 +88,14 @@ static bool check_values(const flow_table *table, flow_array array, ad_error *er
     for (int64_t i = 0; i < count; i++) {
         double value = flow_load_element(array.element, table->storage + i * size);
         if (is_long ? !flow_element_is_rounded(array.element, table->storage + i * size)
-                    : fabs(value) <= FLOW_MAX_MAGNITUDE || (isnan(value) && array.shape.rank <= 2))
+                    : fabs(value) <= FLOW_MAX_MAGNITUDE ||
+                          (isnan(value) && (array.shape.rank <= 2 || table->keeps_all)))
             continue;
         int64_t row = array.column_major ? i % rows : i / width;
         if (array.shape.rank > 2)
-            return ad_fail_as(error, AD_ERROR_DATA, "image %" PRId64 " has a pixel that is %g%s",
-                              row + 1, value,
+            return ad_fail_as(error, AD_ERROR_DATA, "%s %" PRId64 " has %s that is %g%s",
+                              table->images.is_array ? "item" : "image", row + 1,
+                              table->images.is_array ? "an entry" : "a pixel", value,
                               is_long ? ", which is past 2^53; save the array as floats" : "");
         return ad_fail_as(error, AD_ERROR_DATA,
                           "row %" PRId64 ", column %" PRId64
@@ -102,21 +106,36 @@ static bool check_values(const flow_table *table, flow_array array, ad_error *er
     return true;
 }
 
-flow_images flow_images_of(ad_shape shape, bool channels_first, const int64_t *strides)
+flow_images flow_images_of(ad_shape shape, flow_items items, bool channels_first,
+                           const int64_t *strides)
 {
-    const int64_t *dims = shape.dims;
-    bool first = shape.rank == 4 && channels_first;
-    int y = 1 + first, c = first ? 1 : 3;
-    return (flow_images){{shape.rank - 1, {dims[1], dims[2], shape.rank == 4 ? dims[3] : 0}},
-                         AD_SHAPE(dims[y], dims[y + 1], shape.rank == 4 ? dims[c] : 1),
-                         first,
-                         {strides[0], strides[y], strides[y + 1], strides[c]}};
+    flow_images images = {{shape.rank - 1}, .is_array = items == FLOW_ARRAYS || shape.rank > 4};
+    memcpy(images.item.dims, shape.dims + 1, images.item.rank * sizeof *shape.dims);
+    images.channels_first = shape.rank == 4 && channels_first && !images.is_array;
+    int y = shape.rank == 3 ? 1 : shape.rank - 3 + images.channels_first;
+    int c = images.channels_first ? 1 : y + 2;
+    int64_t width = shape.dims[y + 1], channels = shape.rank > 3 ? shape.dims[c] : 1;
+    images.point = AD_SHAPE(ad_shape_size(images.item) / width / channels, width, channels);
+    const int64_t own[] = {strides[0], strides[y], strides[y + 1], strides[c]};
+    memcpy(images.strides, own, sizeof own);
+    return images;
+}
+
+/* A picture is neither very thin nor, if it is small, very long. */
+static flow_items guess_items(flow_array array)
+{
+    double shorter = fmin((double)array.shape.dims[1], (double)array.shape.dims[2]),
+           longer = fmax((double)array.shape.dims[1], (double)array.shape.dims[2]);
+    return array.shape.rank > 3 || array.element == FLOW_UINT8 || shorter >= 16 ||
+                   (shorter > 4 && longer <= 2 * shorter)
+               ? FLOW_IMAGES
+               : FLOW_ARRAYS;
 }
 
 bool flow_array_adopt(flow_table *table, flow_array array, ad_error *error)
 {
     ad_shape shape = array.shape;
-    int64_t strides[4] = {0}, stride = (int64_t)flow_element_size(array.element);
+    int64_t strides[AD_MAX_RANK] = {0}, stride = (int64_t)flow_element_size(array.element);
     for (int i = 0; i < shape.rank; i++) {
         int axis = array.column_major ? i : shape.rank - 1 - i;
         strides[axis] = stride;
@@ -127,7 +146,9 @@ bool flow_array_adopt(flow_table *table, flow_array array, ad_error *error)
     /* Nobody's images are 4 pixels wide and have more channels than that. */
     bool channels_last = shape.dims[3] <= 4 && shape.dims[1] > 4 && shape.dims[2] > 4;
     if (shape.rank > 2)
-        table->images = flow_images_of(shape, !channels_last, strides);
+        table->images =
+            flow_images_of(shape, table->options.items ? table->options.items : guess_items(array),
+                           !channels_last, strides);
     int64_t width = shape.rank == 2 ? shape.dims[1] : shape.rank == 1;
     if (!check_values(table, array, error) || !flow_table_add_columns(table, width, error))
         return false;

@@ -232,6 +232,9 @@ bool flow_table_plan(flow_table *table, ad_error *error)
         return ad_fail(
             error,
             "the options \"encoding\", \"header\" and \"decimal\" are for text, which this is not");
+    if (options->items && !table->follow && !table->images.item.rank)
+        return ad_fail(error,
+                       "the option \"items\" is for an array of 3 axes or more, which this is not");
     bool *marks = flow_zeros(table->column_count, sizeof *marks);
     if (!marks)
         return ad_no_memory(error);

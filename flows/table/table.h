@@ -84,16 +84,18 @@ typedef struct {
     void *own_cells;
 } flow_column;
 
-/* Images, wherever their axes lie in memory. */
+/* Images, wherever their axes lie in memory. Any other array is read as one, with the axes before
+ * its last two merged. */
 typedef struct {
     ad_shape item;  /* as the file has it; rank 0 if the table holds no images */
     ad_shape point; /* [h, w, c] */
-    bool channels_first;
+    bool channels_first, is_array;
     int64_t strides[4]; /* in bytes: of the image, h, w and c */
 } flow_images;
 
-/* The images in an array of rank 3 or 4, whose axes have these strides. */
-flow_images flow_images_of(ad_shape shape, bool channels_first, const int64_t *strides);
+/* The items of an array of rank 3 or more, whose axes have these strides. */
+flow_images flow_images_of(ad_shape shape, flow_items items, bool channels_first,
+                           const int64_t *strides);
 
 /* Marks the columns of a second file as those of `options.like`, once they have names. */
 typedef bool flow_follow(flow_table *table, ad_error *error);
@@ -252,7 +254,7 @@ typedef struct {
     bool big_endian, column_major;
 } flow_array;
 
-/* Refuses a shape that is no table or images, or past the limits. */
+/* Refuses a shape that is empty, or past the limits. */
 bool flow_array_check(flow_array array, ad_error *error);
 
 /* Makes the columns or images of an array that is in the table's storage. */

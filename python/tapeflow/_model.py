@@ -269,9 +269,9 @@ class Model(Generic[Frame]):
         return frames.assemble(made)
 
     def _fill_array(self, rows: Data, n: int, positions: list[int], values: Array) -> Any:
-        if len(self._item) > 1:
-            raise ValueError("a model of images cannot fill them")
         filled = np.repeat(rows.content, n, axis=0)
+        if len(self._item) > 1:
+            return values[:, : math.prod(self._item)].reshape(filled.shape).astype(filled.dtype)
         table = filled.reshape(len(filled), -1)
         for each in self._columns:
             if positions[each.place] >= 0:

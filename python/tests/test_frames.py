@@ -192,6 +192,9 @@ def test_images_take_an_array_of_labels():
     model = tapeflow.fit(images, labels=labels, arch="mlp", **QUICK | {"steps": 300, "lr": 0.02})
     assert model.sample(9, given={"label": "dark"}, seed=1).mean() < 60
     assert model.sample(9, given={"label": "light"}, seed=1).mean() > 190
+    halves = np.where(np.arange(6)[:, None] < 3, images[:4], np.nan)
+    filled = model.fill(halves, seed=1)
+    assert np.array_equal(filled[:, :3], images[:4, :3]) and not np.isnan(filled).any()
     with pytest.raises(ValueError, match="labels has 3 rows, but the data has 40"):
         tapeflow.fit(images, labels=labels[:3])
 

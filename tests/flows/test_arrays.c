@@ -56,7 +56,8 @@ TEST(bad_arrays_are_refused_at_once)
         {"'|O'", "(1,)", "type is |O"},
         {"[('a', '<f8')]", "(1,)", "named fields"},
         {"'=f8'", "(1, 1)", "row 1, column 1: inf"},
-        {"'=f8'", "(1, 1, 1)", "image 1 has a pixel that is inf"}};
+        {"'=f8'", "(1, 1, 1)", "item 1 has an entry that is inf"},
+        {"'=f8'", "(1, 1, 1, 1)", "image 1 has a pixel that is inf"}};
     for (int i = 0; i < COUNT(cases); i++)
         expect_refusal(save_npy(1, cases[i][0], "False", cases[i][1], &(double){INFINITY}, 8), NULL,
                        cases[i][2]);
@@ -81,6 +82,8 @@ TEST(images_are_channels_last_inside_and_come_back_as_they_were)
         expect_near(points[i], (bytes[12 * image + 6 * channel + pixel] - 127.5) / 128, 0.5 / 128);
     }
     double values[24];
+    for (int i = 0; i < 24; i++)
+        values[i] = NAN;
     points[23] = 5;
     bytes[23] = 255;
     assert_true(flow_codec_decode(data.codec, values, AD_F32, points, 2, true, values));

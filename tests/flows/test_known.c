@@ -293,6 +293,30 @@ TEST(the_networks_for_images_have_the_right_gradient_with_known_pixels)
     }
 }
 
+TEST(a_model_of_arrays_fills_as_its_flow_does_after_it_is_saved)
+{
+    flow_spec spec = {{nn_mlp, AD_SHAPE(3, 2), .settings = {8, 1}}, .takes_known = true};
+    nn_params *params = random_params(&spec, AD_F64, 0);
+    double values[6] = {1, 2, NAN, NAN, 5, NAN}, point[6] = {1, 2, 0, 0, 5};
+    flow_generate_options options = flow_generate_defaults();
+    options.fill = options.given_in_values = true;
+    run(flow_sample, &spec, params, options.solve,
+        (flow_points){0, 1, point, .known = (bool[6]){true, true, [4] = true}});
+
+    size_t size;
+    flow_model *made = flow_model_from_params(&spec, params, NULL, &error);
+    void *bytes = flow_model_to_bytes(made, &size, &error);
+    flow_model *model = flow_model_from_bytes(bytes, size, NULL, &error);
+    flow_generator *generator = flow_generator_create(model, &options, &error);
+    expect_ok(flow_generate(generator, 0, 1, values, NULL, &error), error);
+    expect_near(relative_gap(AD_F64, values, AD_F64, point, 6), 0, 1e-12);
+    flow_generator_free(generator);
+    flow_model_free(model);
+    flow_model_free(made);
+    free(bytes);
+    nn_params_free(params);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -301,6 +325,7 @@ int main(void)
         cmocka_unit_test(every_objective_has_the_right_gradient_with_known_entries),
         cmocka_unit_test(training_on_series_often_knows_just_their_start),
         cmocka_unit_test(the_networks_for_images_have_the_right_gradient_with_known_pixels),
+        cmocka_unit_test(a_model_of_arrays_fills_as_its_flow_does_after_it_is_saved),
         cmocka_unit_test(one_state_mixes_numbers_a_token_and_a_direction),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,6 +12,7 @@ tools_environment = {
   'PYTHONDONTWRITEBYTECODE': '1',
 }
 tool_tests = [
+  'arrays',
   'calls',
   'docs',
   'engine_examples',

@@ -355,7 +355,7 @@ def test_no_number_that_few_entities_share_is_stored(seed):
 
 
 def test_the_range_of_pixels_is_no_single_images():
-    images = np.random.default_rng(0).normal(size=(30, 4, 4))
+    images = np.random.default_rng(0).normal(size=(30, 5, 5))
     np.save("images.npy", images)
     pixel = fit("images.npy")["pixel"]
     assert images.min() - 1 < pixel["lowest"] < images.min()

@@ -157,7 +157,7 @@ static void make_grey(uint8_t *pixels, int64_t count)
 flow_table *pictures_read(const char *folder, int size, flow_read_options options)
 {
     const flow_layout *like = options.like ? flow_codec_layout(options.like) : NULL;
-    if (like && (like->item.rank < 2 || strcmp(like->element, "u1") != 0 ||
+    if (like && (!flow_holds_images(like) || strcmp(like->element, "u1") != 0 ||
                  (like->point.dims[2] != 1 && like->point.dims[2] != RGB)))
         command_fail(
             "%s is a folder, but the model is not of grey or colour pictures from 0 to 255",

@@ -13,7 +13,7 @@ static const png_uint_32 formats[] = {PNG_FORMAT_GRAY, PNG_FORMAT_GA, PNG_FORMAT
 void pictures_prepare(const char *folder, const flow_codec *codec)
 {
     const flow_layout *layout = flow_codec_layout(codec);
-    if (layout->item.rank < 2 || layout->point.dims[2] > COUNT(formats))
+    if (!flow_holds_images(layout) || layout->point.dims[2] > COUNT(formats))
         command_misuse("%s is a folder, which takes only images of up to 4 channels", folder);
     DIR *listing = mkdir(folder, 0777) == 0 || errno == EEXIST ? opendir(folder) : NULL;
     if (!listing)

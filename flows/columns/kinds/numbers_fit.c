@@ -193,6 +193,18 @@ static void fit_pixels(flow_modelled *pixel, flow_numbers data, const survey *al
     }
 }
 
+/* Only a sign bounds an array's entries. A shift would break a symmetry about the origin, so they
+ * get one only if they lie far from it. */
+static void fit_entries(flow_modelled *entry, const survey *all)
+{
+    entry->grid = (flow_grid){entry->kind->unit, .lowest = all->least >= 0 ? 0 : -INFINITY,
+                              .highest = INFINITY};
+    if (fabs(entry->mean) < entry->deviation / 2) {
+        entry->deviation = hypot(entry->deviation, entry->mean);
+        entry->mean = 0;
+    }
+}
+
 /* Fits the precision to the numbers that are ordinary so far, of which it takes a new sample. */
 static bool sample_ordinary(flow_modelled *column, flow_numbers data, const survey *ordinary,
                             flow_number_sample *sample)
@@ -274,7 +286,10 @@ bool flow_fit_numbers(flow_modelled *column, flow_numbers data, flow_numbers sou
         standardise(column, &all, &other, !isnan(all.divisor));
         all.least = fmin(all.least, other.least);
         all.greatest = fmax(all.greatest, other.greatest);
-        fit_pixels(column, data, &all, scale);
+        if (data.table->images.is_array)
+            fit_entries(column, &all);
+        else
+            fit_pixels(column, data, &all, scale);
     } else if (all.least < all.greatest) {
         if (!fit_varying(column, data, &all, may_bend))
             return false;

@@ -51,7 +51,13 @@ typedef struct {
      * classes are then the intervals between them. */
     int snapshot_count, time_value;
     const double *snapshots;
+    bool is_array; /* `point` is `item`, which has several axes and is no image */
 } flow_layout;
+
+static inline bool flow_holds_images(const flow_layout *layout)
+{
+    return layout->point.rank > 1 && !layout->is_array;
+}
 
 /* The sizes of a model's arrays. It lasts as long as the codec. */
 const flow_layout *flow_codec_layout(const flow_codec *codec);

@@ -34,7 +34,8 @@ typedef struct {
     bool trajectories; /* flow_generate() may be asked for them */
     bool refuse_nan;   /* with `given_in_values`: a condition that is NaN fails, and is not drawn */
     /* The empty cells of `given_table`, or all NaN in `values`, are drawn as cells that are not
-     * empty. Every other cell is given, and `given` applies only to the empty ones. */
+     * empty. Every other cell is given, and `given` applies only to the empty ones. Images and
+     * arrays need a model whose `known_share` is above 0. */
     bool fill;
     bool best;  /* in place of draws: each number's median, and each category's likeliest value */
     bool exact; /* a model that was trained in mixed precision does not draw in it */

@@ -47,7 +47,7 @@ typedef struct {
     int masked_width, masked_depth, masked_orders, masked_octaves, masked_components;
     double masked_dropout, masked_decay;
 
-    double mass_penalty; /* as in flow_train_options */
+    double mass_penalty, known_share; /* as in flow_train_options */
 } flow_recipe;
 
 /* FLOW_AUTO throughout, and seed 0. */

@@ -1,4 +1,4 @@
-/* Users' data in memory: a table of named columns, or a stack of images. */
+/* Users' data in memory: a table of named columns, or a stack of images or of other arrays. */
 #ifndef TAPEFLOW_FLOWS_TABLE_H
 #define TAPEFLOW_FLOWS_TABLE_H
 
@@ -35,6 +35,8 @@ typedef struct {
     int utc_offset; /* ...this many seconds east of UTC */
 } flow_typed_column;
 
+typedef enum { FLOW_ITEMS_AUTO, FLOW_IMAGES, FLOW_ARRAYS } flow_items;
+
 typedef enum { FLOW_HEADER_AUTO, FLOW_HEADER_YES, FLOW_HEADER_NO } flow_header;
 
 /* All zeros, or a NULL pointer to them, reads a file as it is. A list of columns is separated by
@@ -67,6 +69,9 @@ typedef struct {
     /* The column that says when each row was seen. The rows of one time are a snapshot of a
      * population, and a model learns to move each snapshot to the next. */
     const char *time;
+    /* Whether an array of 3 or 4 axes holds images. By default it does unless it has 3, is not of
+     * bytes, and each item is too thin for a picture, as a series or a list of particles is. */
+    flow_items items;
 } flow_read_options;
 
 /* Reads delimited text, .npy or IDX, gzipped or not, told apart by content. `name` is a path, "-"
@@ -76,8 +81,8 @@ flow_table *flow_table_read(const char *name, const flow_read_options *options, 
 /* Whether `name` is moons, 8gaussians, checkerboard, spirals or scurve. */
 bool flow_table_is_builtin(const char *name);
 
-/* Copies an array of shape [rows], [rows, columns], [rows, h, w] or [rows, c, h, w]. NaN is an
- * empty cell. `names` has one per column, or is NULL for x1, x2... Only a name such as
+/* Copies an array of shape [rows], [rows, columns], [rows, h, w], [rows, c, h, w] or any other. NaN
+ * is an empty cell. `names` has one per column, or is NULL for x1, x2... Only a name such as
  * patient_id, or card numbers, make a model leave a column out, and the notes then say so. */
 flow_table *flow_table_from_array(ad_dtype dtype, const void *values, ad_shape shape,
                                   const char *const *names, const flow_read_options *options,
