@@ -224,6 +224,22 @@ TEST(an_option_says_what_it_needs)
     expect_ok(flow_recipe_uses(&recipe, "patch", &error), error);
 }
 
+TEST(a_model_loaded_to_use_has_the_weights_and_no_state_to_resume)
+{
+    size_t whole, light;
+    expect_ok(flow_model_save(model, path, &error), error);
+    flow_model *used = flow_model_load_to_use(path, NULL, &error);
+    expect_ok(used, error);
+    assert_memory_equal(nn_params_values(flow_model_params(used)),
+                        nn_params_values(flow_model_params(model)),
+                        nn_params_size(flow_model_params(model)) * sizeof(float));
+    free(flow_model_to_bytes(model, &whole, &error));
+    free(flow_model_to_bytes(used, &light, &error));
+    assert_true(light + 4 * nn_params_size(flow_model_params(model)) * sizeof(float) < whole);
+    expect_error(flow_model_train(used, &(flow_task){table}, NULL, &error), error, "cannot resume");
+    flow_model_free(used);
+}
+
 TEST(a_model_in_memory_is_its_file)
 {
     size_t size;
@@ -377,6 +393,7 @@ int main(void)
         cmocka_unit_test(every_option_is_set_and_got_by_name_and_has_a_member_of_its_own),
         cmocka_unit_test(values_by_name_are_exact),
         cmocka_unit_test(an_option_says_what_it_needs),
+        cmocka_unit_test(a_model_loaded_to_use_has_the_weights_and_no_state_to_resume),
         cmocka_unit_test(a_model_in_memory_is_its_file),
         cmocka_unit_test(damaged_bytes_are_refused),
         cmocka_unit_test(evaluation_measures_a_shift_between_arrays),

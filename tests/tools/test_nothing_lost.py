@@ -40,7 +40,14 @@ def unbroken(options=""):
 
 @pytest.mark.parametrize(
     "stop, options",
-    [(signal.SIGINT, "--threads 2"), (signal.SIGTERM, "--coupling ot --ot-batch 48 --dropout 0.1")],
+    [
+        (signal.SIGINT, "--threads 2"),
+        (signal.SIGTERM, "--coupling ot --ot-batch 48 --dropout 0.1"),
+        (
+            signal.SIGINT,
+            "--masked-width 64 --masked-depth 1 --threads 1",
+        ),  # wide enough to be rounded
+    ],
 )
 def test_a_signal_saves_and_the_resumed_run_is_identical(stop, options):
     expected = unbroken(options)
