@@ -21,7 +21,7 @@ static double start_of(const flow_journey *journey, int64_t row)
 bool flow_journey_open(flow_journey *journey, const flow_generate_options *options, ad_error *error)
 {
     const flow_table *table = journey->from->table;
-    const flow_modelled *times = journey->times = flow_codec_times(journey->from->codec);
+    const flow_modelled *times = journey->times = &journey->from->codec->columns[index_of(journey)];
     journey->start = options->on_path ? flow_time_at(times, options->solve.from) : NAN;
     journey->until = flow_time_at(times, options->solve.to);
     if (!options->on_path && journey->from->matches[index_of(journey)] < 0)
@@ -29,9 +29,10 @@ bool flow_journey_open(flow_journey *journey, const flow_generate_options *optio
                        table->name, times->name);
     for (int64_t row = 0; row < table->rows; row++) {
         double start = start_of(journey, row);
-        if (!flow_check_time(times, start, error) ||
-            (options->on_path && start != journey->start &&
-             !ad_fail(error, "its %.60s is not that of the option \"start\"", times->name)))
+        bool ok = options->on_path && start != journey->start
+                      ? ad_fail(error, "its %.60s is not that of the option \"start\"", times->name)
+                      : flow_check_time(times, start, error);
+        if (!ok)
             return ad_fail_within(error, "%s: row %" PRId64, table->name,
                                   flow_stored_row(table, row) + 1);
     }
