@@ -213,6 +213,9 @@ static bool start(flow_writer *writer, const char *path, ad_error *error)
                        "a writer needs columns, and as many rows as the table it copies from");
     if (!writer->is_npy && options->frames)
         return ad_fail(error, "%s: a trajectory needs a file that ends in .npy", writer->path);
+    if (options->frames && writer->format.item.rank + 2 > AD_MAX_RANK)
+        return ad_fail(error, "%s: a trajectory of these arrays would have over %d axes",
+                       writer->path, AD_MAX_RANK);
     if (!writer->is_npy && !writer->is_gzip && !ends_with(name, ".csv") && strchr(name, '.'))
         return ad_fail(error, "%s: a table needs a file that ends in .csv, .csv.gz or .npy",
                        writer->path);

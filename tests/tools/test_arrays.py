@@ -85,6 +85,12 @@ def test_an_array_keeps_its_shape_and_tails_and_has_a_density_in_its_units(shape
     run("sample m --from items.npy --reverse -o same.npy")
     np.testing.assert_allclose(np.load("same.npy"), items, atol=1e-3)
     run("eval samples.npy items.npy")
+    way = "sample m -n 3 --steps 2 --trajectory way.npy"
+    if len(shape) == 5:
+        run(way, 2, "over 6 axes")
+    else:
+        run(way)
+        assert np.load("way.npy").shape == (3, 3, *shape)
 
 
 @needs_cairo
