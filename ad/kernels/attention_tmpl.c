@@ -65,10 +65,7 @@ INLINE real largest_of(const real *x, int64_t count)
                                    larger(load(x + i + 2 * LANES), load(x + i + 3 * LANES))));
     for (; i < whole; i += LANES)
         most = larger(most, load(x + i));
-    real largest = most[0];
-    for (int lane = 1; lane < LANES; lane++)
-        largest = most[lane] > largest ? most[lane] : largest;
-    return largest;
+    return lane_largest(most);
 }
 
 /* How many keys matter to the queries before `end`. */

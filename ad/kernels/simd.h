@@ -242,12 +242,24 @@ INLINE real lane_sum(vec x)
     return part[0];
 }
 
-INLINE real lane_max(vec x)
+/* NaN may be passed over. */
+INLINE real lane_largest(vec x)
 {
+#if defined(KERNEL_AVX512)
+    return BY_TYPE(_mm512_reduce_max_ps, _mm512_reduce_max_pd)(x);
+#else
     real most = x[0];
     for (int i = 1; i < LANES; i++)
-        most = x[i] > most || isnan(x[i]) ? x[i] : most;
+        most = x[i] > most ? x[i] : most;
     return most;
+#endif
+}
+
+/* NaN if any is. It adds them, because branches here would be mispredicted on every row. */
+INLINE real lane_max(vec x)
+{
+    return lane_largest(x) +
+           lane_sum(choose(x == x, splat(-0.0F), x)); /* NOLINT(misc-redundant-expression) */
 }
 
 #endif
