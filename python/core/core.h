@@ -22,9 +22,9 @@ PyObject *new_text(const char *text);
 PyObject *append(PyObject *list, PyObject *item);
 
 /* Each takes its argument, and raises the error if that is NULL. */
-PyObject *wrap_table(flow_table *table, const ad_error *error);
-PyObject *wrap_codec(flow_codec *codec, const ad_error *error);
-PyObject *wrap_model(flow_model *model, const ad_error *error);
+PyObject *wrap_table(flow_table *owned, const ad_error *error);
+PyObject *wrap_codec(flow_codec *owned, const ad_error *error);
+PyObject *wrap_model(flow_model *owned, const ad_error *error);
 
 /* Converters for "O&". None is NULL, and a model also serves as its codec. */
 int as_table(PyObject *object, void *table);

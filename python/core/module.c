@@ -45,11 +45,11 @@ PyObject *raise_error(const ad_error *error)
     {                                                                                              \
         flow_##kind##_free(PyCapsule_GetPointer(capsule, #kind));                                  \
     }                                                                                              \
-    PyObject *wrap_##kind(flow_##kind *kind, const ad_error *error)                                \
+    PyObject *wrap_##kind(flow_##kind *owned, const ad_error *error)                               \
     {                                                                                              \
-        PyObject *capsule = (kind) ? PyCapsule_New(kind, #kind, free_##kind) : raise_error(error); \
+        PyObject *capsule = owned ? PyCapsule_New(owned, #kind, free_##kind) : raise_error(error); \
         if (!capsule)                                                                              \
-            flow_##kind##_free(kind);                                                              \
+            flow_##kind##_free(owned);                                                             \
         return capsule;                                                                            \
     }
 

@@ -100,12 +100,14 @@ PyObject *core_table(PyObject *Py_UNUSED(module), PyObject *arguments)
     PyObject *data, *named, *labels, *owner, *result = NULL;
     flow_read_options options = {0};
     flow_typed_column label_column = {0};
+    int is_to_fill;
     unsigned long long seed;
-    if (!PyArg_ParseTuple(arguments, "OOO&OK", &data, &named, as_codec, &options.like, &labels,
-                          &seed) ||
+    if (!PyArg_ParseTuple(arguments, "OOO&OKp", &data, &named, as_codec, &options.like, &labels,
+                          &seed, &is_to_fill) ||
         !(owner = PyList_New(0)))
         return NULL;
     options.builtin_seed = seed;
+    options.keep_all = is_to_fill;
     options.label_column = labels == Py_None ? NULL : &label_column;
     table_source source;
     if (set_options(owner, named, flow_read_option, &options) &&

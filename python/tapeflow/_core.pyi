@@ -30,6 +30,7 @@ def table(
     like: Codec | None,
     labels: Column | None,
     builtin_seed: int,
+    is_to_fill: bool,
     /,
 ) -> tuple[Table, int, str]: ...
 def codec(table: Table, /) -> Codec: ...

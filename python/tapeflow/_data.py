@@ -108,6 +108,7 @@ class Data:
         quiet: bool,
         like: "_core.Codec | None" = None,
         builtin_seed: int = 0,
+        is_to_fill: bool = False,
     ) -> tuple["_core.Table", int]:
         """The table, and its rows. Keywords that are no options of reading are passed over."""
         labels = None
@@ -115,7 +116,9 @@ class Data:
             vector = _records.read_vector(np.asarray(options["labels"]), "labels")
             labels, options = _column.to_core(vector, "labels", None), {**options, "labels": None}
         spelled = _options.spell(_options.READ, options, self.name_of)
-        table, rows, notes = _core.table(self._for_core(like), spelled, like, labels, builtin_seed)
+        table, rows, notes = _core.table(
+            self._for_core(like), spelled, like, labels, builtin_seed, is_to_fill
+        )
         # A model's description says which columns are left out.
         lines = [line for line in notes.splitlines() if " is left out: " not in line]
         _messages.note("\n".join(lines), quiet)

@@ -29,7 +29,7 @@ def reword(message: str) -> str:
     message = re.sub(
         r"^(the table: )line (\d+), column 1 \((.*?)\)", r"\1row \2, column \3", message
     )
-    message = re.sub(r"\b(row|image) (\d+)(?=[,:]| has)", _position, message)
+    message = re.sub(r"\b(row|image|item) (\d+)(?=[,:]| has)", _position, message)
     message = re.sub(r"(column) (\d+)(?=: \S+ is past)", _position, message)
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f]", "?", message).rstrip()
 

@@ -132,7 +132,7 @@ class Model(Generic[Frame]):
         rows = Data(data)
         if rows.form == "file":
             raise TypeError("fill() takes a frame or an array; tapeflow-sample --fill takes a file")
-        table, count = rows.table({}, quiet, self._handle)
+        table, count = rows.table({}, quiet, self._handle, is_to_fill=True)
         values = self._draw(
             n, count, given, {}, seed, threads, quiet, exact, table, fill=True, best=best
         )
