@@ -49,7 +49,7 @@ static void choose_for_images(flow_recipe *recipe, ad_shape image)
     bool halves = recipe->arch == FLOW_UNET && !recipe->attention_level && image.rank == 3 &&
                   image.dims[0] >= 24 && image.dims[1] >= 24 && 8 * image.dims[2] <= recipe->width;
     CHOOSE(recipe->patch, halves ? 2 : 0);
-    CHOOSE(recipe->steps, halves ? 7000 : 4000);
+    CHOOSE(recipe->steps, halves ? 6000 : 4000);
     CHOOSE(recipe->learning_rate, (recipe->arch == FLOW_UNET ? 2e-3 : 1e-3) * (halves ? 2 : 1));
     CHOOSE(recipe->times, FLOW_TIMES_STRATIFIED);
 }
