@@ -26,7 +26,7 @@ class Field(nn.Module):
 
     def forward(self, x: Tensor, t: Tensor) -> Tensor:
         x = SPHERE.projx(x)
-        inputs = torch.cat([x, t.expand(len(x))[:, None]], 1)
+        inputs = torch.cat([x, t.reshape(-1, 1).expand(len(x), 1)], 1)
         angles = inputs @ self.frequencies
         return SPHERE.proju(x, self.layers(torch.cat([inputs, angles.sin(), angles.cos()], 1)))
 
