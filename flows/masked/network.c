@@ -107,7 +107,7 @@ static ad_tensor on_hidden_rows(nn_scope *net, nn_slice rows, void *user)
     ad_tensor inputs = ad_full(nn_tape(net), AD_SHAPE(rows.count, masked->input_count), 0);
     for (int i = 0; i < masked->order_count; i++)
         if (masked->variables[masked->order[i]].law->capacity)
-            flow_speller_declare(net, masked, masked->order[i]);
+            flow_speller_declare(net, masked, masked->order[i], rows.count);
     return flow_outputs(net, masked, ad_matmul(inputs, flow_input_weights(net, masked)), 0,
                         masked->output_count);
 }

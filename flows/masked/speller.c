@@ -192,14 +192,20 @@ ad_tensor flow_spelling_loss(nn_scope *net, const flow_spelling *job)
     return ad_sum(ad_gather(ad_pad(ad_squeeze(losses, 1), 0, 1, 0), 0, own), 1);
 }
 
-void flow_speller_declare(nn_scope *net, const flow_masked *masked, int column)
+void flow_speller_declare(nn_scope *net, const flow_masked *masked, int column, int64_t rows)
 {
-    double *cells = ad_tape_alloc(nn_tape(net), (size_t)masked->count * sizeof *cells);
-    for (int i = 0; cells && i < masked->count; i++)
-        cells[i] =
-            i == flow_first_letter(masked->codec, masked->variables[column].law) ? 1 : FLOW_HIDDEN;
-    if (cells)
-        flow_spelling_loss(net, &(flow_spelling){masked, column, cells, 1, &(bool){true}});
+    /* Threads share out the rows only if a row shows some work, and more would make slices short.
+     */
+    int first = flow_first_letter(masked->codec, masked->variables[column].law), length = 8;
+    double *cells = ad_tape_alloc(nn_tape(net), (size_t)(rows * masked->count) * sizeof *cells);
+    bool *is_wanted = ad_tape_alloc(nn_tape(net), (size_t)rows);
+    if (!cells || !is_wanted)
+        return;
+    memset(is_wanted, true, (size_t)rows);
+    for (int64_t row = 0; row < rows; row++)
+        for (int i = 0; i < masked->count; i++)
+            cells[row * masked->count + i] = i >= first && i < first + length ? 1 : FLOW_HIDDEN;
+    flow_spelling_loss(net, &(flow_spelling){masked, column, cells, rows, is_wanted});
 }
 
 /* ---- Drawing and scoring: one place at a time ---- */

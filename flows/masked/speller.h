@@ -15,7 +15,7 @@ typedef struct {
 } flow_spelling;
 
 /* Uses each of the parameters of a column's speller, so that a new store gets them. */
-void flow_speller_declare(nn_scope *net, const flow_masked *masked, int column);
+void flow_speller_declare(nn_scope *net, const flow_masked *masked, int column, int64_t rows);
 
 /* [rows, 1]: the negative log-probability of each row's letters, or 0 if it is not wanted. */
 ad_tensor flow_spelling_loss(nn_scope *net, const flow_spelling *job);

@@ -4,8 +4,6 @@
 #include "flows/model/model.h"
 
 /* What the task itself decides, which the recipe must not contradict. */
-enum { LETTERS_IN_BATCH = 4096 };
-
 static bool take_task(flow_recipe *recipe, const flow_task *task, ad_error *error)
 {
     if (!ad_given(task, "task", error) || !ad_given(task->data, "data", error))
@@ -96,6 +94,18 @@ static void inherit(nn_params *own, const nn_params *theirs)
     }
 }
 
+/* A step's work grows with its letters. Other columns still need enough rows to learn from. */
+static void shrink_batch(flow_recipe *recipe, const flow_codec *codec)
+{
+    enum { LETTERS_IN_BATCH = 4096, USUAL_ROWS = 256, FEWEST_FOR_OTHERS = 64 };
+    double letters = flow_usual_letters(codec);
+    if (recipe->batch != FLOW_AUTO || letters * USUAL_ROWS <= LETTERS_IN_BATCH)
+        return;
+    bool has_others = ad_shape_size(codec->layout.item) > 1;
+    recipe->batch =
+        (int64_t)fmax(16 * ceil(LETTERS_IN_BATCH / letters / 16), has_others * FEWEST_FOR_OTHERS);
+}
+
 static bool take_weights(flow_model *model, const flow_model *init, ad_error *error)
 {
     for (int i = 0; i < FLOW_NETWORKS; i++) {
@@ -135,9 +145,7 @@ static bool prepare(flow_model *model, const flow_task *task, ad_error *error)
         flow_recipe_fill(recipe, &teacher->recipe,
                          same ? FLOW_PUPIL_OF_SAME_ARCH : FLOW_EVERY_PUPIL);
     }
-    if (recipe->batch == FLOW_AUTO && flow_usual_letters(model->codec) > LETTERS_IN_BATCH / 256.0)
-        recipe->batch =
-            16 * (int64_t)ceil(LETTERS_IN_BATCH / flow_usual_letters(model->codec) / 16);
+    shrink_batch(recipe, model->codec);
     int64_t breadth =
         recipe->numbers == FLOW_NUMBERS_MASKED ? find_breadth(model->codec, error) : 0;
     if (breadth < 0)
