@@ -51,9 +51,11 @@ static bool add(const fitting *fit, const int32_t *terms, int count, double peri
     derived->period = period;
     derived->last_place = edges ? 0 : last_place(fit, terms, count);
     for (int64_t row = 0; row < data->rows; row++) {
-        for (int i = 0; i < count; i++)
-            fit->cells[flow_term_column(terms[i])] =
-                flow_cell(data, &data->columns[flow_term_column(terms[i])], row);
+        for (int i = 0; i < count; i++) {
+            int column = flow_term_column(terms[i]);
+            fit->cells[column] =
+                flow_wrap(&codec->columns[column], flow_cell(data, &data->columns[column], row));
+        }
         fit->values[row] = flow_derived_value(codec, derived, fit->cells);
     }
     flow_column owners = {0}; /* it is private to whom any of its terms is */

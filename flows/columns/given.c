@@ -21,7 +21,8 @@ static bool parse_given(const flow_modelled *column, const char *text, double *v
     if (column->pool >= 0 && flow_state_of(column, *value) == column->pool &&
         flow_spelling_key(span) != flow_spelling_key(flow_span_of(FLOW_OTHER)))
         *value = FLOW_PENDING;
-    if (*value == FLOW_PENDING && flow_text_is_missing(span))
+    if (column->capacity ? !*text || (!column->is_literal && flow_text_is_missing(span))
+                         : *value == FLOW_PENDING && flow_text_is_missing(span))
         *value = NAN;
     else if (column->capacity)
         return flow_state_of(column, *value) >= 0 ||
@@ -29,10 +30,10 @@ static bool parse_given(const flow_modelled *column, const char *text, double *v
     else if (*value == FLOW_PENDING && !flow_is_numeric(column))
         return no_such_level(column, text, error);
     else if (flow_is_numeric(column) && !flow_parse_cell(column, span, value))
-        return ad_fail(error, "%s takes a %s such as %s, not \"%s\"", column->name, notation->noun,
-                       notation->example, text);
-    if (column->kind->turn)
-        *value = flow_wrap(column, *value);
+        return ad_fail(error, "%s takes a %s such as %s, not \"%s\"", column->name,
+                       column->kind->type.limit ? "latitude from -90 to 90," : notation->noun,
+                       column->kind->type.limit ? "51.5" : notation->example, text);
+    *value = flow_wrap(column, *value);
     return flow_state_of(column, *value) >= 0 ||
            ad_fail(error, "%s is never %s in the training data", column->name,
                    *text ? text : "empty");

@@ -177,6 +177,7 @@ bool flow_codec_follow(flow_table *table, ad_error *error)
         column->style.utc_offset = like->style.utc_offset;
         column->has_empty_question =
             table->keeps_all && flow_words_find(&like->levels, flow_span_of("?")) < 0;
+        column->is_literal = like->is_literal;
         column->has_level_na = flow_words_find(&like->levels, flow_span_of("NA")) >= 0;
         /* An array's numbers are decoded values, but typed or long ones are a category's texts. */
         bool are_texts = column->type || flow_first_long_integer(table, column) >= 0;

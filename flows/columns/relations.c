@@ -221,8 +221,9 @@ static void read_cells(search *s, const flow_table *data)
         const flow_modelled *column = &s->codec->columns[s->columns[j]];
         int filled = 0;
         for (int64_t i = 0, at = (int64_t)j * s->rows; i < s->rows; i++, at++) {
-            double x = s->cells[at] = flow_cell(data, &data->columns[s->columns[j]],
-                                                flow_sampled_row(i, s->rows, data->rows));
+            double x = s->cells[at] =
+                flow_wrap(column, flow_cell(data, &data->columns[s->columns[j]],
+                                            flow_sampled_row(i, s->rows, data->rows)));
             s->is_ordinary[at] = flow_state_of(column, x) == 0;
             if (!isnan(x))
                 s->scratch[filled++] = x;
@@ -235,8 +236,7 @@ int64_t flow_find_relations(const flow_codec *codec, const flow_table *data, flo
 {
     search s = {codec, .rows = data->rows < MOST_ROWS ? (int)data->rows : MOST_ROWS};
     for (int i = 0; i < codec->column_count && s.count < FLOW_MOST_RELATED; i++)
-        if (codec->columns[i].map.count && !codec->columns[i].kind->turn &&
-            !codec->columns[i].capacity)
+        if (codec->columns[i].map.count && !codec->columns[i].capacity)
             s.columns[s.count++] = i;
     s.cells = flow_zeros((int64_t)(s.count + 1) * s.rows, sizeof *s.cells);
     s.is_ordinary = flow_zeros((int64_t)s.count * s.rows, sizeof *s.is_ordinary);

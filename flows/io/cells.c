@@ -251,6 +251,27 @@ static bool is_missing_or_question(flow_span text)
     return flow_text_is_missing(text) || flow_span_equal(text, flow_span_of("?"));
 }
 
+static bool is_blank(flow_span text)
+{
+    return !text.length;
+}
+
+/* Among short peptides, NA and NAN are two more. */
+static bool may_spell_na(const flow_column *column)
+{
+    enum { SHORT = 4 };
+    bool has_n = false, has_a = false, has_short = false;
+    for (int32_t i = 0; column->type && column->type->limit && i < column->words.count; i++) {
+        flow_span text = flow_words_at(&column->words, i);
+        if (flow_text_is_missing(flow_text_trim(text)))
+            continue;
+        has_n |= strchr(text.at, 'N') != NULL;
+        has_a |= strchr(text.at, 'A') != NULL;
+        has_short |= text.length <= SHORT;
+    }
+    return has_n && has_a && has_short;
+}
+
 /* Chooses the notation. That ends the counting, unless texts may yet turn out to be categories. */
 static bool decide(flow_cells *cells, open_column *open, bool is_last, ad_error *error)
 {
@@ -278,9 +299,12 @@ static bool decide(flow_cells *cells, open_column *open, bool is_last, ad_error 
     if (!is_last)
         return true;
     column->has_level_na |= !column->is_demanded && has_two_letter_codes(&column->words);
-    int32_t at_fault = flow_column_clean(
-        cells->table, column,
-        column->has_empty_question ? is_missing_or_question : flow_text_is_missing, error);
+    column->is_literal |= may_spell_na(column);
+    int32_t at_fault = flow_column_clean(cells->table, column,
+                                         column->is_literal           ? is_blank
+                                         : column->has_empty_question ? is_missing_or_question
+                                                                      : flow_text_is_missing,
+                                         error);
     return at_fault < 0 || locate(cells, open, open->first_lines[at_fault], error);
 }
 

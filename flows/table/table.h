@@ -72,6 +72,7 @@ typedef struct {
     bool is_identifier;       /* by its name or its cells, which are there to be read */
     const char *why_personal; /* if not NULL, a new codec leaves it out unless it is demanded */
     bool has_level_na;        /* NA is a category here, and no empty cell */
+    bool is_literal;          /* only a cell with nothing in it is empty */
     bool is_no_date;          /* a number was written as no date is */
     bool has_empty_question;  /* ? is an empty cell here, and no category */
     /* A cell is a number, or if `holds_words`, the number of one of `words`. NaN is empty. With too

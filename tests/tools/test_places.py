@@ -71,6 +71,17 @@ def test_a_place_goes_with_other_columns_and_can_be_given_or_filled():
     filled = table("sample m --fill gaps.csv --best")
     assert np.allclose(filled[["lat", "lon"]], [48, 2], atol=0.4)
     run("sample m --given lon=170..190", 1, "goes round from -180 to 180")
+    run("sample m --given lat=95", 1, "from -90 to 90")
+
+
+def test_a_trip_ends_near_its_start_even_across_the_date_line():
+    starts = places(2000).query("kind == 'k0'")
+    steps = np.random.default_rng(0).normal(0, 0.02, (len(starts), 2))
+    frame = starts.assign(to_lat=starts.lat + steps[:, 0], to_lon=starts.lon + steps[:, 1]).round(4)
+    train(frame, "--sphere lat,lon --sphere to_lat,to_lon --lr 0.02", steps=400)
+    drawn = table("sample m -n 1000")
+    gaps = vectors(drawn.lat, drawn.lon) - vectors(drawn.to_lat, drawn.to_lon)
+    assert (np.degrees(np.linalg.norm(gaps, axis=1)) < 0.1).mean() > 0.9
 
 
 @pytest.mark.parametrize("kind, turn", [("angle", 360), ("angle-rad", 2 * np.pi)])

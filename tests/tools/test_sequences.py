@@ -87,6 +87,15 @@ def test_digits_and_formulas_stay_text_and_one_length_is_kept():
     assert np.isfinite(table("logp m drawn.csv").logp).all()
 
 
+@pytest.mark.parametrize("others, is_empty", [(["AN", "NG"], False), (["ANGGA", "GGANN"], True)])
+def test_na_is_letters_only_among_strings_like_it(others, is_empty):
+    said = train(pd.DataFrame({"seq": [*others, "NA"] * 10, "kind": ["a", "b"] * 15}), steps=1)
+    assert ("33% empty" in said) == is_empty
+    assert np.isfinite(table("logp m data.csv").logp).all()
+    drawn = run("sample m -n 1 --given seq=NA").stdout.split()[1]
+    assert drawn.split(",")[0] == ("" if is_empty else "NA")
+
+
 def test_what_a_model_cannot_hold_is_explained():
     train(pd.DataFrame({"seq": ["AC", "A" * 257]}), status=1, says="row 2, column seq: it has 257")
     train(tagged(100)[["seq"]], steps=1)

@@ -10,7 +10,7 @@ static double radians_in(const flow_modelled *column)
 double flow_wrap(const flow_modelled *column, double angle)
 {
     double turn = column->kind->turn, past = angle - column->grid.lowest;
-    if (!(past < 0 || past >= turn) || isinf(angle))
+    if (!turn || !(past < 0 || past >= turn) || isinf(angle))
         return angle;
     angle = fmod(angle, turn);
     angle -= turn * floor((angle - column->grid.lowest) / turn);
@@ -43,8 +43,7 @@ static void find_centre(flow_modelled *column, flow_numbers data)
             squares += pow(flow_unwrap(column, data.derived[row]) - column->mean, 2);
     column->deviation = flow_blur_size(fmax(sqrt(squares / count), 1e-9));
     column->mean = flow_blur(column->mean, column->deviation);
-    if (column->kind->turn)
-        column->mean = flow_wrap(column, column->mean);
+    column->mean = flow_wrap(column, column->mean);
 }
 
 static bool fit_circle(flow_modelled *column, flow_numbers data, flow_interval range)
@@ -75,8 +74,7 @@ static bool fit(flow_modelled *column, flow_numbers data, flow_numbers source, f
             range = (flow_interval){-turn / 2, turn / 2};
     column->grid = (flow_grid){.lowest = range.low, .highest = range.high};
     for (int64_t row = 0; row < data.table->rows; row++)
-        angles[row] =
-            turn ? flow_wrap(column, flow_number_at(data, row)) : flow_number_at(data, row);
+        angles[row] = flow_wrap(column, flow_number_at(data, row));
     data.derived = angles;
     bool ok = flow_fit_numbers(column, data, source, scale) &&
               (!column->map.count || fit_circle(column, data, range));
@@ -96,8 +94,7 @@ static double encode(const flow_modelled *column, double value, double *log_slop
 
 static double decode(const flow_modelled *column, double coordinate, bool rounded)
 {
-    double x = flow_decode_number(column, coordinate, false);
-    x = column->kind->turn ? flow_wrap(column, x) : x;
+    double x = flow_wrap(column, flow_decode_number(column, coordinate, false));
     return rounded ? flow_round_number(column, x) : x;
 }
 

@@ -98,6 +98,7 @@ typedef struct {
     double *alphabet; /* Unicode code points, in order */
     int alphabet_size;
     int capacity;     /* the most letters that it can have; 0 for any other kind */
+    bool is_literal;  /* a text such as NA is letters, and no empty cell */
     int first_letter; /* derived: its place among the letters of a row */
 
     /* Derived by the kind's `prepare`. */
@@ -191,7 +192,7 @@ static inline bool flow_is_counted(const flow_modelled *column)
     return column->kind->unit && column->grid.exponent >= 0 && column->grid.multiple >= 1;
 }
 
-/* The same angle between the column's bounds. */
+/* The same angle between the column's bounds. Other numbers stay as they are. */
 double flow_wrap(const flow_modelled *column, double angle);
 
 /* The same angle within half a turn of the column's mean. Other numbers stay as they are. */

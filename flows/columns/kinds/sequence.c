@@ -77,6 +77,7 @@ static bool fit(flow_modelled *column, flow_numbers data, flow_numbers source, f
     bool ok = lengths && survey(column, data, lengths);
     column->kind = &flow_integer_kind;
     column->is_detailed = true;
+    column->is_literal = data.column->is_literal;
     ok = ok && flow_fit_numbers(column, (flow_numbers){data.table, data.column, lengths},
                                 (flow_numbers){0}, FLOW_SCALE_AUTO);
     free(lengths);
@@ -128,6 +129,7 @@ double flow_usual_length(const flow_modelled *column)
 
 static bool store(flow_modelled *column, flow_store *to)
 {
+    flow_store_switch(to, "literal", &column->is_literal);
     flow_store_integer(to, "capacity", &column->capacity, 0);
     int64_t size = flow_store_reals(to, "alphabet", &column->alphabet, column->alphabet_size);
     if (to->reads)
