@@ -315,6 +315,19 @@ static int find_columns(const flow_codec *codec, const flow_table *data, int sph
     return count;
 }
 
+/* Spikes at coarse round numbers would pass for detail, and the network has those already. */
+static bool are_finely_measured(const flow_codec *codec, const int32_t *columns, int count)
+{
+    for (int i = 0; i < count; i++) {
+        const flow_modelled *law = &codec->columns[columns[i]];
+        double step =
+            law->step_count ? law->steps[law->step_count - 1] : flow_grid_step(&law->grid);
+        if (step > (flow_map_invert(&law->map, 1) - flow_map_invert(&law->map, -1)) / 40)
+            return false;
+    }
+    return true;
+}
+
 bool flow_codec_chart(flow_codec *codec, const flow_table *data, ad_error *error)
 {
     flow_dataset *dataset = flow_dataset_create(codec, data, FLOW_USE_ROWS, error);
@@ -323,6 +336,7 @@ bool flow_codec_chart(flow_codec *codec, const flow_table *data, ad_error *error
         int32_t columns[FLOW_ATLAS_COLUMNS];
         int count = find_columns(codec, data, sphere, columns);
         ok = count < 2 || count > FLOW_ATLAS_COLUMNS ||
+             (!sphere && !are_finely_measured(codec, columns, count)) ||
              add_atlas(codec, dataset, columns, count, sphere > 0) || ad_no_memory(error);
     }
     flow_dataset_free(dataset);

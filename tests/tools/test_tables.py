@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from harness import info, run, table
+from harness import info, read_safetensors, run, table
 
 QUICK = "--width 32 --depth 1 --batch 128"
 ROWS = 1000
@@ -36,6 +36,14 @@ def moments(seconds):
 
 def minutes(frame):
     return (pd.to_datetime(frame.landed) - pd.to_datetime(frame.left)).dt.total_seconds() / 60
+
+
+def test_round_numbers_are_no_detail_that_needs_an_atlas(random):
+    hours = random.normal(40, 12, 20 * ROWS)
+    is_round = random.random(len(hours)) < 0.9
+    frame = pd.DataFrame({"hours": np.where(is_round, 5 * (hours / 5).round(), hours.round())})
+    train(frame.assign(weight=random.lognormal(0, 0.5, len(hours)).round(4)), steps=0)
+    assert "atlases" not in read_safetensors("m")[0]["__metadata__"]["codec"]
 
 
 def test_an_easy_table_stops_early_unless_its_steps_are_given():
