@@ -2,12 +2,13 @@
 
     places.py FILE.csv [--splits N] [--peer SECONDS]
 
-FILE has a header, and the columns latitude and longitude. Each split holds out a random tenth of the
-rows. With --peer, Riemannian flow matching also trains for so long, which needs PyTorch and Meta's
-flow_matching.
+FILE has a header, and the columns latitude and longitude. Each split holds out a random tenth of
+the rows. With --peer, Riemannian flow matching also trains for so long, which needs PyTorch and
+Meta's flow_matching.
 """
 import argparse
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -17,6 +18,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+
+sys.path.append(str(Path(__file__).parent / "peers"))
 
 BANDWIDTHS = np.radians([0.1, 0.3, 0.7, 1.5, 3, 7, 20, 90])
 
@@ -76,7 +79,7 @@ def main() -> None:
         test, train = np.split(places[order], [len(places) // 10])
         figures = {"kernels": kernel_estimate(train, test), **tapeflow(train, test, options.tools)}
         if options.peer:
-            from peers.torch_sphere import riemannian_flow
+            from torch_sphere import riemannian_flow
 
             figures |= riemannian_flow(unit_vectors(train), unit_vectors(test), options.peer)
         results.append(figures)

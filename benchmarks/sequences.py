@@ -2,19 +2,22 @@
 
     sequences.py [--letters N] [--order N] [--length N] [--fixed] [--rows N] [--peers] [-- OPTIONS]
 
-Each letter's chances, given the `order` before it, are drawn from a Dirichlet law of 1/2. Lengths are
-geometric with the mean `length`, and at most 256. With --fixed all are `length`. With --peers, which
-needs that, PyTorch and Meta's flow_matching, two other models train for as long as tapeflow did.
-OPTIONS are those of tapeflow-train.
+Each letter's chances, given the `order` before it, are drawn from a Dirichlet law of 1/2. Lengths
+are geometric with the mean `length`, and at most 256. With --fixed all are `length`. With --peers,
+which needs that, PyTorch and Meta's flow_matching, two other models train for as long as tapeflow
+did. OPTIONS are those of tapeflow-train.
 """
 import argparse
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+
+sys.path.append(str(Path(__file__).parent / "peers"))
 
 ALPHABET = np.array(list("ACGTDEFHIKLMNPQRSVWY"))
 HELD_OUT = 10000
@@ -72,11 +75,13 @@ def main() -> None:
     strings, scores = markov(options)
     results = {"tapeflow": tapeflow(strings, options)}
     if options.peers:
-        from peers.torch_sequences import Masked, Recurrent, measure
+        from torch_sequences import Masked, Recurrent, measure
 
-        for model in Masked, Recurrent:
-            results[model.__name__] = measure(
-                model(options.letters, options.length),
+        sizes = options.letters, options.length
+        models: list[Masked | Recurrent] = [Masked(*sizes), Recurrent(*sizes)]
+        for model in models:
+            results[type(model).__name__] = measure(
+                model,
                 np.stack(strings[:-HELD_OUT]),
                 np.stack(strings[-HELD_OUT:]),
                 results["tapeflow"][1],

@@ -75,11 +75,10 @@ exchange_as(const ad_call *call, void *output, bool spreads, ad_dtype dtype, int
     const nn_grid grid = how->grid;
     const void *input = ad_data(call->inputs[0]), *points = ad_data(call->inputs[1]);
     int64_t count = ad_size(call->inputs[1]) / axes;
-    double frequency = 1 / grid.cell;
+    uint32_t hashes[1 << MOST_AXES] = {0};
+    double frequency = 1 / grid.cell, point[MOST_AXES], weights[1 << MOST_AXES] = {0};
     for (int level = 0; level < grid.levels; level++, frequency *= 2)
         for (int64_t i = 0; i < count; i++) {
-            uint32_t hashes[1 << MOST_AXES];
-            double point[MOST_AXES], weights[1 << MOST_AXES];
             for (int axis = 0; axis < axes; axis++)
                 point[axis] = ad_load(dtype, points, i * axes + axis);
             find_corners(how, axes, point, frequency, hashes, weights);

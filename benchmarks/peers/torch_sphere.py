@@ -1,4 +1,4 @@
-"""Riemannian flow matching on the sphere, with the path and the manifold of Meta's flow_matching."""
+"""Riemannian flow matching on the sphere, with the path and manifold of Meta's flow_matching."""
 import time
 
 import numpy as np

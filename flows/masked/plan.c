@@ -55,9 +55,9 @@ static int turn_of(const flow_masked *masked, int column)
     return law->is_condition ? 0 : law->capacity ? 3 : is_early ? 1 : 2;
 }
 
-static bool varies(const flow_variable *variable)
+static bool varies(const flow_variable *variable, const flow_modelled *law)
 {
-    return variable->shows_number || variable->law->states > 1 || variable->law->alphabet_size;
+    return variable->shows_number || law->states > 1 || law->alphabet_size;
 }
 
 static void choose_order(flow_masked *masked)
@@ -65,7 +65,8 @@ static void choose_order(flow_masked *masked)
     for (int turn = 0; turn < 4; turn++) {
         int before = masked->order_count;
         for (int i = 0; i < masked->codec->column_count; i++) {
-            if (turn_of(masked, i) == turn && varies(&masked->variables[i]))
+            if (turn_of(masked, i) == turn &&
+                varies(&masked->variables[i], &masked->codec->columns[i]))
                 masked->order[masked->order_count++] = i;
         }
         masked->condition_count = turn ? masked->condition_count : masked->order_count;
@@ -195,7 +196,7 @@ static void place(flow_masked *masked, int index, int components)
     flow_variable *variable = &masked->variables[index];
     const flow_modelled *law = variable->law;
     bool is_relation = law->term_count > 1;
-    if (!varies(variable))
+    if (!varies(variable, law))
         return;
     if (!is_relation)
         add_frames(masked, index, components);
