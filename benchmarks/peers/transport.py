@@ -84,7 +84,11 @@ def compare_unbalanced(library: ctypes.CDLL, rows: int, d: int) -> bool:
         cost = ot.dist(x1, x0)
         return ot.sinkhorn_unbalanced(weights, weights, cost, epsilon, penalty, method)
 
-    calls = (ours, theirs, lambda: theirs("sinkhorn_translation_invariant"))
+    calls: list[Callable[[], Any]] = [
+        ours,
+        theirs,
+        lambda: theirs("sinkhorn_translation_invariant"),
+    ]
     times = [min(time_calls(Work(call, 0), 0.3)) for call in calls]
     expected = theirs()
     gap = np.abs(plan / rows - expected / expected.sum()).sum()

@@ -81,7 +81,8 @@ static void add_orders(flow_masked *masked)
     int count = masked->order_count, first = 0, end = count - masked->sequence_count;
     while (first < count && turn_of(masked, masked->order[first]) < 2)
         first++;
-    masked->orders = end - first < 3 ? 1 : masked->orders;
+    int fewest_columns = masked->orders > 2 ? 3 : 2; /* that have so many orders */
+    masked->orders = end - first < fewest_columns ? 1 : masked->orders;
     for (int k = 1; k < masked->orders; k++) {
         int *order = masked->order + k * count;
         memcpy(order, order - count, (size_t)count * sizeof *order);

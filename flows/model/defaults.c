@@ -111,7 +111,7 @@ static void choose_masked(flow_recipe *recipe, double size, double rows, double 
     CHOOSE(recipe->masked_width, width);
     CHOOSE(recipe->masked_depth, depth);
     /* Few rows show little detail, and leave each order with errors of its own to average out. */
-    CHOOSE(recipe->masked_orders, leads && rows < 5000 ? 16 : 1);
+    CHOOSE(recipe->masked_orders, sharp ? 2 : leads && rows < 5000 ? 16 : 1);
     CHOOSE(recipe->masked_octaves,
            leads ? (int)clamp(2 * log2(rows / size / 200), 0, fmin(sharp ? 3 : 5, 200 / size)) : 0);
     CHOOSE(recipe->masked_components, sharp ? (int)(64 / fmax(size, 2)) : 10);
