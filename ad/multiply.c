@@ -42,7 +42,7 @@ static const void *packed_weight(ad_tape *tape, const ad_gemm_kernels *kernels, 
     static const char keys[2][2] = {0};
     bool used_before;
     ad_layout *layout = ad_find_layout(
-        parameter, &keys[kernels == tape->rounded][gemm->b.col_step == 1], &used_before);
+        parameter, &keys[kernels != tape->kernels->gemm][gemm->b.col_step == 1], &used_before);
     if (!layout || !(used_before || tape->reuses_parameters) || layout->data)
         return layout ? layout->data : NULL;
     layout->data =

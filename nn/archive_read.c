@@ -110,7 +110,9 @@ static bool read_tensors(nn_archive *archive, source *from, uLong *sum, ad_error
 {
     size_t count = json_object_size(archive->tensors);
     extent *extents = calloc(count + 1, sizeof *extents);
-    bool ok = extents ? list_extents(archive, extents, error) : ad_no_memory(error);
+    if (!extents)
+        return ad_no_memory(error);
+    bool ok = list_extents(archive, extents, error);
     /* The pages of skipped tensors are never touched, and so take no memory. */
     if (ok && !(archive->data = malloc(archive->data_bytes + PIECE)))
         ok = ad_no_memory(error);

@@ -107,13 +107,14 @@ INLINE void transform_tiles(transform t, const ad_tiling job)
         int64_t top = line % job.tiles[0] * AD_TILE - job.padding[0];
         int64_t left = index % job.tiles[1] * AD_TILE - job.padding[1];
         real *pixels[SIDE][SIDE];
-        for (int64_t y = top; y < top + t.pixels; y++) {
+        for (int row = 0; row < t.pixels; row++) {
+            int64_t y = top + row;
             uint64_t width = y >= 0 && y < job.pixels[0] ? job.pixels[1] : 0;
             int64_t start = (image * job.pixels[0] + y) * job.pixels[1];
             for (int col = 0; col < t.pixels; col++)
-                pixels[y - top][col] = (uint64_t)(left + col) < width
-                                           ? (real *)job.image + (start + left + col) * channels
-                                           : outside;
+                pixels[row][col] = (uint64_t)(left + col) < width
+                                       ? (real *)job.image + (start + left + col) * channels
+                                       : outside;
         }
         /* The last vector overlaps the one before, rather than being partial. */
         for (int64_t next = 0; next < channels; next += LANES) {
