@@ -29,7 +29,7 @@ static const flow_option read_options[] = {
      data, READ(condition)},
     {"labels", "FILE", "a class for each row or image",
      data, READ(labels)},
-    {"items", "NAME", "what an array of 3 or 4 axes holds; arrays are neither clipped nor shifted",
+    {"items", "NAME", "what an array of 3 or 4 axes holds; arrays share one scale",
      data, READ(items), FLOW_CHOICES("auto", "images", "arrays")},
     {"entity", "COLUMN", "whose row it is (an identifier that repeats)",
      data, READ(entity)},
